@@ -1,0 +1,31 @@
+"""Design, run and analyse campaigns of stochastic simulations."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from swathe.version import VERSION
+
+if TYPE_CHECKING:
+    from swathe.design.api import cover as cover
+    from swathe.errors import SwatheError as SwatheError
+    from swathe.models.registry import simulate as simulate
+
+__version__ = VERSION
+
+# Loaded on first use, so that a job pays only for what it needs.
+_HOMES = {
+    "SwatheError": "swathe.errors",
+    "cover": "swathe.design.api",
+    "simulate": "swathe.models.registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'swathe' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,18 @@
+"""The one exception that users see without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SwatheError(ValueError):
+    """Bad input, or a state that the user must mend. The message names the cause."""
+
+
+def suggest(word: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists the known names."""
+    names = {str(name).lower(): str(name) for name in known}
+    close = difflib.get_close_matches(str(word).lower(), names, n=1)
+    if close:
+        return f"Did you mean '{names[close[0]]}'?"
+    listed = list(names.values())
+    return f"Choose from: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""

@@ -1,0 +1,38 @@
+"""Reading text, and writing files so that a reader sees all of one or nothing, also on NFS and Lustre."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from swathe.errors import SwatheError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SwatheError("this is not UTF-8 text; save it with the encoding UTF-8.") from None
+    except OSError as error:
+        raise SwatheError(f"cannot be read: {error.strerror}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to, which then takes the place of `path` in one rename."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())  # Network file systems report a full disk only here.
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1, default=str) + "\n", encoding="utf-8")
