@@ -1,0 +1,1 @@
+"""Designs: the settings at which a model will be run, chosen from a space."""

@@ -1,0 +1,64 @@
+"""From a design's settings to its rows."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+
+from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
+from swathe.design.settings import Covering, Design, Sampled, Table, refuse_huge
+from swathe.errors import SwatheError
+from swathe.expressions import Columns
+from swathe.schema import at
+from swathe.space.frames import read_settings
+from swathe.space.keys import Keys, setting_keys, text_key
+from swathe.space.region import Space
+from swathe.tables import read_sheet
+
+log = logging.getLogger(__name__)
+
+
+def build(design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns]) -> Columns:
+    """Distinct valid settings. `others` has the rows of the designs that this one builds on."""
+    excluded = np.concatenate([np.zeros(0, np.uint64), *(setting_keys(others[other]) for other in design.exclude)])
+    columns = _all_rows(design, name, space, seed, others, excluded)
+    keys = setting_keys(columns)
+    wanted = first_of_each(keys, excluded)
+    if not wanted.any():
+        raise SwatheError("no row is left after 'exclude'; enlarge the space or drop the exclusion.")
+    if not wanted.all():
+        log.info("Dropped %s row(s) that repeat another or are excluded.", f"{(~wanted).sum():,}")
+        columns = take(columns, wanted)
+    if isinstance(design, Sampled) and wanted.sum() < design.size:
+        log.warning("Design '%s' has %s rows: the space has no more settings.", name, f"{wanted.sum():,}")
+    columns = sample_rows(columns, design.sample, seed)
+    refuse_huge(len(columns[space.names[0]]))
+    return columns
+
+
+def sample_rows(columns: Columns, size: int | None, seed: int) -> Columns:
+    """A random part, chosen by the rows' own values so that a larger sample contains a smaller one."""
+    if size is None:
+        return columns
+    return take(columns, np.sort(np.argsort(setting_keys(columns, salt=f"sample {seed}"))[:size]))
+
+
+def _all_rows(
+    design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns], excluded: Keys
+) -> Columns:
+    if isinstance(design, Covering):
+        from swathe.design.covering.generate import covering_array
+
+        parameters = space.discrete("a covering array")
+        codes = {other: {n: p.codes(rows[n]) for n, p in parameters.items()} for other, rows in others.items()}
+        start = codes[design.extend] if design.extend else None
+        return covering_array(space, design, seed, start, [codes[other] for other in design.exclude])
+    if isinstance(design, Sampled):
+        own_seed = text_key(f"{seed} {name}")  # Two designs of one kind must not coincide.
+        if design.kind == "latin":
+            return latin(space, design.size, own_seed, excluded)
+        return sequence(space, design.kind, design.size, own_seed, excluded)
+    if isinstance(design, Table):
+        with at(design.path.name):
+            return read_settings(read_sheet(design.path, space.names), space)
+    return factorial(space)

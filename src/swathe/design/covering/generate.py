@@ -1,0 +1,133 @@
+"""A verified covering array: the greedy pass or a construction, then local search."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from swathe.design.covering.algebra import constructions
+from swathe.design.covering.greedy import fill, grow
+from swathe.design.covering.problem import Problem, chosen_cells
+from swathe.design.covering.shrink import shrink
+from swathe.design.covering.solver import FREE, Rows, Solver
+from swathe.design.covering.tuples import row_hashes
+from swathe.design.settings import Covering
+from swathe.expressions import Columns
+from swathe.space.parameters import as_text
+from swathe.space.region import Space
+from swathe.space.sat import SatSolver
+
+log = logging.getLogger(__name__)
+
+
+class Strategy(NamedTuple):
+    latitude: float
+    effort: int
+    effort_per_tuple: int  # Small spaces are solved long before the full effort is spent.
+    searches_up_to: int  # Rows. Squeezing a large array would crowd it into corners of the space.
+
+
+STRATEGIES = {
+    "spread": Strategy(latitude=1.0, effort=600_000_000, effort_per_tuple=20_000, searches_up_to=10_000),
+    "smallest": Strategy(latitude=0.0, effort=8_000_000_000, effort_per_tuple=2_000_000, searches_up_to=2**31),
+}
+
+
+def covering_array(
+    space: Space, design: Covering, seed: int, start: Columns | None, excluded: Sequence[Columns]
+) -> Columns:
+    """The array as values. `start` and `excluded` hold level numbers; `start` must be valid and may have free cells."""
+    problem = Problem(space, design.strength, design.strength_groups)
+    first = problem.no_rows if start is None else problem.rows_of(start)
+    forbidden = np.concatenate([problem.no_rows, *map(problem.rows_of, excluded)])
+    rows = generate(problem, design.objective, seed, first, forbidden)
+    for name, levels in problem.dead_levels().items():
+        listed = ", ".join(map(as_text, levels[:20])) + (f" and {len(levels) - 20} more" if len(levels) > 20 else "")
+        log.warning("Under the constraints, %s can never be %s.", name, listed)
+    return problem.columns_of(rows)
+
+
+def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> Rows:
+    """Rows that begin with `start`, share none with `excluded`, and cover every valid tuple that is then possible."""
+    strategy, sets, solver = STRATEGIES[objective], problem.sets, problem.solver(seed)
+    rows = grow(solver, sets, start, strategy.latitude)
+    if not len(start) and not problem.network.tables and len(problem.groups) == 1:
+        built = min(constructions(problem.sizes, problem.strength, len(rows)), key=len, default=rows)
+        rows = _relabelled(problem, built, seed) if len(built) < len(rows) else rows
+    _complete(problem, solver, rows)
+
+    forbidden = np.sort(row_hashes(excluded))
+    rows = _without_repeats(rows, forbidden, keep=len(start))
+    rows, impossible = _cover_the_rest(problem, solver, rows, excluded)
+    before = problem.measure(rows)
+    if len(rows) <= strategy.searches_up_to:
+        effort = min(strategy.effort, strategy.effort_per_tuple * int(before.valid.sum()))
+        floor = int(before.covered.max())
+        rows = shrink(solver, sets, rows, frozen=len(start), floor=floor, effort=effort, excluded=forbidden)
+        rows = _without_repeats(rows, forbidden, keep=len(start))
+
+    after = problem.measure(rows)
+    if (rows == FREE).any() or not problem.valid(rows).all() or (after.valid - after.covered).sum() != len(impossible):
+        raise AssertionError("the covering array failed its verification; please report this as a bug in swathe")
+    if impossible:
+        log.warning(
+            "%s combination(s) occur only in excluded rows and stay uncovered, such as %s.",
+            f"{len(impossible):,}",
+            problem.describe(impossible[0]),
+        )
+    return rows
+
+
+def _relabelled(problem: Problem, built: np.ndarray, seed: int) -> Rows:
+    """A construction with each column's levels permuted, so that it follows the seed and lies on no diagonal."""
+    codes = {}
+    for column, (name, size) in enumerate(zip(problem.names, problem.sizes, strict=True)):
+        tags = np.array([(*divmod(seed % 2**30, 2**15), column, level) for level in range(size)], np.int16)
+        codes[name] = np.append(np.argsort(row_hashes(tags)), FREE)[built[:, column]]
+    return problem.rows_of(codes)
+
+
+def _complete(problem: Problem, solver: Solver, rows: Rows) -> None:
+    fill(solver, rows)
+    for number in np.flatnonzero((rows == FREE).any(axis=1)):
+        solution = problem.sat.solve(chosen_cells(rows[number]))
+        assert solution is not None
+        rows[number, :-1] = solution[: len(problem.names)]
+
+
+def _without_repeats(rows: Rows, forbidden: np.ndarray, keep: int) -> Rows:
+    keys = row_hashes(rows)
+    wanted = np.zeros(len(rows), bool)
+    wanted[np.unique(keys, return_index=True)[1]] = True
+    wanted &= ~np.isin(keys, forbidden)
+    wanted[:keep] = True
+    return rows[wanted]
+
+
+def _cover_the_rest(problem: Problem, solver: Solver, rows: Rows, excluded: Rows) -> tuple[Rows, list[dict[int, int]]]:
+    """Add rows for tuples that lost theirs to exclusion or that only SAT can place. Also returns those with no row."""
+    missing = problem.measure(rows, examples=2**62).missing_examples
+    if not missing:
+        return rows, []
+    added, count, impossible = np.zeros((len(missing), rows.shape[1]), np.int16), 0, []
+    forbidden, sat = set(row_hashes(excluded).tolist()), SatSolver(problem.network)
+    for levels in missing:
+        columns, values = list(levels), list(levels.values())
+        if (added[max(0, count - 1000) : count, columns] == values).all(axis=1).any():
+            continue
+        row = added[count : count + 1]
+        row[0, :-1] = FREE
+        row[0, columns] = values
+        fill(solver, row)
+        while (row == FREE).any() or int(row_hashes(row)[0]) in forbidden:
+            if not (row == FREE).any():
+                sat.forbid(row[0, :-1].tolist())
+            solution = sat.solve(levels)
+            if solution is None:
+                impossible.append(levels)
+                break
+            row[0, :-1] = solution[: len(problem.names)]
+        else:
+            count += 1
+    return np.concatenate([rows, added[:count]]), impossible

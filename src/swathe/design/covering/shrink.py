@@ -1,0 +1,349 @@
+"""Local search that takes rows out of a covering array.
+
+Drop the row that alone covers least, then change cells until all is covered again. A tuple that stays uncovered gains
+weight, which pushes the search out of local optima. Effort is counted in tuples visited, never in seconds, so that the
+result is the same on every machine.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint32, uint64
+from numpy.typing import NDArray
+
+from swathe.bits import lowest_bit
+from swathe.design.covering.solver import (
+    CHECK_COST,
+    FREE,
+    GROUP,
+    MEMBERS,
+    MEMBERS_TO,
+    SIZE,
+    YES,
+    Ints,
+    Row,
+    Rows,
+    Solver,
+    Words,
+    bit,
+    restrict,
+    search,
+    settle_roots,
+    still_valid,
+)
+from swathe.design.covering.tuples import row_hash, tuple_index
+from swathe.jit import inline, kernel, routine
+from swathe.streams import draw
+
+MAX_ROWS = 2**16 - 1  # A tuple's count and owner share 32 bits.
+MAX_TUPLES = 2**27
+MAX_UNCOVERED = 2**14
+UNCOVERED, STEP, EFFORT = range(3)  # Entries of `State.counters`.
+K = np.array([3, 1, 0, 1000, 0, 0.0])
+
+
+class State(NamedTuple):
+    rows: Rows
+    sets: Rows
+    sizes: Ints
+    first_tuple: Ints  # By set.
+    sets_of: NDArray[np.int32]  # The sets that each column is in, one column after another.
+    first_set_of: Ints
+    holders: NDArray[uint32]  # By tuple: how many rows hold it, and above that the sum of their numbers.
+    weights: NDArray[np.int32]
+    losses: Ints  # By cell, the weight of the tuples that changing it would uncover.
+    changed: Ints  # By cell, the step of its last change.
+    rows_with: Words  # By column and level, a bitset over the rows that may change.
+    first_level: Ints
+    uncovered: Ints  # Tuple, set, and then the levels.
+    counters: Ints
+    excluded: Words  # Sorted hashes of forbidden rows.
+    knobs: Ints
+
+
+def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, effort: int, excluded: Words) -> Rows:
+    """The smallest array found that covers all that `rows` cover and keeps the first `frozen` of them."""
+    sizes = solver.variables[: rows.shape[1], SIZE].copy()
+    first_tuple = np.concatenate([[0], np.cumsum(np.prod(sizes[sets], axis=1))])
+    if not max(floor, frozen) < len(rows) <= MAX_ROWS or first_tuple[-1] > MAX_TUPLES:
+        return rows
+    first_level = np.concatenate([[0], np.cumsum(sizes)])
+    state = State(
+        rows.copy(),
+        sets,
+        sizes,
+        first_tuple,
+        (np.argsort(sets.ravel(), kind="stable") // sets.shape[1]).astype(np.int32),
+        np.concatenate([[0], np.cumsum(np.bincount(sets.ravel(), minlength=len(sizes)))]),
+        np.zeros(first_tuple[-1], uint32),
+        np.ones(first_tuple[-1], np.int32),
+        np.zeros(rows.shape, np.int64),
+        np.full(rows.shape, -100),
+        np.zeros((first_level[-1], len(rows) // 64 + 1), uint64),
+        first_level,
+        np.zeros((MAX_UNCOVERED, 2 + sets.shape[1]), np.int64),
+        np.zeros(3, np.int64),
+        excluded,
+        K,
+    )
+    best, kept = rows.copy(), np.ones(len(rows), bool)
+    _search(solver, state, best, kept, frozen, max(floor, frozen), effort)
+    shrink.c = state.counters
+    return best[kept]
+
+
+@kernel
+def _search(
+    solver: Solver, state: State, best: Rows, kept: NDArray[np.bool_], frozen: int, floor: int, effort: int
+) -> None:
+    settle_roots(solver)
+    _count_holders(state, frozen)
+    count, dropped = len(best), -1
+    wanted, rivals = np.empty(best.shape[1], np.int16), np.empty(MAX_UNCOVERED, np.int64)
+    while state.counters[EFFORT] < effort and state.counters[UNCOVERED] < MAX_UNCOVERED:
+        if state.counters[UNCOVERED]:
+            _step(solver, state, wanted, rivals)
+            continue
+        if dropped >= 0:
+            kept[dropped], count = False, count - 1
+        dropped = _keep_and_choose(state, best, kept, frozen)
+        if count <= floor:
+            return
+        _drop(state, dropped)
+
+
+@routine
+def _count_holders(state: State, frozen: int) -> None:
+    for number in range(len(state.sets)):
+        columns = state.sets[number]
+        for row in range(len(state.rows)):
+            index = state.first_tuple[number] + tuple_index(state.sizes, columns, state.rows[row])
+            state.holders[index] += _mark_of(row)
+        for index in range(state.first_tuple[number], state.first_tuple[number + 1]):
+            if state.holders[index] & 0xFFFF == 1:
+                _add_loss(state, state.holders[index] >> 16, columns, 1)
+    for row in range(frozen, len(state.rows)):
+        _toggle_row(state, row)
+
+
+@inline
+def _mark_of(row: int) -> uint32:
+    return uint32(row << 16 | 1)
+
+
+@inline
+def _toggle(state: State, row: int, column: int) -> None:
+    state.rows_with[state.first_level[column] + state.rows[row, column], row >> 6] ^= bit(row)
+
+
+@routine
+def _toggle_row(state: State, row: int) -> None:
+    for column in range(state.rows.shape[1]):
+        _toggle(state, row, column)
+
+
+@inline
+def _add_loss(state: State, row: int, columns: Row, weight: int) -> None:
+    for column in columns:
+        state.losses[row, column] += weight
+
+
+@routine
+def _keep_and_choose(state: State, best: Rows, kept: NDArray[np.bool_], frozen: int) -> int:
+    """Save the rows, which cover everything, and choose the one that would be missed least."""
+    choice, least = -1, 0
+    for row in range(frozen, len(best)):
+        loss = 0
+        for column in range(best.shape[1] - 1):
+            best[row, column] = state.rows[row, column]
+            loss += state.losses[row, column]
+        if kept[row] and (choice < 0 or loss < least):
+            choice, least = row, loss
+    state.counters[EFFORT] += best.size // 4
+    return choice
+
+
+@routine
+def _drop(state: State, row: int) -> None:
+    for number in range(len(state.sets)):
+        index = state.first_tuple[number] + tuple_index(state.sizes, state.sets[number], state.rows[row])
+        _release(state, row, number, index)
+    _toggle_row(state, row)
+    state.counters[EFFORT] += len(state.sets)
+
+
+@inline
+def _release(state: State, row: int, number: int, index: int) -> None:
+    holders = uint32(state.holders[index] - _mark_of(row))
+    state.holders[index] = holders
+    if holders & 0xFFFF == 1:
+        _add_loss(state, holders >> 16, state.sets[number], state.weights[index])
+    elif holders & 0xFFFF == 0 and state.counters[UNCOVERED] < MAX_UNCOVERED:
+        columns, entry = state.sets[number], state.uncovered[state.counters[UNCOVERED]]
+        _add_loss(state, row, columns, -state.weights[index])
+        entry[0], entry[1] = index, number
+        for position in range(len(columns)):
+            entry[2 + position] = state.rows[row, columns[position]]
+        state.counters[UNCOVERED] += 1
+
+
+@inline
+def _hold(state: State, row: int, number: int, index: int) -> None:
+    holders = state.holders[index]
+    state.holders[index] = holders + _mark_of(row)
+    if holders & 0xFFFF == 1:
+        _add_loss(state, holders >> 16, state.sets[number], -state.weights[index])
+    elif holders & 0xFFFF == 0:
+        _add_loss(state, row, state.sets[number], state.weights[index])
+        last = state.counters[UNCOVERED] - 1
+        for place in range(last + 1):
+            if state.uncovered[place, 0] == index and last < MAX_UNCOVERED - 1:
+                for field in range(state.uncovered.shape[1]):
+                    state.uncovered[place, field] = state.uncovered[last, field]
+                state.counters[UNCOVERED] = last
+                break
+
+
+@routine
+def _change(state: State, row: int, column: int, level: int) -> None:
+    cells, sizes, sets = state.rows[row], state.sizes, state.sets
+    difference = level - cells[column]
+    for number in state.sets_of[state.first_set_of[column] : state.first_set_of[column + 1]]:
+        index, shift = 0, 0
+        for position in range(sets.shape[1]):
+            other = np.uint16(sets[uint32(number), position])
+            index = index * sizes[other] + cells[other]
+            shift = difference if other == column else shift * sizes[other]
+        index += state.first_tuple[uint32(number)]
+        _hold(state, row, number, uint64(index + shift))
+        _release(state, row, number, uint64(index))
+    _toggle(state, row, column)
+    cells[column] = level
+    _toggle(state, row, column)
+    state.changed[row, column] = state.counters[STEP]
+    state.counters[EFFORT] += 2 * (state.first_set_of[column + 1] - state.first_set_of[column])
+
+
+@routine
+def _step(solver: Solver, state: State, wanted: Row, rivals: Ints) -> None:
+    """Cover one uncovered tuple, by the best change of a single cell if there is one."""
+    state.counters[STEP] += 1
+    entry = state.uncovered[draw(solver.random, state.counters[UNCOVERED])]
+    columns, levels = state.sets[entry[1]], entry[2:]
+    best_row, best_position, best_score, best_age, tried = -1, -1, 0, 0, 0
+    tabu_since = state.counters[STEP] - state.knobs[0] - draw(solver.random, 3)
+    for position in range(len(columns)):
+        column, level = np.int64(columns[position]), levels[position]
+        gainful = _uncovered_with(state, column, level, rivals)
+        for word in range(state.rows_with.shape[1]):
+            near = _rows_lacking_only(state, columns, levels, position, word)
+            while near:
+                row = 64 * word + lowest_bit(near)
+                near &= near - uint64(1)
+                score, age = _gain(state, state.rows[row], column, rivals[:gainful]), state.changed[row, column]
+                score, tried = score - state.losses[row, column], tried + 2 + gainful
+                better = best_row < 0 or score > best_score or (score == best_score and age < best_age)
+                if better and age < tabu_since and _allowed(solver, state, state.rows[row], column, level):
+                    best_row, best_position, best_score, best_age = row, position, score, age
+    state.counters[EFFORT] += 40 + tried + (state.counters[UNCOVERED] + state.rows_with.shape[1]) * len(columns)
+    if best_score <= 0:
+        if state.knobs[1] == 1:
+            state.weights[entry[0]] += 1
+        elif state.knobs[1] == 2:
+            for place in range(state.counters[UNCOVERED]):
+                state.weights[state.uncovered[place, 0]] += 1
+        elif state.knobs[1] > 2 and draw(solver.random, int(state.knobs[1])) == 0:
+            state.weights[entry[0]] += 1
+    if best_row >= 0 and draw(solver.random, int(state.knobs[3])):
+        _change(state, best_row, np.int64(columns[best_position]), levels[best_position])
+    else:
+        _force(solver, state, columns, levels, wanted)
+
+
+@inline
+def _rows_lacking_only(state: State, columns: Row, levels: Ints, lacking: int, word: int) -> uint64:
+    # Every row that may change holds the padding level, and no row holds the whole tuple.
+    rows: uint64 = state.rows_with[-1, word]
+    for position in range(len(columns)):
+        if position != lacking:
+            rows &= state.rows_with[state.first_level[columns[position]] + levels[position], word]
+    return rows
+
+
+@inline
+def _uncovered_with(state: State, column: int, level: int, found: Ints) -> int:
+    count = 0
+    for place in range(state.counters[UNCOVERED]):
+        for position in range(state.sets.shape[1]):
+            if state.sets[state.uncovered[place, 1], position] == column:
+                found[count] = place
+                count += state.uncovered[place, 2 + position] == level
+                break
+    return count
+
+
+@inline
+def _gain(state: State, cells: Row, column: int, places: Ints) -> int:
+    gain = 0
+    for place in places:
+        matches = True
+        for position in range(state.sets.shape[1]):
+            other = state.sets[state.uncovered[place, 1], position]
+            matches &= (other == column) | (cells[other] == state.uncovered[place, 2 + position])
+        gain += state.weights[state.uncovered[place, 0]] * matches
+    return gain
+
+
+@inline
+def _allowed(solver: Solver, state: State, cells: Row, column: int, level: int) -> bool:
+    before, cells[column] = cells[column], level
+    allowed = still_valid(solver, cells, column) and not _is_excluded(state, cells)
+    cells[column] = before
+    state.counters[EFFORT] += solver.variables[column, CHECK_COST]
+    return bool(allowed)
+
+
+@inline
+def _is_excluded(state: State, cells: Row) -> bool:
+    if len(state.excluded) == 0:
+        return False
+    key, low, high = row_hash(cells), 0, len(state.excluded) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if state.excluded[middle] < key else (low, middle)
+    return bool(state.excluded[low] == key)
+
+
+@routine
+def _force(solver: Solver, state: State, columns: Row, levels: Ints, wanted: Row) -> None:
+    """Write a tuple into a row that it disturbs little, and mend whatever constraints that breaks."""
+    row, least = -1, 0
+    for _ in range(int(state.knobs[4]) + 8):
+        other, loss = draw(solver.random, len(state.rows)), 0
+        for position in range(len(columns)):
+            loss += state.losses[other, columns[position]] * (state.rows[other, columns[position]] != levels[position])
+        if state.rows_with[-1, other >> 6] & bit(other) and (row < 0 or loss < least):
+            row, least = other, loss
+    if row < 0:
+        return
+    for column in range(len(wanted)):
+        wanted[column] = FREE
+    for position in range(len(columns)):
+        wanted[columns[position]] = levels[position]
+    for column in columns:
+        group = solver.variables[column, GROUP]
+        if group >= 0:
+            restrict(solver, wanted, group)
+            members = solver.lists[solver.groups[group, MEMBERS] : solver.groups[group, MEMBERS_TO]]
+            for member in members:
+                if member < len(wanted) and wanted[member] == FREE:
+                    wanted[member] = state.rows[row, member]
+            state.counters[EFFORT] += 40 * len(members)
+            if search(solver, group, wanted, np.bool_(True)) != YES:
+                return
+    for column in range(len(wanted)):
+        wanted[column] = state.rows[row, column] if wanted[column] == FREE else wanted[column]
+    if not _is_excluded(state, wanted):
+        for column in range(len(wanted)):
+            if wanted[column] != state.rows[row, column]:
+                _change(state, row, column, np.int64(wanted[column]))

@@ -1,0 +1,130 @@
+"""The kinds of design that a study can ask for."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from swathe.design.covering.request import check_request
+from swathe.errors import SwatheError
+from swathe.schema import Count, ExistingPath, OneOrMore, Section, by_kind
+from swathe.space.feasibility import valid_share
+from swathe.space.region import Space
+
+MAX_ROWS = 20_000_000
+MAX_CHUNKS = 10_000
+Chunks = Annotated[Count, Field(le=MAX_CHUNKS)]
+
+
+def refuse_huge(rows: float, about: str = "") -> None:
+    if rows > MAX_ROWS:
+        raise SwatheError(
+            f"this design has {about}{rows:,.0f} rows, and the limit is {MAX_ROWS:,}; "
+            "use fewer levels, or a smaller design such as {kind: sobol, size: 10000}."
+        )
+
+
+class Design(Section):
+    kind: str
+    exclude: OneOrMore[str] = []
+    sample: Count | None = None
+    chunks: Chunks | None = None
+
+    @property
+    def builds_on(self) -> list[str]:
+        """The other designs that this one needs."""
+        return self.exclude
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def check(self, space: Space) -> None:
+        """Refuse what can be seen to fail without generating anything."""
+
+    def estimated_rows(self, space: Space) -> int:
+        """A closed-form guess, good enough to choose the number of chunks."""
+        return int(min(self._full_rows(space), self.sample or MAX_ROWS))
+
+    def _full_rows(self, space: Space) -> float:
+        raise NotImplementedError
+
+
+class StrengthGroup(Section):
+    parameters: list[str]
+    strength: Count
+
+
+class Covering(Design):
+    strength: Count = 2
+    objective: Literal["spread", "smallest"] = "spread"
+    groups: list[StrengthGroup] = []
+    extend: str | None = None
+
+    @property
+    def builds_on(self) -> list[str]:
+        return [*self.exclude, *([self.extend] if self.extend else [])]
+
+    @property
+    def strength_groups(self) -> list[tuple[list[str], int]]:
+        return [(group.parameters, group.strength) for group in self.groups]
+
+    def check(self, space: Space) -> None:
+        check_request(space, self.strength, self.strength_groups)
+        if self.extend in self.exclude:
+            raise SwatheError(f"'{self.extend}' is both extended and excluded; drop one of the two.")
+
+    def _full_rows(self, space: Space) -> float:
+        counts = {name: float(parameter.count) for name, parameter in space.discrete("a covering array").items()}
+        groups = [(space.names, self.strength), *self.strength_groups]
+        return max(math.prod(sorted(counts[name] for name in names)[-strength:]) for names, strength in groups)
+
+
+class Sampled(Design):
+    size: Count
+
+    def check(self, space: Space) -> None:
+        refuse_huge(self.size)
+
+    def _full_rows(self, space: Space) -> float:
+        return min(self.size, space.box_size)
+
+
+class Factorial(Design):
+    def check(self, space: Space) -> None:
+        space.discrete("a factorial design")
+        if space.box_size > MAX_ROWS:
+            refuse_huge(self._full_rows(space), "about " if space.constraints else "")
+
+    def _full_rows(self, space: Space) -> float:
+        return space.box_size * valid_share(space)
+
+
+class Table(Design):
+    """Settings to run, from a file."""
+
+    path: ExistingPath
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self.path.rglob("*.parquet")) if self.path.is_dir() else [self.path]
+
+    def _full_rows(self, space: Space) -> float:
+        return sum(file.stat().st_size for file in self.files) / (6 * len(space.parameters))
+
+
+class Runs(Table):
+    """Runs made elsewhere, from a file. Nothing is simulated."""
+
+
+KINDS: dict[str, type[Section]] = {
+    "covering": Covering,
+    "sobol": Sampled,
+    "latin": Sampled,
+    "random": Sampled,
+    "factorial": Factorial,
+    "table": Table,
+    "runs": Runs,
+}
+AnyDesign = Annotated[Design, PlainValidator(by_kind(KINDS), json_schema_input_type=dict[str, Any])]

@@ -1,0 +1,1 @@
+"""Parameters and the constraints between them."""

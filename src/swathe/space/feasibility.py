@@ -1,0 +1,53 @@
+"""Whether any setting meets the constraints, and if none does, which of them clash."""
+
+import math
+
+import numpy as np
+
+from swathe.errors import SwatheError
+from swathe.space.region import Space
+
+TRIALS = (2**8, 2**14, *[2**18] * 8)
+
+
+def require_satisfiable(space: Space) -> None:
+    for group in space.groups:
+        if group.constraints and not _satisfiable(group):
+            needed = list(group.constraints)
+            for constraint in group.constraints:
+                rest = [other for other in needed if other is not constraint]
+                if rest and not _satisfiable(Space(group.parameters, rest)):
+                    needed = rest
+            texts = " and ".join(f'"{constraint.text}"' for constraint in needed)
+            if math.isinf(group.box_size):
+                raise SwatheError(
+                    f"constraints: none of {sum(TRIALS):,} random settings meets {texts}. Loosen it or change the "
+                    "parameters' ranges; an equality needs parameters with steps."
+                )
+            raise SwatheError(
+                f"constraints: no setting can meet {texts}: impossible with these levels. Loosen a constraint or "
+                "widen the parameters' ranges."
+            )
+
+
+def _satisfiable(space: Space) -> bool:
+    # Every job validates its study, so the usual case must be quick: a few random settings find a valid one.
+    continuous = math.isinf(space.box_size)
+    if any(_sampled_share(space, size, seed) for seed, size in enumerate(TRIALS if continuous else TRIALS[:2])):
+        return True
+    if continuous:
+        return False
+    from swathe.space.network import network_of
+    from swathe.space.sat import SatSolver
+
+    return SatSolver(network_of(space)).solve({}) is not None
+
+
+def valid_share(space: Space) -> float:
+    """An estimate of the share of the box that meets the constraints."""
+    return math.prod(_sampled_share(group, TRIALS[1], seed=0) for group in space.groups if group.constraints)
+
+
+def _sampled_share(space: Space, size: int, seed: int) -> float:
+    shares = np.random.default_rng(seed).random((size, len(space.parameters)))
+    return float(space.valid(space.at_quantiles(shares)).mean())

@@ -1,0 +1,75 @@
+"""Settings as data frames: into stored tables, and out of the tables that users bring."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swathe.errors import SwatheError, suggest
+from swathe.expressions import Columns, evaluate
+from swathe.space.parameters import Continuous, Discrete, Levels, Values, as_text
+from swathe.space.region import Space
+from swathe.tables import Sheet, guard_text
+
+FLAGS = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "on": 1, "off": 0}
+
+
+def to_frame(space: Space, columns: Columns) -> pd.DataFrame:
+    """A column has one type, so levels of mixed types are stored as text."""
+    stored: dict[str, Any] = {name: columns[name] for name in space.parameters}
+    for name, parameter in space.parameters.items():
+        if parameter.kind == "mixed":
+            stored[name] = np.array([as_text(value) for value in columns[name]], object)
+    return pd.DataFrame(stored, copy=False)
+
+
+def level_codes(sheet: Sheet, name: str, parameter: Discrete, aliases: Mapping[str, int] | None = None) -> Values:
+    """The position of each cell among the parameter's levels, or -1."""
+    if parameter.kind == "number" and not aliases:
+        return parameter.codes(sheet.lenient_numbers(name)[0])
+    spellings = {as_text(level): code for code, level in enumerate(parameter.values.tolist())} | dict(aliases or {})
+    spellings = {guard_text(text): code for text, code in spellings.items()} | spellings
+    if parameter.kind == "flag":
+        spellings |= {word: spellings.get(as_text(bool(flag)), -1) for word, flag in FLAGS.items()}
+    loose: dict[str, int] = {}
+    for text, code in spellings.items():
+        key = text.strip().casefold()
+        loose[key] = code if loose.get(key, code) == code else -1
+    positions, distinct = pd.factorize(sheet.texts(name))
+    codes = np.array([spellings.get(text, loose.get(text.casefold(), -1)) for text in distinct], int)[positions]
+    if (codes < 0).any():
+        numbers = sheet.lenient_numbers(name)[0]
+        for code, level in enumerate(parameter.values.tolist()):
+            if not isinstance(level, str):
+                codes[(codes < 0) & (numbers == level)] = code
+    return codes
+
+
+def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
+    """The settings in a user's table, each checked to lie in the space."""
+    columns = {}
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Continuous):
+            columns[name] = values = sheet.numbers(name)
+            if (outside := ~((parameter.low <= values) & (values <= parameter.high) & np.isfinite(values))).any():
+                raise sheet.complaint(name, outside, f"is not within {parameter.low:g} to {parameter.high:g}.")
+        else:
+            codes = level_codes(sheet, name, parameter, space.aliases.get(name))
+            if (codes < 0).any():
+                raise sheet.complaint(
+                    name, codes < 0, f"is none of its levels. {_levels_hint(sheet, name, parameter, codes)}"
+                )
+            columns[name] = parameter.at(codes)
+    for constraint in space.constraints:
+        if not (valid := evaluate(constraint.expression, columns)).all():
+            raise SwatheError(f'line {sheet.cells.index[np.argmin(valid)]} breaks the constraint "{constraint.text}".')
+    return columns
+
+
+def _levels_hint(sheet: Sheet, name: str, parameter: Discrete, codes: Values) -> str:
+    if isinstance(parameter, Levels):
+        cell = "" if parameter.kind == "number" else sheet.texts(name).iloc[np.argmin(codes)]
+        return suggest(cell, map(as_text, parameter.levels))
+    first, second, last = parameter.extremes()
+    return f"They are {first}, {second}, ... {last}."

@@ -1,0 +1,229 @@
+"""The values that one parameter can take, and how likely each is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from swathe.errors import SwatheError
+from swathe.expressions import Kind, Scalar, kind_of_values
+from swathe.schema import Number, Section
+
+Values = NDArray[Any]
+MAX_LEVELS = 10_000_000  # For anything that lists every level; sampling has no such limit.
+
+
+def as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A list of numbers, booleans or names, all equally likely."""
+
+    levels: tuple[Scalar, ...]
+
+    def __post_init__(self) -> None:
+        if not self.levels:
+            raise SwatheError("the list of levels is empty.")
+        seen: set[object] = set()
+        for level in self.levels:
+            if not isinstance(level, Scalar) or (isinstance(level, float) and math.isnan(level)):
+                raise SwatheError(
+                    f"a level is a number, a boolean or text, not {level}; put it in quotes if it is text."
+                )
+            if isinstance(level, int) and abs(level) > 2**53:
+                raise SwatheError(f"the level {level} is too large to be held exactly; put it in quotes.")
+            if {level, as_text(level)} & seen:
+                raise SwatheError(f"the level {as_text(level)} is listed twice.")
+            seen |= {level, as_text(level)}
+
+    @property
+    def count(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of_values(self.levels)
+
+    @cached_property
+    def values(self) -> Values:
+        return np.array(self.levels, object if self.kind in ("text", "mixed") else None)
+
+    def at(self, codes: Values) -> Values:
+        return self.values[codes]
+
+    def quantile(self, shares: Values) -> Values:
+        return self.at(_codes(shares, self.count))
+
+    def codes(self, values: Values) -> Values:
+        """The position of each value among the levels, or -1."""
+        if self.kind != "number":
+            position = {level: code for code, level in enumerate(self.levels)}
+            return np.array([position.get(value, -1) for value in values.tolist()], int)
+        order = np.argsort(self.values)
+        ordered = self.values[order]
+        nearest = np.searchsorted(ordered[:-1] / 2 + ordered[1:] / 2, values)
+        return np.where(_close(values, ordered[nearest]), order[nearest], -1)
+
+    def extremes(self) -> list[Scalar]:
+        """Values that a model must accept for it to accept them all."""
+        return list(self.levels)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """`count` evenly spaced numbers, held in units of 1/`scale` so that each is the double nearest its decimal."""
+
+    first: int
+    step: int
+    count: int
+    scale: int
+    whole: bool
+    kind: Kind = "number"
+
+    @cached_property
+    def values(self) -> Values:
+        if self.count > MAX_LEVELS:
+            raise SwatheError(
+                f"a parameter has {self.count:,} levels, and the limit is {MAX_LEVELS:,}; widen its step."
+            )
+        return self.at(np.arange(self.count))
+
+    def at(self, codes: Values) -> Values:
+        units = self.first + self.step * codes.astype(np.int64)
+        return units if self.whole else units / float(self.scale)
+
+    def quantile(self, shares: Values) -> Values:
+        return self.at(_codes(shares, self.count))
+
+    def codes(self, values: Values) -> Values:
+        position = np.nan_to_num((values * float(self.scale) - self.first) / self.step)
+        nearest = np.rint(position).clip(0, self.count - 1).astype(np.int64)
+        return np.where(_close(values, self.at(nearest)), nearest, -1)
+
+    def extremes(self) -> list[Scalar]:
+        return list(self.at(np.array([0, min(1, self.count - 1), self.count - 1])).tolist())
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """A distribution, cut off at `low` and `high`."""
+
+    shape: Literal["uniform", "log", "normal", "exponential"]
+    low: float
+    high: float
+    mean: float = 0.0
+    sd: float = 1.0
+    kind: Kind = "number"
+
+    def quantile(self, shares: Values) -> Values:
+        shares = np.clip(shares, 2.0**-40, 1 - 2.0**-40)
+        match self.shape:
+            case "uniform":
+                return np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+            case "log":
+                values = self.low * np.exp(shares * math.log(self.high / self.low))
+            case "exponential":
+                values = self.low - self.mean * np.log1p(shares * math.expm1((self.low - self.high) / self.mean))
+            case "normal":
+                values = self.mean + self.sd * self._standard_normal_quantile(shares)
+        # Processors disagree on the last bits of exp and log, and those bits would change a run's identity.
+        mantissas, exponents = np.frexp(values)
+        return np.clip(np.ldexp(np.rint(mantissas * 2**28) / 2**28, exponents), self.low, self.high)
+
+    def _standard_normal_quantile(self, shares: Values) -> Values:
+        from scipy.special import ndtr, ndtri
+
+        low, high = ((end - self.mean) / self.sd for end in (self.low, self.high))
+        side = -1 if low > 0 else 1  # The lower tail keeps its precision.
+        start, stop = ndtr(side * low), ndtr(side * high)
+        return np.asarray(side * ndtri(start + shares * (stop - start)))
+
+    def extremes(self) -> list[Scalar]:
+        # The irrational share stands for the fractions in between.
+        return [self.low, self.high, float(self.quantile(np.array([0.5**0.5]))[0])]
+
+
+Discrete = Levels | Steps
+Parameter = Discrete | Continuous
+
+
+def _codes(shares: Values, count: int) -> Values:
+    return np.minimum((shares * count).astype(np.int64), count - 1)
+
+
+def _close(values: Values, levels: Values) -> Values:
+    """Equal but for what arithmetic or a spreadsheet's 15 digits leave."""
+    return np.isclose(values, levels, rtol=0 if levels.dtype.kind == "i" else 1e-13, atol=0) | (
+        (levels == 0) & (np.abs(values) < 1e-15)
+    )
+
+
+class _Normal(Section):
+    mean: Number
+    sd: Annotated[Number, Field(gt=0)]
+
+
+class _Exponential(Section):
+    mean: Annotated[Number, Field(gt=0)]
+
+
+class Range(Section):
+    """A parameter written with keys."""
+
+    min: Number | None = None
+    max: Number | None = None
+    step: Annotated[Number, Field(gt=0)] | None = None
+    log: bool = False
+    normal: _Normal | None = None
+    exponential: _Exponential | None = None
+
+    def parameter(self) -> Parameter:
+        shapes = [key for key in ("step", "log", "normal", "exponential") if getattr(self, key)]
+        if len(shapes) > 1:
+            raise SwatheError(f"'{shapes[0]}' and '{shapes[1]}' do not go together; drop one, or list the levels.")
+        low = self.min if self.min is not None else 0.0 if self.exponential else -math.inf
+        high = math.inf if self.max is None else self.max
+        if low > high or (low == high and not self.step):
+            raise SwatheError(f"min ({low:g}) must be below max ({high:g}); a constant goes under 'fixed'.")
+        if self.normal:
+            if max(low - self.normal.mean, self.normal.mean - high) > 30 * self.normal.sd:
+                raise SwatheError("min and max leave nothing of this normal distribution; check its mean and sd.")
+            return Continuous("normal", low, high, self.normal.mean, self.normal.sd)
+        if self.exponential:
+            if low < 0:
+                raise SwatheError("an exponential parameter cannot be negative; raise min to 0.")
+            return Continuous("exponential", low, high, self.exponential.mean)
+        if math.isinf(high - low):
+            raise SwatheError("needs both 'min' and 'max'.")
+        if self.log and low <= 0:
+            raise SwatheError("a log scale needs min above 0.")
+        return _steps(low, high, self.step) if self.step else Continuous("log" if self.log else "uniform", low, high)
+
+
+def _steps(low: float, high: float, step: float) -> Steps:
+    first, last, gap = (Decimal(repr(number)).normalize() for number in (low, high, step))
+    scale = 10 ** max(0, *(-int(number.as_tuple().exponent) for number in (first, gap)))
+    if max(abs(first), abs(last), gap) * scale > 2**53:
+        raise SwatheError("min, max and step together need more than 15 digits; shorten them, or list the levels.")
+    return Steps(int(first * scale), int(gap * scale), int((last - first) // gap) + 1, scale, whole=scale == 1)
+
+
+def read_parameter(given: object) -> Parameter:
+    """A parameter from its entry in a study file."""
+    if isinstance(given, Mapping):
+        return Range.model_validate(given).parameter()
+    if isinstance(given, np.ndarray):
+        return Levels(tuple(given.tolist()))
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return Levels(tuple(given))
+    raise SwatheError(
+        f"expected a list of levels or {{min: ..., max: ...}}, not {given!r}; a constant goes under 'fixed'."
+    )

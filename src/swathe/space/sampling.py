@@ -1,0 +1,67 @@
+"""Random settings that follow the parameters' distributions inside the valid region."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swathe.errors import SwatheError
+from swathe.space.region import Space
+
+Shares = NDArray[np.float64]  # Points of the unit cube: a row a setting, a column a parameter.
+BLOCK = 2**14
+MIN_SHARE = 1e-5
+
+
+def valid_blocks(space: Space, draw: Callable[[int], Shares], seed: int) -> Iterator[Shares]:
+    """Endless blocks of valid points, whose sequence does not depend on how many are taken.
+
+    Points from `draw` are rejected whole, which keeps a Sobol sequence even. Where that would leave few, only the
+    groups of parameters that break a constraint are drawn again, at random.
+    """
+    block = draw(BLOCK)
+    rejecting = space.valid(space.at_quantiles(block)).mean() >= 1 / 64
+    spares = [(group, _Spares(group, [seed, n])) for n, group in enumerate(space.groups) if group.constraints]
+    while True:
+        if rejecting:
+            yield block[space.valid(space.at_quantiles(block))] if space.constraints else block
+        else:
+            for piece in np.split(block, 64):
+                for group, spare in spares:
+                    columns = [space.names.index(name) for name in group.names]
+                    broken = np.flatnonzero(~group.valid(group.at_quantiles(piece[:, columns])))
+                    piece[np.ix_(broken, columns)] = spare.take(len(broken))
+                yield piece
+        block = draw(BLOCK)
+
+
+def random_shares(space: Space, size: int, seed: int) -> Shares:
+    """Independent valid points."""
+    random = np.random.default_rng(seed)
+    blocks, found = valid_blocks(space, lambda n: random.random((n, len(space.parameters))), seed), []
+    while sum(map(len, found)) < max(size, 1):
+        found.append(next(blocks))
+    return np.concatenate(found)[:size]
+
+
+class _Spares:
+    """Valid points of one group, by rejection."""
+
+    def __init__(self, group: Space, seed: list[int]) -> None:
+        self._group, self._random = group, np.random.default_rng([*seed, 1])
+        self._ready = np.zeros((0, len(group.parameters)))
+        self._tried = self._found = 0
+
+    def take(self, count: int) -> Shares:
+        while len(self._ready) < count:
+            points = self._random.random((4 * BLOCK, len(self._group.parameters)))
+            points = points[self._group.valid(self._group.at_quantiles(points))]
+            self._ready = np.concatenate([self._ready, points])
+            self._tried, self._found = self._tried + 4 * BLOCK, self._found + len(points)
+            if self._found + 30 < MIN_SHARE * self._tried:
+                raise SwatheError(
+                    f"fewer than 1 in {1 / MIN_SHARE:,.0f} settings of {', '.join(self._group.names)} meet the "
+                    "constraints, too few to sample; narrow their ranges, or use a covering or factorial design."
+                )
+        taken, self._ready = self._ready[:count], self._ready[count:]
+        return taken
