@@ -1,0 +1,3 @@
+studies:
+  - config/heatbugs-demo.yaml
+results: results

@@ -1,0 +1,3 @@
+from swathe.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Running a study's designs: run identity, chunks, MPI execution, the store, and what it all costs."""

@@ -1,0 +1,115 @@
+"""A study and its results folder: where each stage's files lie, and the digest of all that they depend on.
+
+A stage is current when a stamp with its digest exists. Digests include those of earlier stages and the stage's own
+code, and never a date or a path, so results can be touched, moved or copied.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from swathe.campaign.store import FORMAT, Store, stamped
+from swathe.design.settings import Runs
+from swathe.errors import SwatheError
+from swathe.sources import digest, file_digest, package_digest
+from swathe.study.study import Study
+
+
+@dataclass(frozen=True)
+class Campaign:
+    study: Study
+    results: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.results / self.study.name
+
+    @property
+    def store(self) -> Store:
+        return Store(self.folder / "store")
+
+    def table(self, kind: str, design: str) -> Path:
+        """`kind` is designs, runs or series."""
+        return self.folder / kind / f"{design}.parquet"
+
+    def stamp(self, stage: str, stage_digest: str) -> Path:
+        return self.folder / "work" / "stamps" / stage / stage_digest
+
+    def schedule_folder(self, design: str) -> Path:
+        return self.folder / "work" / "schedules" / design / self.schedule_digest(design)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.study.model.fingerprint()
+
+    @cached_property
+    def lineage(self) -> list[str]:
+        return self.store.lineage(self.fingerprint)
+
+    @cached_property
+    def retries(self) -> int:
+        return self.store.retries
+
+    def provenance(self) -> dict[str, Any]:
+        record = stamped(study=self.study.document)
+        if self.study.settings.model:
+            accepted = self.store.acceptances(self.fingerprint)
+            record |= {"model": self.study.model.label, "fingerprint": self.fingerprint, "accepted": accepted}
+        return record
+
+    def earlier_designs(self, design: str) -> list[str]:
+        """A setting that several designs share is run by the first."""
+        return self.study.simulated[: self.study.simulated.index(design)]
+
+    def design_digest(self, design: str) -> str:
+        settings = self.study.settings.designs[design]
+        return digest(
+            self._design_code,
+            self.study.settings.seed,
+            self._space_digest,
+            [design, type(settings).__name__],
+            {key: value for key, value in settings if key not in ("chunks", "path")},
+            list(map(file_digest, settings.files)),
+            list(map(self.design_digest, settings.builds_on)),
+        )
+
+    def schedule_digest(self, design: str) -> str:
+        if design not in self._schedule_digests:
+            designs = list(map(self.design_digest, [*self.earlier_designs(design), design]))
+            self._schedule_digests[design] = digest(designs, self.study.chunks(design), self._run_digest)
+        return self._schedule_digests[design]
+
+    def runs_digest(self, design: str) -> str:
+        settings = self.study.settings
+        imported = isinstance(settings.designs[design], Runs)
+        made_by = package_digest("swathe.campaign.imports" if imported else "swathe.campaign.collect")
+        rules = [settings.outputs, settings.series] if imported else self._run_digest
+        return digest(self.design_digest(design), made_by, rules)
+
+    def require_unchanged(self, unchanged: bool) -> None:
+        if not unchanged:
+            raise SwatheError(
+                f"{self.study.path}, its model or one of their files changed after the workflow started. "
+                "No finished run is lost; run snakemake again."
+            )
+
+    @cached_property
+    def _schedule_digests(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def _design_code(self) -> str:
+        return package_digest("swathe.design.build")
+
+    @cached_property
+    def _space_digest(self) -> str:
+        space = self.study.space
+        constraints = [constraint.expression for constraint in space.constraints]
+        return digest(list(space.parameters.items()), constraints, space.strengths, space.weights, space.start)
+
+    @cached_property
+    def _run_digest(self) -> str:
+        study, settings = self.study, self.study.settings
+        identity = [FORMAT, self.lineage, settings.seed, study.constants, study.file_contents, settings.replicates]
+        return digest(identity, settings.outputs, settings.series, settings.execution.timeout, self.retries)

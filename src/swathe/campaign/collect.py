@@ -1,0 +1,129 @@
+"""From the store to a design's tables of runs and of series, in the design's order and in bounded memory."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swathe.campaign import parquet
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.designs import Designs
+from swathe.campaign.failures import all_failed
+from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
+from swathe.campaign.messages import OUTPUT, REDUCED, SERIES
+from swathe.campaign.segments import SERIES_TYPE, stored_segments
+from swathe.columns import STATUSES
+from swathe.errors import SwatheError
+from swathe.models.series import SeriesSettings
+
+BLOCK_BYTES = 2**26
+
+
+def collect(campaign: Campaign, design: str) -> None:
+    series = campaign.study.settings.series
+    ledger = Ledger(campaign, Designs(campaign).keys(design), stored_segments(campaign, campaign.lineage))
+    if absent := np.count_nonzero(ledger.status == ABSENT):
+        for name in [*campaign.earlier_designs(design), design]:
+            shutil.rmtree(campaign.schedule_folder(name), ignore_errors=True)
+        raise SwatheError(
+            f"{absent:,} run(s) of '{design}' have gone from the store; run snakemake again to remake them."
+        )
+    if not (ledger.status == OK_CODE).any():
+        raise all_failed(campaign.study, len(ledger.status), ledger.error_of(0))
+
+    size = max(1, int(BLOCK_BYTES / (ledger.bytes_per_run + 8 * (len(ledger.outputs) + 8))))
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix=".collect-", dir=campaign.folder / "work"))
+        settings = stack.enter_context(parquet.reading(campaign.table("designs", design)))
+        files = {}
+        for block in _in_order(_stored_runs(ledger, series), size, Path(scratch) / "runs.arrow"):
+            for kind, table in _tables(campaign, ledger, settings, block).items():
+                if kind not in files:
+                    path = campaign.table(kind, design)
+                    files[kind] = stack.enter_context(parquet.writing(path, table.schema, campaign.provenance()))
+                files[kind].write_table(table)
+
+
+def _stored_runs(ledger: Ledger, series: SeriesSettings) -> Iterator[pa.Table]:
+    """The ledger's runs, a segment at a time, each with its number in the column `run`."""
+    runs = np.argsort(ledger.segment, kind="stable").astype(np.int32)
+    ends = np.cumsum(np.bincount(ledger.segment, minlength=len(ledger.segments)))
+    kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs} | {SERIES + n: SERIES_TYPE for n in series.keep}
+    for segment, own in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
+        if not len(own):
+            continue
+        with parquet.reading(segment.path) as file:
+            unreduced = [r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
+            wanted = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
+            present = [name for name in file.schema_arrow.names if name in wanted]
+            table = file.read(["seed", "error", "seconds", *present], use_threads=False).take(ledger.row[own])
+        columns = {name: table[name] if name in present else pa.nulls(len(own), kind) for name, kind in kinds.items()}
+        for formula, reduction in series.by_formula.items():
+            if REDUCED + formula in present:
+                columns[REDUCED + formula] = table[REDUCED + formula]
+            else:
+                kept = table[SERIES + reduction.series] if SERIES + reduction.series in present else pa.nulls(len(own))
+                values = [reduction.apply(item.values.to_numpy()) if item.is_valid else None for item in kept]
+                columns[REDUCED + formula] = pa.array(values, pa.float64())
+        yield pa.table({"run": own, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
+
+
+def _in_order(tables: Iterable[pa.Table], size: int, spill: Path) -> Iterator[pa.Table]:
+    """A distribution sort: the same rows in blocks of `size` consecutive runs."""
+    pieces: dict[int, list[int]] = {}
+    with ExitStack() as stack:
+        writer, written = None, 0
+        for table in _bundled(tables):
+            table = table.sort_by("run").combine_chunks()
+            writer = writer or stack.enter_context(pa.ipc.new_file(str(spill), table.schema))
+            blocks, starts = np.unique(table["run"].to_numpy() // size, return_index=True)
+            for block, start, stop in zip(blocks.tolist(), starts, [*starts[1:], len(table)], strict=True):
+                writer.write_batch(table.to_batches()[0][start:stop])
+                pieces.setdefault(block, []).append(written)
+                written += 1
+    with pa.OSFile(str(spill)) as source:
+        reader = pa.ipc.open_file(source)
+        for block in sorted(pieces):
+            yield pa.Table.from_batches(map(reader.get_batch, pieces[block])).sort_by("run")
+
+
+def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        held.append(table)
+        size += table.nbytes
+        if size > BLOCK_BYTES:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _tables(campaign: Campaign, ledger: Ledger, design: object, block: pa.Table) -> dict[str, pa.Table]:
+    series, runs = campaign.study.settings.series, block["run"].to_numpy()
+    rows, replicates = np.divmod(runs.astype(np.int64), campaign.study.settings.replicates)
+    settings = parquet.read_rows(design, rows[0], rows[-1] + 1).take(rows - rows[0])
+    identity = {name: settings[name] for name in settings.column_names} | {
+        "replicate": replicates,
+        "seed": block["seed"],
+    }
+    succeeded = ledger.status[runs] == OK_CODE
+    lacking = pa.array(ledger.lacking, pa.string()).take(ledger.gave[runs])
+    outcome = {
+        "status": pa.array(STATUSES).take(ledger.status[runs]),
+        "error": pc.if_else(pc.equal(block["error"], ""), lacking, block["error"]),
+        "seconds": block["seconds"],
+    }
+    stored = {name: OUTPUT + name for name in ledger.outputs}
+    stored |= {name: REDUCED + reduction.formula for name, reduction in series.reduce.items()}
+    outputs = {name: pc.if_else(succeeded, block[column], None) for name, column in stored.items()}
+    tables = {"runs": pa.table(identity | outcome | outputs)}
+    if series.keep:
+        tables["series"] = pa.table(identity | {name: block[SERIES + name] for name in series.keep})
+    return tables

@@ -1,0 +1,29 @@
+"""A design whose runs were made elsewhere, brought into the form of any other."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from swathe.campaign import parquet
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.designs import Designs
+from swathe.campaign.segments import series_column
+from swathe.design.settings import Runs
+from swathe.run_tables import read_runs
+from swathe.schema import at
+from swathe.space.stored import to_columns
+
+
+def import_runs(campaign: Campaign, design: str) -> None:
+    study, source = campaign.study, campaign.study.settings.designs[design]
+    assert isinstance(source, Runs)
+    with at(f"{study.path}: designs.{design}: {source.path.name}"):
+        runs, series = read_runs(source.path, study.space, study.settings.outputs, study.settings.series)
+    # `exclude` and `sample` may have narrowed the design.
+    wanted = np.flatnonzero(pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(campaign).keys(design)))
+    table = pa.Table.from_pandas(runs, preserve_index=False).replace_schema_metadata()
+    parquet.write(campaign.table("runs", design), table.take(wanted), campaign.provenance())
+    if series:
+        columns = {name: table[name] for name in [*study.space.names, "replicate", "seed"]}
+        table = pa.table(columns | {name: series_column(values) for name, values in series.items()})
+        parquet.write(campaign.table("series", design), table.take(wanted), campaign.provenance())

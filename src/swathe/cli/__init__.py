@@ -1,0 +1,1 @@
+"""The `swathe` command: arguments and files in, calls out."""

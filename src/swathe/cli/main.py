@@ -1,0 +1,106 @@
+"""The command line. Each command's module is imported only when it is called, so `--help` is instant."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from swathe.errors import SwatheError
+from swathe.version import VERSION
+
+BAD_INPUT = 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="swathe", description="Campaigns of stochastic simulations.")
+    parser.add_argument("--version", action="version", version=f"swathe {VERSION}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=(module, name))
+        return sub.add_argument
+
+    def campaign_command(name: str, module: str, summary: str) -> Any:
+        add = command(name, module, summary)
+        add("study", type=Path, nargs="?", help="a study file (default: those in config/config.yaml)")
+        add("--results", type=Path, metavar="DIR", help="the results folder (default: that in config/config.yaml)")
+        return add
+
+    def space_command(name: str, summary: str) -> Any:
+        add = command(name, "covering", summary)
+        add("space", type=Path, help="a study, ACTS or PICT file")
+        add("-t", "--strength", type=int, metavar="T", help="1 to 6 (default: 2)")
+        add("--group", action="append", default=[], metavar="A,B,C:T", help="a higher strength among some parameters")
+        return add
+
+    add = command("init", "projects", "Make a project with an example model.")
+    add("folder", type=Path)
+
+    add = campaign_command("plan", "campaigns", "Time a small pilot and say what the remaining runs will cost.")
+    add("--pilot-seconds", type=float, default=20, metavar="S", help="the pilot's length (default: 20; 0 for none)")
+    add("--ranks", type=int, metavar="N", help="the ranks in a job, for the advice (default: the study's, or 4)")
+
+    campaign_command("status", "campaigns", "Show done, failed and remaining runs, and the time left.")
+
+    add = campaign_command("replay", "campaigns", "Make one run again in the foreground (default: the first failed).")
+    add("--design", help="the design that the run is in")
+    add("--run", type=int, metavar="N", help="its row in runs/<design>.parquet, counting from 0")
+    add("--seed", type=int, help="its value in the column 'seed'")
+
+    campaign_command("retry", "campaigns", "Have the next workflow run try the failed runs again.")
+
+    add = campaign_command(
+        "accept", "campaigns", "Keep using the runs of an older model version after a harmless edit."
+    )
+    add("--reason", default="", help="why the edit changes no result; it is recorded in the provenance")
+    add("--version", metavar="FINGERPRINT", help="the version to accept (default: the last one used)")
+
+    add = space_command("cover", "Make a covering array.")
+    add("--objective", choices=["spread", "smallest"], default="spread", help="fill the space, or use the fewest rows")
+    add("--extend", type=Path, metavar="ROWS", help="a table of rows to keep and add to")
+    add("--exclude", type=Path, metavar="ROWS", action="append", default=[], help="a table of rows to avoid")
+    add("--sample", type=int, metavar="N", help="keep only a random N rows")
+    add("--seed", type=int, help="default: the study's, or 1")
+    add("-o", "--output", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)")
+
+    add = space_command("coverage", "Measure the t-way coverage of a table.")
+    add("rows", type=Path, help="a CSV or parquet table")
+    add("--against", type=Path, metavar="ROWS", help="a second table, for the set-difference coverage")
+
+    add = command("predict", "predictions", "Predict the outcomes at new settings, from a saved fit.")
+    add("study", type=Path, help="a study file, or the predictor.skops that the workflow saved")
+    add("settings", type=Path, nargs="?", help="a table with a column for each parameter")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="a value for every row, or for a single one")
+    add("--learner", choices=["best", "forest"], help="default: best")
+    add("--results", type=Path, metavar="DIR", help="the results folder (default: that in config/config.yaml)")
+    add("-o", "--output", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)")
+
+    add = command("stage", "stages", "Do one job of the workflow. Snakemake calls this.")
+    add("action")
+    add("study", type=Path)
+    add("marker", type=Path, help="the stamp or schedule file, whose path holds the job's digest")
+    add("--results", type=Path, required=True)
+    add("--cores", type=int, default=1)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    log = logging.getLogger("swathe")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    module, function = options.handler
+    try:
+        status = getattr(importlib.import_module(f"swathe.cli.{module}"), function)(options)
+    except BrokenPipeError:
+        status = 0
+    except (SwatheError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        status = BAD_INPUT
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)

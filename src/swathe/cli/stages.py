@@ -1,0 +1,79 @@
+"""`swathe stage`: one job of the workflow."""
+
+import signal
+import sys
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from swathe.campaign.ranks import crew_of
+
+if TYPE_CHECKING:
+    from swathe.campaign.campaign import Campaign
+
+
+def stage(options: Namespace) -> None:
+    # Slurm ends a job with SIGTERM. Unwinding saves what is finished and removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if options.action == "simulate":
+        _simulate(options)
+    elif options.action == "schedule":
+        from swathe.campaign.schedule import write_schedule
+
+        write_schedule(*_scheduled(options))
+    else:
+        _stamped(options)
+
+
+def _campaign(options: Namespace) -> "Campaign":
+    from swathe.campaign.campaign import Campaign
+    from swathe.study.study import load_study
+
+    return Campaign(load_study(options.study), options.results)
+
+
+def _scheduled(options: Namespace) -> tuple["Campaign", str]:
+    campaign, folder = _campaign(options), options.marker.parent
+    design = folder.parent.name
+    campaign.require_unchanged(design in campaign.study.simulated and campaign.schedule_digest(design) == folder.name)
+    return campaign, design
+
+
+def _simulate(options: Namespace) -> None:
+    with crew_of(options.cores) as crew:
+        if crew:
+            campaign, design = _scheduled(options)
+            from swathe.campaign.dispatch import assignment_of
+
+            crew.assign(assignment_of(campaign.study))  # The workers load the model while this rank loads Arrow.
+            from swathe.campaign.chunk import run_chunk
+
+            run_chunk(campaign, design, int(options.marker.stem), crew)
+
+
+def _stamped(options: Namespace) -> None:
+    from swathe.stages.catalogue import Catalogue
+
+    campaign, name = _campaign(options), options.marker.parent.name
+    stages, subject = Catalogue(campaign).stages, name.partition("-")[2]
+    campaign.require_unchanged(name in stages and stages[name].digest == options.marker.name)
+    match options.action:
+        case "design":
+            from swathe.campaign.designs import Designs
+
+            Designs(campaign).write(subject)
+        case "collect" if subject in campaign.study.simulated:
+            from swathe.campaign.collect import collect
+
+            collect(campaign, subject)
+        case "collect":
+            from swathe.campaign.imports import import_runs
+
+            import_runs(campaign, subject)
+        case "search" | "fit" | "score":
+            from swathe.stages import prediction
+
+            getattr(prediction, options.action)(campaign, stages[name], options.cores)
+        case "report":
+            from swathe.stages.report import write_report
+
+            write_report(campaign, stages[name])

@@ -1,0 +1,63 @@
+"""The workflow's own configuration: config/config.yaml, and a cluster's profiles/slurm/site.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from swathe.campaign.campaign import Campaign
+from swathe.errors import SwatheError
+from swathe.schema import Count, OneOrMore, Section, at
+from swathe.study.documents import read_yaml
+from swathe.study.study import load_study
+
+CONFIG_FILE = Path("config/config.yaml")
+# YAML reads a name such as 2024 as a number.
+Text = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
+
+
+class Slurm(Section):
+    account: Text | None = None
+    partition: Text | None = None
+    ranks: Count = 4
+    nodes: Count | None = None
+    memory_mb: Count = 1000
+    minutes: Count = 240
+    max_minutes: Count = 1440
+    analysis_cores: Count = 2
+    analysis_memory_mb: Count = 4000
+
+
+class Config(Section):
+    studies: Annotated[OneOrMore[Text], Field(min_length=1)]
+    results: Text = "results"
+    launcher: str = "mpiexec"
+    modules: OneOrMore[Text] = []
+    environment: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], Text] = {}
+    slurm: Slurm | None = None
+
+    def campaigns(self) -> dict[str, Campaign]:
+        paths = list(map(Path, self.studies))
+        stems = [path.stem.lower() for path in paths]
+        for path in paths:
+            if stems.count(path.stem.lower()) > 1:
+                raise SwatheError(f"studies: two files are named '{path.stem}', and would share a folder; rename one.")
+        return {path.stem: Campaign(load_study(path), Path(self.results)) for path in paths}
+
+
+def read_config(given: dict[str, Any]) -> Config:
+    with at(f"{CONFIG_FILE} (or --config)"):
+        config = Config.model_validate(given)
+        if set("{}") & set("".join([config.results, *config.studies])):
+            raise SwatheError("Snakemake cannot work with braces in a path; rename the file or folder.")
+    return config
+
+
+def campaigns_for(study: Path | None, results: Path | None) -> list[Campaign]:
+    """For a command: the study and results folder given, or else those of the project in the current folder."""
+    if study and (results or not CONFIG_FILE.exists()):
+        return [Campaign(load_study(study), results or Path("results"))]
+    with at(CONFIG_FILE):
+        document = read_yaml(CONFIG_FILE)
+    chosen = {key: str(path) for key, path in (("studies", study), ("results", results)) if path}
+    return list(read_config(document | chosen).campaigns().values())

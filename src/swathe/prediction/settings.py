@@ -1,0 +1,128 @@
+"""The `prediction` section of a study file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from swathe.errors import SwatheError, suggest
+from swathe.expressions import Kind, kind_of, names_in, parse
+from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
+from swathe.space.region import Space
+
+MAX_CLASSES = 100
+Fraction = Annotated[Number, Field(gt=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One thing to predict about a setting, from the values that an expression takes in its runs."""
+
+    name: str
+    value: str
+    kind: Literal["below", "above", "cuts", "quantiles", "number"]
+    cuts: tuple[float, ...] = ()  # For quantiles, the probabilities.
+    share: float | None = None  # Of the replicates that must pass the threshold. None: their mean must.
+
+
+def _equal_parts(given: Any) -> Any:
+    if isinstance(given, int) and not isinstance(given, bool):
+        if not 2 <= given <= MAX_CLASSES:
+            raise SwatheError(f"the number of classes must be 2 to {MAX_CLASSES}.")
+        return [n / given for n in range(1, given)]
+    return given
+
+
+class OutcomeSettings(Section):
+    value: str
+    below: OneOrMore[Number] = []
+    above: OneOrMore[Number] = []
+    share: OneOrMore[Fraction] = []
+    cuts: Annotated[OneOrMore[Number], Field(max_length=MAX_CLASSES - 1)] = []
+    quantiles: Annotated[OneOrMore[Annotated[Number, Field(gt=0, lt=1)]], BeforeValidator(_equal_parts)] = []
+
+    @model_validator(mode="after")
+    def _one_way_to_cut(self) -> Self:
+        ways = [key for key in ("below", "above", "cuts", "quantiles") if getattr(self, key)]
+        if len(ways) > 1:
+            raise SwatheError(f"'{ways[0]}' and '{ways[1]}' do not go together; make two outcomes.")
+        if self.share and not (self.below or self.above):
+            raise SwatheError("'share' needs a threshold, given as 'below' or 'above'.")
+        if any(low >= high for low, high in pairwise(self.cuts or self.quantiles)):
+            raise SwatheError(f"'{ways[0]}' must be in rising order.")
+        return self
+
+    def expand(self, name: str) -> list[Outcome]:
+        """An outcome for each threshold and share; where there are several, these go into its name."""
+        if self.cuts or self.quantiles:
+            return [Outcome(name, self.value, "cuts" if self.cuts else "quantiles", tuple(self.cuts or self.quantiles))]
+        if not (thresholds := self.below or self.above):
+            return [Outcome(name, self.value, "number")]
+        shares: list[float | None] = [*self.share] or [None]
+        return [
+            Outcome(
+                name + f"_{cut:g}" * (len(thresholds) > 1) + f"_{100 * (share or 0):.4g}" * (len(shares) > 1),
+                self.value,
+                "below" if self.below else "above",
+                (cut,),
+                share,
+            )
+            for cut in thresholds
+            for share in shares
+        ]
+
+
+def _value_alone(given: Any) -> Any:
+    return {"value": given} if isinstance(given, str) else given
+
+
+class PredictionSettings(Section):
+    outcomes: Annotated[dict[FileName, Annotated[OutcomeSettings, BeforeValidator(_value_alone)]], Field(min_length=1)]
+    train: str | None = None
+    tests: OneOrMore[str] | None = None
+    learners: Annotated[OneOrMore[Literal["forest", "best"]], Field(min_length=1)] = ["forest", "best"]
+    forest_search: Literal["quick", "paper"] = "quick"
+    search_jobs: Annotated[Count, Field(le=100)] = 10
+
+    @property
+    def expanded(self) -> list[Outcome]:
+        return [outcome for name, settings in self.outcomes.items() for outcome in settings.expand(name)]
+
+    @property
+    def values(self) -> list[str]:
+        """The distinct expressions; the outcomes of one share a fit."""
+        return list(dict.fromkeys(settings.value for settings in self.outcomes.values()))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for value in self.values for name in names_in(parse(value))))
+
+    def training_design(self, designs: Sequence[str]) -> str:
+        return self.train or ("train" if "train" in designs else designs[0])
+
+    def test_designs(self, designs: Sequence[str]) -> list[str]:
+        others = [name for name in designs if name != self.training_design(designs)]
+        return others if self.tests is None else list(dict.fromkeys(self.tests))
+
+    def check(self, designs: Sequence[str], outputs: Sequence[str] | None, space: Space) -> None:
+        for key, names in (("train", [self.training_design(designs)]), ("tests", self.test_designs(designs))):
+            for name in names:
+                if name not in designs:
+                    raise SwatheError(f"{key}: there is no design '{name}'. {suggest(name, designs)}")
+        if self.training_design(designs) in self.test_designs(designs):
+            raise SwatheError("tests: the training design cannot also be a test; drop it here.")
+        for name, settings in self.outcomes.items():
+            with at(f"outcomes.{name}.value"):
+                expression = parse(settings.value)
+                kinds: dict[str, Kind] = dict.fromkeys(outputs or names_in(expression), "number")
+                if kind_of(expression, kinds | {n: p.kind for n, p in space.parameters.items()}) not in (
+                    "number",
+                    "flag",
+                ):
+                    raise SwatheError("this is text; an outcome needs a number.")
+        names = [outcome.name for outcome in self.expanded]
+        for name in names:
+            if names.count(name) > 1 or name in space.parameters:
+                raise SwatheError(f"outcomes: the name '{name}' is taken by another outcome or a parameter; rename it.")

@@ -1,0 +1,51 @@
+"""A new project folder, for people who installed swathe and have no checkout."""
+
+import json
+import shutil
+from importlib.metadata import distribution
+from pathlib import Path
+
+from swathe.errors import SwatheError
+from swathe.sources import PACKAGE_ROOT
+from swathe.version import VERSION
+
+
+def template_folder() -> Path:
+    """The top of the checkout, or the copy of its workflow files that a wheel carries."""
+    packaged = PACKAGE_ROOT / "swathe" / "template"
+    return packaged if (packaged / "workflow").is_dir() else PACKAGE_ROOT.parent
+
+
+def create_project(folder: Path) -> list[str]:
+    """Returns the names of the files made. The rules stay in the package, so that an upgrade brings them along."""
+    template = template_folder()
+    copied = {name: name for name in ("Snakefile", "profiles/slurm/config.yaml", "profiles/slurm/site.yaml")}
+    copied |= {name: f"examples/python/{name}" for name in ("study.yaml", "model.py")}
+    environment = (template / "envs" / "swathe.yaml").read_text(encoding="utf-8")
+    written = {
+        "config/config.yaml": "studies:\n  - study.yaml\nresults: results\n",
+        "envs/swathe.yaml": environment[: environment.index("      # Snakemake builds")]
+        + f"      - {_requirement()}\n",
+        ".gitignore": ".snakemake/\n__pycache__/\nresults/\n",
+    }
+    names = [*copied, *written, "slurm"]
+    if folder.is_file():
+        raise SwatheError(f"{folder} is a file; name a folder.")
+    if taken := [name for name in names if (folder / name).exists() and name != ".gitignore"]:
+        raise SwatheError(f"{folder} already has {', '.join(taken)}; nothing was changed. Choose another folder.")
+    for name in [*copied, *written]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if name in copied:
+            shutil.copyfile(template / copied[name], folder / name)
+        elif not (folder / name).exists():
+            (folder / name).write_text(written[name], encoding="utf-8")
+    (folder / "slurm").symlink_to("profiles/slurm")  # Where `--profile slurm` looks.
+    return names
+
+
+def _requirement() -> str:
+    """How pip can get this same swathe (PEP 610)."""
+    origin = json.loads(distribution("swathe").read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return f"swathe @ {origin['vcs_info']['vcs']}+{origin['url']}@{origin['vcs_info']['commit_id']}"
+    return f"swathe @ {origin['url']}" if origin else f"swathe=={VERSION}"

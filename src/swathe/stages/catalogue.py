@@ -1,0 +1,92 @@
+"""The stages of a campaign whose outputs have fixed names, each with the digest that says whether those are current."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from swathe.campaign.campaign import Campaign
+from swathe.design.settings import Runs
+from swathe.sources import PACKAGE_ROOT, digest, file_digest, package_digest
+
+
+@dataclass(frozen=True)
+class Stage:
+    digest: str
+    outputs: list[Path]
+    inputs: list[Path] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    campaign: Campaign
+
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        stages: dict[str, Stage] = {}
+        for design in self.campaign.study.settings.designs:
+            stages[f"design-{design}"] = self._design(design)
+            stages[f"runs-{design}"] = self._runs(design)
+        if self.campaign.study.settings.prediction:
+            stages |= self._prediction(stages)
+        return stages | {"report": self._report(stages)}
+
+    def stamp(self, name: str) -> Path:
+        return self.campaign.stamp(name, self.stages[name].digest)
+
+    def chunk_markers(self, design: str) -> list[Path]:
+        folder = self.campaign.schedule_folder(design)
+        return [folder / f"{chunk}.done" for chunk in range(self.campaign.study.chunks(design))]
+
+    def _design(self, design: str) -> Stage:
+        campaign = self.campaign
+        others = [campaign.table("designs", other) for other in campaign.study.settings.designs[design].builds_on]
+        return Stage(campaign.design_digest(design), [campaign.table("designs", design)], others)
+
+    def _runs(self, design: str) -> Stage:
+        campaign, inputs = self.campaign, [self.campaign.table("designs", design)]
+        if not isinstance(campaign.study.settings.designs[design], Runs):
+            inputs += [
+                path for name in [*campaign.earlier_designs(design), design] for path in self.chunk_markers(name)
+            ]
+        return Stage(
+            campaign.runs_digest(design), [campaign.table(kind, design) for kind in ("runs", "series")], inputs
+        )
+
+    def _prediction(self, earlier: dict[str, Stage]) -> dict[str, Stage]:
+        settings, folder = self.campaign.study.settings, self.campaign.folder
+        prediction, designs = settings.prediction, list(settings.designs)
+        assert prediction
+        train, tests = prediction.training_design(designs), prediction.test_designs(designs)
+        basis = [package_digest("swathe.stages.prediction"), earlier[f"runs-{train}"].digest, settings.max_failed_share]
+        training = self.campaign.table("runs", train)
+        searches = {}
+        if prediction.forest_search == "paper" and "forest" in prediction.learners:
+            searches = {
+                f"search-{outcome.name}-{part}": Stage(
+                    digest(basis, outcome, prediction.search_jobs),
+                    [folder / "work" / "search" / f"{outcome.name}-{part}.csv"],
+                    [training],
+                )
+                for outcome in prediction.expanded
+                for part in range(prediction.search_jobs)
+            }
+        fit = Stage(
+            digest(basis, prediction.expanded, prediction.learners, prediction.forest_search),
+            [folder / "prediction" / "predictor.skops"],
+            [training, *(stage.outputs[0] for stage in searches.values())],
+        )
+        score = Stage(
+            digest(fit.digest, {name: earlier[f"runs-{name}"].digest for name in tests}),
+            [folder / "prediction" / "scores.csv"],
+            [*fit.outputs, training, *(self.campaign.table("runs", name) for name in tests)],
+        )
+        return searches | {"fit": fit, "score": score}
+
+    def _report(self, earlier: dict[str, Stage]) -> Stage:
+        pages = sorted((PACKAGE_ROOT / "swathe" / "report" / "templates").iterdir())
+        code = [package_digest("swathe.stages.report"), list(map(file_digest, pages))]
+        return Stage(
+            digest(code, {name: stage.digest for name, stage in earlier.items()}),
+            [self.campaign.folder / "report.html"],
+            [stage.outputs[0] for stage in earlier.values()],
+        )

@@ -1,0 +1,2 @@
+def write_report(c, s):
+    s.outputs[0].write_text("x")

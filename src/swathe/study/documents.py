@@ -1,0 +1,46 @@
+"""YAML files as plain data."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError
+
+from swathe.errors import SwatheError
+from swathe.files import read_text
+
+MAX_VALUES = 2_000_000
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """YAML 1.2, in which `no` is text and `1e-3` is a number. A key with no value counts as absent."""
+    try:
+        document = YAML(typ="safe", pure=True).load(read_text(path))
+    except YAMLError as error:
+        raise SwatheError(_explain(error)) from None
+    if not isinstance(document, dict):
+        raise SwatheError("expected keys and values, such as 'model: heatbugs'.")
+    _refuse_endless(document)
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def _explain(error: YAMLError) -> str:
+    mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", None) or error)
+    if isinstance(error, DuplicateKeyError):
+        advice = f"{problem.partition(' with value')[0]}; keep one."
+    elif "'\\t'" in problem:
+        advice = "YAML does not allow tabs; use spaces."
+    else:
+        advice = f"not valid YAML: {problem}. Check the indentation, brackets and quotes here and just above."
+    return f"line {mark.line + 1}: {advice}" if mark else advice
+
+
+def _refuse_endless(document: object) -> None:
+    """Aliases can make a short file stand for a huge or circular one."""
+    waiting = [document]
+    for _ in range(MAX_VALUES):
+        if not waiting:
+            return
+        item = waiting.pop()
+        waiting += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
+    raise SwatheError(f"the file holds more than {MAX_VALUES:,} values.")

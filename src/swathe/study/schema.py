@@ -1,0 +1,50 @@
+"""The keys of a study file."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator
+
+from swathe.design.settings import AnyDesign, Chunks
+from swathe.errors import SwatheError
+from swathe.models.base import Model
+from swathe.models.registry import read_model
+from swathe.models.series import SeriesSettings
+from swathe.prediction.settings import PredictionSettings
+from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
+
+
+class Execution(Section):
+    """How runs are spread over jobs. Only `timeout` can change a result."""
+
+    chunks: Chunks | None = None
+    ranks: Count | None = None
+    timeout: Annotated[Number, Field(gt=0)] | None = None
+    memory_mb: Count | None = None
+    minutes: Count | None = None
+
+
+class SpaceFile(Section):
+    """The keys that describe the space, which some commands read alone."""
+
+    space: ExistingPath | None = None
+    parameters: dict[str, Any] = {}
+    constraints: OneOrMore[str] = []
+    fixed: dict[str, Any] = {}
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+
+
+def _some(designs: dict[str, Any]) -> dict[str, Any]:
+    if not designs:
+        raise SwatheError("name at least one, such as main: {kind: sobol, size: 100}.")
+    return designs
+
+
+class StudyFile(SpaceFile):
+    model: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))] | None = None
+    replicates: Count = 1
+    designs: Annotated[dict[FileName, AnyDesign], AfterValidator(_some)]
+    outputs: OneOrMore[str] = []
+    series: SeriesSettings = SeriesSettings()
+    max_failed_share: Share = 0.2
+    execution: Execution = Execution()
+    prediction: PredictionSettings | None = None

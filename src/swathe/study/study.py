@@ -1,0 +1,182 @@
+"""A validated study."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swathe.columns import refuse_reserved
+from swathe.design.settings import MAX_CHUNKS, Runs
+from swathe.errors import SwatheError, suggest
+from swathe.expressions import Columns
+from swathe.models.base import Model
+from swathe.schema import at
+from swathe.sources import file_digest
+from swathe.space.keys import Keys, setting_keys
+from swathe.space.region import Space
+from swathe.study.documents import read_yaml
+from swathe.study.schema import StudyFile
+from swathe.study.spaces import Inputs, read_inputs
+
+MAX_RUNS = 100_000_000  # In one design.
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    document: dict[str, Any]  # As written, for provenance.
+    settings: StudyFile
+    inputs: Inputs
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def space(self) -> Space:
+        return self.inputs.space
+
+    @property
+    def model(self) -> Model:
+        if self.settings.model is None:
+            raise SwatheError(f"{self.path}: this study has no model; its runs were made elsewhere.")
+        return self.settings.model
+
+    @property
+    def simulated(self) -> list[str]:
+        """The designs whose runs swathe makes, in the order written."""
+        return [name for name, design in self.settings.designs.items() if not isinstance(design, Runs)]
+
+    @property
+    def known_outputs(self) -> list[str] | None:
+        """None where only the runs can tell."""
+        own = self.settings.outputs or (self.settings.model and self.settings.model.known_outputs())
+        return [*own, *self.settings.series.reduce] if own else None
+
+    def chunks(self, design: str) -> int:
+        """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
+        settings = self.settings.designs[design]
+        if chosen := settings.chunks or self.settings.execution.chunks:
+            return chosen
+        runs = settings.estimated_rows(self.space) * self.settings.replicates
+        return min(max(1, math.ceil(math.sqrt(runs) / 32)), MAX_CHUNKS)
+
+    @cached_property
+    def file_contents(self) -> dict[str, dict[str, str]]:
+        return {
+            name: {text: f"file {file_digest(path)}" for text, path in paths.items()}
+            for name, paths in self.inputs.files.items()
+        }
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The values that every run shares, the model's defaults included, with files by content."""
+        defaults = self.settings.model.defaults() if self.settings.model else {}
+        values = {name: value for name, value in defaults.items() if name not in self.space.parameters}
+        return values | _replace_files(self.inputs.fixed, self.file_contents)
+
+    def keys(self, columns: Columns) -> Keys:
+        """What identifies each setting in the store."""
+        return setting_keys(_replace_file_columns(columns, self.file_contents), self.constants, str(self.settings.seed))
+
+    @property
+    def fixed_for_model(self) -> dict[str, Any]:
+        return _replace_files(self.inputs.fixed, self._file_paths)
+
+    def columns_for_model(self, columns: Columns) -> Columns:
+        return _replace_file_columns(columns, self._file_paths)
+
+    @property
+    def _file_paths(self) -> dict[str, dict[str, str]]:
+        return {name: {text: str(path) for text, path in paths.items()} for name, paths in self.inputs.files.items()}
+
+
+def _replace_files(values: Mapping[str, Any], files: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
+    return {name: files[name][value] if name in files else value for name, value in values.items()}
+
+
+def _replace_file_columns(columns: Columns, files: Mapping[str, Mapping[str, str]]) -> Columns:
+    return {
+        name: np.array([files[name].get(value, value) for value in values], object) if name in files else values
+        for name, values in columns.items()
+    }
+
+
+def refuse_too_many_runs(rows: int, replicates: int) -> None:
+    if rows * replicates > MAX_RUNS:
+        raise SwatheError(
+            f"{rows:,} rows x {replicates:,} replicates make {rows * replicates:,} runs, and the limit is "
+            f"{MAX_RUNS:,}; use fewer of either."
+        )
+
+
+def load_study(path: Path) -> Study:
+    with at(path):
+        document = read_yaml(path)
+        settings = StudyFile.model_validate(document, context={"folder": path.parent})
+        study = Study(path, document, settings, read_inputs(settings, path.parent))
+        _check_names(study)
+        _check_designs(study)
+        _check_model(study)
+        if settings.prediction:
+            with at("prediction"):
+                settings.prediction.check(list(settings.designs), study.known_outputs, study.space)
+    return study
+
+
+def _check_names(study: Study) -> None:
+    settings = study.settings
+    groups = {
+        "parameters": study.space.names,
+        "fixed": study.inputs.fixed,
+        "outputs": settings.outputs,
+        "series.reduce": settings.series.reduce,
+    }
+    for key, names in groups.items():
+        refuse_reserved(names, f"{key}:")
+    outputs = study.known_outputs or list(settings.series.reduce)
+    for name in outputs:
+        if name in study.space.parameters or outputs.count(name) > 1:
+            raise SwatheError(f"outputs: two columns would be named '{name}'; rename one.")
+
+
+def _check_designs(study: Study) -> None:
+    designs = study.settings.designs
+    if len({name.lower() for name in designs}) < len(designs):
+        raise SwatheError("designs: two names differ only in letter case, which some file systems ignore; rename one.")
+    for name, design in designs.items():
+        with at(f"designs.{name}"):
+            _require_known(design.builds_on, designs, "there is no design")
+            design.check(study.space)
+            refuse_too_many_runs(design.estimated_rows(study.space), study.settings.replicates)
+    try:
+        TopologicalSorter({name: design.builds_on for name, design in designs.items()}).prepare()
+    except CycleError as error:
+        raise SwatheError(f"designs: {' needs '.join(error.args[1])}; drop one 'exclude' or 'extend'.") from None
+
+
+def _check_model(study: Study) -> None:
+    settings = study.settings
+    if settings.model is None:
+        if study.simulated:
+            raise SwatheError(
+                f"model: this key is required to run the design '{study.simulated[0]}'. "
+                "A table of runs made elsewhere is {kind: runs, path: ...}."
+            )
+        return
+    values = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
+    keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in settings.fixed}
+    settings.model.check(values | {name: [value] for name, value in study.fixed_for_model.items()}, keys)
+    _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
+    _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")
+
+
+def _require_known(names: Iterable[str], known: Collection[str] | None, complaint: str) -> None:
+    for name in names:
+        if known is not None and name not in known:
+            raise SwatheError(f"{complaint} '{name}'. {suggest(name, known)}")

@@ -1,0 +1,142 @@
+"""Everything that the Snakefile needs to know. Every cluster job parses the Snakefile again, so this must be quick."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient
+
+from swathe.config import Slurm, read_config
+from swathe.errors import SwatheError
+from swathe.processes import search_path
+from swathe.project import template_folder
+from swathe.stages.catalogue import Catalogue
+
+RULES = template_folder() / "workflow" / "rules"
+MAX_GROWTH = 4  # Of time and memory over retries.
+
+
+def _dateless(paths: list[Path]) -> list[Any]:
+    """Digests decide what reruns, so dates must not."""
+    return [ancient(str(path)) for path in paths]
+
+
+class Project:
+    """The configured studies. Methods that take `wildcards` are for rules to use as input or resource functions."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        try:
+            self._config = read_config(config)
+            self._catalogues = {name: Catalogue(campaign) for name, campaign in self._config.campaigns().items()}
+            self.targets = self._targets()
+        except SwatheError as error:
+            sys.exit(f"Error: {error}")
+        self.results = str(Path(self._config.results))
+        self.folder = str(Path(self.results) / "{study}")
+        self.study_pattern = "|".join(map(re.escape, self._catalogues))
+        self._slurm = self._config.slurm or Slurm()
+        # Rules call swathe and mpiexec by name. Without the second setting, srun waits on after a rank has died.
+        os.environ.update(PATH=search_path(), SLURM_KILL_BAD_EXIT="1")
+
+    def _targets(self) -> list[Any]:
+        paths = []
+        for catalogue in self._catalogues.values():
+            paths += [
+                path for name, stage in catalogue.stages.items() for path in (catalogue.stamp(name), stage.outputs[0])
+            ]
+            if catalogue.campaign.study.settings.series.keep:
+                paths += [
+                    catalogue.campaign.table("series", name) for name in catalogue.campaign.study.settings.designs
+                ]
+        return _dateless(paths)
+
+    @property
+    def shell_prefix(self) -> str:
+        modules = [f"module load {shlex.join(self._config.modules)}"] if self._config.modules else []
+        variables = [f"export {name}={shlex.quote(value)}" for name, value in self._config.environment.items()]
+        prefix = "; ".join(["set -eo pipefail", *modules, *variables, ""])
+        return prefix.replace("{", "{{").replace("}", "}}")
+
+    def inputs(self, stage: str) -> Callable[[Any], dict[str, Any]]:
+        """What a stage needs, given its name with wildcards in it. Its stamp comes first."""
+
+        def of(wildcards: Any) -> dict[str, Any]:
+            catalogue, name = self._catalogues[wildcards.study], stage.format(**wildcards)
+            return {
+                "stamp": ancient(str(catalogue.stamp(name))),
+                "tables": _dateless(catalogue.stages[name].inputs),
+            } | self.study(wildcards)
+
+        return of
+
+    def study(self, wildcards: Any) -> dict[str, Any]:
+        return {"study": ancient(str(self._catalogues[wildcards.study].campaign.study.path))}
+
+    def studies_keeping_series(self, keeping: bool) -> str:
+        """A wildcard constraint."""
+        settings = {name: catalogue.campaign.study.settings for name, catalogue in self._catalogues.items()}
+        return "|".join(re.escape(name) for name in settings if bool(settings[name].series.keep) == keeping) or "(?!)"
+
+    def stale_outputs(self, wildcards: Any) -> list[str]:
+        return list(map(str, self._catalogues[wildcards.study].stages[wildcards.stage].outputs))
+
+    def designs_to_schedule(self, wildcards: Any) -> dict[str, Any]:
+        catalogue = self._catalogues[wildcards.study]
+        names = [*catalogue.campaign.earlier_designs(wildcards.design), wildcards.design]
+        paths = [
+            path for n in names for path in (catalogue.stamp(f"design-{n}"), catalogue.campaign.table("designs", n))
+        ]
+        return {"designs": _dateless(paths)} | self.study(wildcards)
+
+    def analysis_threads(self) -> int:
+        return self._slurm.analysis_cores if self._config.slurm else os.cpu_count() or 1
+
+    def analysis_resources(self) -> dict[str, Any]:
+        if not self._config.slurm:
+            return {}
+        return self._placement() | {
+            "mem_mb": lambda wildcards, attempt: self._slurm.analysis_memory_mb * min(attempt, 2),
+            "runtime": lambda wildcards, attempt: self._minutes(self._slurm.minutes, attempt),
+        }
+
+    def chunk_threads(self, wildcards: Any) -> int:
+        """On one machine a rank is one of Snakemake's threads, which it scales down to the cores given."""
+        return 1 if self._config.slurm else self._execution(wildcards).ranks or os.cpu_count() or 1
+
+    def chunk_resources(self) -> dict[str, Any]:
+        def ranks(wildcards: Any, threads: int) -> int:
+            return (self._execution(wildcards).ranks or self._slurm.ranks) if self._config.slurm else threads
+
+        def launcher(wildcards: Any, threads: int) -> str:
+            # The Slurm executor refuses an MPI job of one task.
+            return f"{self._config.launcher} -n {ranks(wildcards, threads)}" if ranks(wildcards, threads) > 1 else ""
+
+        if not self._config.slurm:
+            return {"tasks": ranks, "mpi": launcher}
+        resources = self._placement() | {
+            "tasks": ranks,
+            "mpi": launcher,
+            "mem_mb_per_cpu": lambda wildcards, attempt: (
+                (self._execution(wildcards).memory_mb or self._slurm.memory_mb) * min(attempt + 1, MAX_GROWTH) // 2
+            ),
+            "runtime": lambda wildcards, attempt: self._minutes(
+                self._execution(wildcards).minutes or self._slurm.minutes, attempt
+            ),
+        }
+        if nodes := self._slurm.nodes:
+            resources["nodes"] = lambda wildcards, threads: min(nodes, ranks(wildcards, threads))
+        return resources
+
+    def _execution(self, wildcards: Any) -> Any:
+        return self._catalogues[wildcards.study].campaign.study.settings.execution
+
+    def _minutes(self, minutes: int, attempt: int) -> int:
+        return min(minutes * min(attempt, MAX_GROWTH), max(minutes, self._slurm.max_minutes))
+
+    def _placement(self) -> dict[str, Any]:
+        chosen = {"slurm_account": self._slurm.account, "slurm_partition": self._slurm.partition}
+        return {name: value for name, value in chosen.items() if value}
