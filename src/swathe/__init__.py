@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from swathe.version import VERSION
 
 if TYPE_CHECKING:
-    from swathe.design.api import cover as cover
+    from swathe.api.covering import cover as cover
+    from swathe.api.covering import coverage as coverage
     from swathe.errors import SwatheError as SwatheError
     from swathe.models.registry import simulate as simulate
 
@@ -15,7 +16,8 @@ __version__ = VERSION
 # Loaded on first use, so that a job pays only for what it needs.
 _HOMES = {
     "SwatheError": "swathe.errors",
-    "cover": "swathe.design.api",
+    "cover": "swathe.api.covering",
+    "coverage": "swathe.api.covering",
     "simulate": "swathe.models.registry",
 }
 __all__ = list(_HOMES)

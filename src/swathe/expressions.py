@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -91,6 +91,12 @@ def implies(condition: Expression, consequence: Expression) -> Expression:
     return Call("or", (Call("not", (condition,)), consequence))
 
 
+def _joined(function: str, terms: list[Expression]) -> Expression:
+    """Flat, because generated files put brackets around every step of a long chain."""
+    parts = (term.args if isinstance(term, Call) and term.function == function and term.args else (term,) for term in terms)
+    return Call(function, tuple(chain.from_iterable(parts)))
+
+
 class Logic(Transformer[Token, Any]):
     """Builds expressions from the rules that every constraint language shares."""
 
@@ -98,10 +104,10 @@ class Logic(Transformer[Token, Any]):
         return implies(*sides)
 
     def disjunction(self, terms: list[Expression]) -> Expression:
-        return Call("or", tuple(terms))
+        return _joined("or", terms)
 
     def conjunction(self, terms: list[Expression]) -> Expression:
-        return Call("and", tuple(terms))
+        return _joined("and", terms)
 
     def negated(self, terms: list[Expression]) -> Expression:
         return Call("not", tuple(terms))
@@ -110,9 +116,9 @@ class Logic(Transformer[Token, Any]):
 class _Builder(Logic):
     items = tuple
 
-    def comparison(self, chain: list[Any]) -> Expression:
-        relations = ["==" if relation == "=" else str(relation) for relation in chain[1::2]]
-        links = tuple(map(Call, relations, pairwise(chain[::2])))
+    def comparison(self, parts: list[Any]) -> Expression:
+        relations = ["==" if relation == "=" else str(relation) for relation in parts[1::2]]
+        links = tuple(map(Call, relations, pairwise(parts[::2])))
         return links[0] if len(links) == 1 else Call("and", links)
 
     def member(self, parts: list[Any]) -> Expression:
@@ -169,12 +175,16 @@ def parse(text: str) -> Expression:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         where = "it ends too soon" if ended else f"it goes wrong at '{text[error.pos_in_stream or 0 :][:20]}'"
         raise SwatheError(f"cannot read this expression: {where}.") from None
+    refuse_deep(expression)
+    return expression  # type: ignore[no-any-return]
+
+
+def refuse_deep(expression: Expression) -> None:
     level = [expression]
     for _ in range(MAX_DEPTH):
         level = [arg for node in level if isinstance(node, Call) for arg in node.args]
     if level:
         raise SwatheError(f"this expression is nested more than {MAX_DEPTH} deep; split it.")
-    return expression  # type: ignore[no-any-return]
 
 
 def names_in(expression: Expression) -> list[str]:

@@ -2,13 +2,15 @@
 
 import csv
 import io
+import os
 import re
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from numpy.typing import NDArray
 from swathe.errors import SwatheError, suggest
 from swathe.files import read_text, replacing
 
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 1000  # Lines. ACTS writes a comment for each parameter above its header.
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "null", "none")
@@ -114,9 +117,14 @@ def _decimal_marks(texts: "pd.Series[str]") -> set[str]:
     return {mark for mark, pattern in DECIMAL.items() if (texts.str.fullmatch(pattern) & ~unsure).any()}
 
 
-def read_sheet(source: Path | pd.DataFrame, expected: Collection[str]) -> Sheet:
+def describe_source(source: TableSource) -> str:
+    return "table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+
+
+def read_sheet(source: TableSource, expected: Collection[str]) -> Sheet:
     """Read a table. Its header is the first line that has the most of the `expected` names."""
-    if isinstance(source, Path):
+    if not isinstance(source, pd.DataFrame):
+        source = Path(source)
         if source.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise SwatheError("spreadsheet files are not read; save the sheet as CSV.")
         if source.suffix.lower() not in (".parquet", ".pq") and not source.is_dir():
@@ -213,24 +221,28 @@ def _unnamed_header(lines: list[str]) -> tuple[int, str, list[str]]:
     raise SwatheError("found no header line with a line of numbers below it.")
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Parquet or CSV, by the file's ending. In CSV, an apostrophe keeps a spreadsheet from running text as a formula."""
+def write_table(table: pd.DataFrame, path: Path | None) -> None:
+    """Parquet or CSV, by the file's ending; with no path, CSV on standard output."""
+    if path is None:
+        _write_text(table, sys.stdout.buffer, ",")
+        return
     with replacing(path) as draft:
         if path.suffix.lower() in (".parquet", ".pq"):
             table.to_parquet(draft, index=False)
-            return
-        cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
-        delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-        pyarrow.csv.write_csv(
-            pa.Table.from_pandas(pd.DataFrame(cells), preserve_index=False),
-            draft,
-            pyarrow.csv.WriteOptions(
-                delimiter=delimiter, quoting_header=_quoting(cells), quoting_style=_quoting_of(cells)
-            ),
-        )
+        else:
+            _write_text(table, draft, "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def _write_text(table: pd.DataFrame, target: Any, delimiter: str) -> None:
+    cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
+    options = pyarrow.csv.WriteOptions(
+        delimiter=delimiter, quoting_header=_quoting(cells), quoting_style=_quoting_of(cells)
+    )
+    pyarrow.csv.write_csv(pa.Table.from_pandas(pd.DataFrame(cells), preserve_index=False), target, options)
 
 
 def guard_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
     risky = len(text) > 1 and text[0] in "=+-@\t\r" and not re.fullmatch(NUMBER, text.lower())
     return f"'{text}" if risky else text
 

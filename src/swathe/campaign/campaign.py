@@ -4,7 +4,7 @@ A stage is current when a stamp with its digest exists. Digests include those of
 code, and never a date or a path, so results can be touched, moved or copied.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -106,7 +106,7 @@ class Campaign:
     def _space_digest(self) -> str:
         space = self.study.space
         constraints = [constraint.expression for constraint in space.constraints]
-        return digest(list(space.parameters.items()), constraints, space.strengths, space.weights, space.start)
+        return digest(list(space.parameters.items()), constraints, replace(space, parameters={}, constraints=()))
 
     @cached_property
     def _run_digest(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 
 from swathe.design.settings import MAX_ROWS, refuse_huge
 from swathe.errors import SwatheError
@@ -29,6 +28,8 @@ def sequence(space: Space, kind: str, size: int, seed: int, excluded: Keys) -> C
 
     A small space may run out of settings; the design is then shorter.
     """
+    from scipy.stats import qmc  # A second to import.
+
     dimensions, random = len(space.parameters), np.random.default_rng(seed)
     sobol = qmc.Sobol(dimensions, bits=48, rng=random) if kind == "sobol" else None
     blocks = valid_blocks(space, sobol.random if sobol else lambda n: random.random((n, dimensions)), seed)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
-from swathe.design.covering.request import check_request
+from swathe.design.covering.request import Group, groups_to_cover
 from swathe.errors import SwatheError
 from swathe.schema import Count, ExistingPath, OneOrMore, Section, by_kind
 from swathe.space.feasibility import valid_share
@@ -57,7 +57,7 @@ class StrengthGroup(Section):
 
 
 class Covering(Design):
-    strength: Count = 2
+    strength: Count | None = None
     objective: Literal["spread", "smallest"] = "spread"
     groups: list[StrengthGroup] = []
     extend: str | None = None
@@ -66,18 +66,17 @@ class Covering(Design):
     def builds_on(self) -> list[str]:
         return [*self.exclude, *([self.extend] if self.extend else [])]
 
-    @property
-    def strength_groups(self) -> list[tuple[list[str], int]]:
-        return [(group.parameters, group.strength) for group in self.groups]
+    def to_cover(self, space: Space) -> list[Group]:
+        return groups_to_cover(space, self.strength, [(group.parameters, group.strength) for group in self.groups])
 
     def check(self, space: Space) -> None:
-        check_request(space, self.strength, self.strength_groups)
+        self.to_cover(space)
         if self.extend in self.exclude:
             raise SwatheError(f"'{self.extend}' is both extended and excluded; drop one of the two.")
 
     def _full_rows(self, space: Space) -> float:
         counts = {name: float(parameter.count) for name, parameter in space.discrete("a covering array").items()}
-        groups = [(space.names, self.strength), *self.strength_groups]
+        groups = self.to_cover(space)
         return max(math.prod(sorted(counts[name] for name in names)[-strength:]) for names, strength in groups)
 
 

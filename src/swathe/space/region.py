@@ -29,12 +29,14 @@ class Constraint:
 class Space:
     parameters: Mapping[str, Parameter]
     constraints: Sequence[Constraint] = ()
-    # What an ACTS or PICT file may add: groups of parameters with a strength of their own (None: the array's), other
-    # names for levels, weights of levels, and rows to start from. Levels are given by position.
-    strengths: Sequence[tuple[Sequence[str], int | None]] = ()
-    aliases: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # What an ACTS or PICT file may add. Levels are given by position.
+    strength: int | None = None  # Where none is asked for.
+    strengths: Sequence[tuple[Sequence[str], int]] = ()  # Parameters with a further strength among them.
+    bundles: Sequence[tuple[Sequence[str], int | None]] = ()  # PICT's sub-models, and their orders.
+    negatives: Mapping[str, Sequence[int]] = field(default_factory=dict)  # Out-of-range levels.
+    aliases: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # Every spelling of every level.
     weights: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    start: Sequence[Sequence[int]] = ()
+    start: Sequence[Sequence[int]] = ()  # Rows to begin with; -1 is any level.
 
     @property
     def names(self) -> list[str]:
@@ -97,11 +99,15 @@ def read_space(
 def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]) -> Constraint:
     with at(f'constraints: "{text}"'):
         expression = parse(text)
-        kinds = {name: kind_of(value, {}) for name, value in constants.items()}
-        if kind_of(expression, kinds | {name: p.kind for name, p in parameters.items()}) != "flag":
-            raise SwatheError("this is a value, not a condition; compare it with something.")
-        _check_levels_named(expression, parameters)
+        check_condition(expression, parameters, constants)
         return Constraint(text, substitute(expression, constants))
+
+
+def check_condition(expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]) -> None:
+    kinds = {name: kind_of(value, {}) for name, value in constants.items()}
+    if kind_of(expression, kinds | {name: p.kind for name, p in parameters.items()}) != "flag":
+        raise SwatheError("this is a value, not a condition; compare it with something.")
+    _check_levels_named(expression, parameters)
 
 
 def _check_levels_named(expression: Expression, parameters: Mapping[str, Parameter]) -> None:

@@ -1,6 +1,7 @@
 """The space that a study describes, and the input files that its values name."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from swathe.space.feasibility import require_satisfiable
 from swathe.space.region import Space, read_constraint, read_space
 from swathe.study.documents import read_yaml
 from swathe.study.schema import SpaceFile, StudyFile
+
+SpaceSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class InputFile(Section):
@@ -65,24 +68,30 @@ def _space_in_file(settings: SpaceFile, fixed: Mapping[str, Any]) -> Space:
         raise SwatheError("space: the parameters come from this file, so drop the key 'parameters'.")
     assert settings.space
     with at(f"space: {settings.space.name}"):
-        space = read_model_file(settings.space)
+        return _constrained(read_model_file(settings.space), settings.constraints, fixed)
+
+
+def _constrained(space: Space, constraints: Iterable[str], fixed: Mapping[str, Any]) -> Space:
     constants = {name: value for name, value in fixed.items() if isinstance(value, Scalar)}
-    more = [read_constraint(text, space.parameters, constants) for text in settings.constraints]
+    more = [read_constraint(text, space.parameters, constants) for text in constraints]
     return replace(space, constraints=[*space.constraints, *more])
 
 
-def load_inputs(source: Path | Mapping[str, Any]) -> Inputs:
-    """The space in a study, which need not name a model, or in an ACTS or PICT file."""
-    if isinstance(source, Mapping):
-        with at("space"):
-            return _inputs_in(source if {"parameters", "space"} & set(source) else {"parameters": source}, Path())
-    with at(source):
-        if source.suffix.lower() in (".yaml", ".yml", ".json"):
-            return _inputs_in(read_yaml(source), source.parent)
-        from swathe.space.formats.read import read_model_file
+def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:
+    """The space in a study, which need not name a model, or in an ACTS or PICT file, with any further constraints."""
+    with at("space" if isinstance(source, Mapping) else os.fspath(source)):
+        if isinstance(source, Mapping):
+            whole = isinstance(source.get("parameters"), Mapping) or isinstance(source.get("space"), str | Path)
+            inputs = _inputs_in(source if whole else {"parameters": source}, Path())
+        elif (path := Path(source)).suffix.lower() in (".yaml", ".yml", ".json"):
+            inputs = _inputs_in(read_yaml(path), path.parent)
+        else:
+            from swathe.space.formats.read import read_model_file
 
-        require_satisfiable(space := read_model_file(source))
-        return Inputs(space, {}, {}, SpaceFile().seed)
+            inputs = Inputs(read_model_file(path), {}, {}, SpaceFile().seed)
+        listed = [constraints] if isinstance(constraints, str) else constraints
+        require_satisfiable(space := _constrained(inputs.space, listed, inputs.fixed))
+        return replace(inputs, space=space)
 
 
 def _inputs_in(document: Mapping[str, Any], folder: Path) -> Inputs:

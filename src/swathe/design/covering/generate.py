@@ -9,10 +9,11 @@ import numpy as np
 from swathe.design.covering.algebra import constructions
 from swathe.design.covering.greedy import fill, grow
 from swathe.design.covering.problem import Problem, chosen_cells
-from swathe.design.covering.shrink import shrink
+from swathe.design.covering.shrink import favour, shrink
 from swathe.design.covering.solver import FREE, Rows, Solver
 from swathe.design.covering.tuples import row_hashes
 from swathe.design.settings import Covering
+from swathe.errors import SwatheError
 from swathe.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
@@ -29,19 +30,31 @@ class Strategy(NamedTuple):
 
 
 STRATEGIES = {
-    "spread": Strategy(latitude=1.0, effort=600_000_000, effort_per_tuple=20_000, searches_up_to=10_000),
-    "smallest": Strategy(latitude=0.0, effort=8_000_000_000, effort_per_tuple=2_000_000, searches_up_to=2**31),
+    "spread": Strategy(latitude=1.6, effort=300_000_000, effort_per_tuple=40_000, searches_up_to=10_000),
+    "smallest": Strategy(latitude=0.0, effort=3_500_000_000, effort_per_tuple=2_000_000, searches_up_to=2**31),
 }
 
 
 def covering_array(
     space: Space, design: Covering, seed: int, start: Columns | None, excluded: Sequence[Columns]
 ) -> Columns:
-    """The array as values. `start` and `excluded` hold level numbers; `start` must be valid and may have free cells."""
-    problem = Problem(space, design.strength, design.strength_groups)
-    first = problem.no_rows if start is None else problem.rows_of(start)
+    """The array as values. `start` and `excluded` hold level numbers; `start` may have free cells."""
+    problem = Problem(space, design.to_cover(space))
+    own = dict(zip(space.names, np.array(space.start, int).reshape(-1, len(space.names)).T, strict=True))
+    given, tests = problem.no_rows if start is None else problem.rows_of(start), problem.rows_of(own)
+    if not (valid := problem.valid(given)).all():
+        raise SwatheError(f"row {np.argmin(valid) + 1} of those to extend breaks a constraint; mend or remove it.")
+    if not (valid := problem.valid(tests)).all():
+        listed = ", ".join(map(str, np.flatnonzero(~valid) + 1))
+        log.warning("Left out row(s) %s of the file's test set, which break a constraint.", listed)
+    rows = np.concatenate([given, tests[valid]])
     forbidden = np.concatenate([problem.no_rows, *map(problem.rows_of, excluded)])
-    rows = generate(problem, design.objective, seed, first, forbidden)
+    if problem.negatives:  # A row with a negative level would mask what the others do, so they get rows of their own.
+        kept = rows[problem.positive.valid(rows)]
+        positive = generate(problem.positive, design.objective, seed, kept, forbidden)
+        rows[problem.positive.valid(rows)] = positive[: len(kept)]
+        rows = np.concatenate([rows, positive[len(kept) :]])
+    rows = generate(problem, design.objective, seed, rows, forbidden)
     for name, levels in problem.dead_levels().items():
         listed = ", ".join(map(as_text, levels[:20])) + (f" and {len(levels) - 20} more" if len(levels) > 20 else "")
         log.warning("Under the constraints, %s can never be %s.", name, listed)
@@ -53,7 +66,7 @@ def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded:
     strategy, sets, solver = STRATEGIES[objective], problem.sets, problem.solver(seed)
     rows = grow(solver, sets, start, strategy.latitude)
     if not len(start) and not problem.network.tables and len(problem.groups) == 1:
-        built = min(constructions(problem.sizes, problem.strength, len(rows)), key=len, default=rows)
+        built = min(constructions(problem.sizes, sets.shape[1], len(rows)), key=len, default=rows)
         rows = _relabelled(problem, built, seed) if len(built) < len(rows) else rows
     _complete(problem, solver, rows)
 
@@ -65,7 +78,8 @@ def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded:
         effort = min(strategy.effort, strategy.effort_per_tuple * int(before.valid.sum()))
         floor = int(before.covered.max())
         rows = shrink(solver, sets, rows, frozen=len(start), floor=floor, effort=effort, excluded=forbidden)
-        rows = _without_repeats(rows, forbidden, keep=len(start))
+        odds = {problem.names.index(name): weights for name, weights in problem.weights.items()}
+        rows = _without_repeats(favour(solver, sets, rows, odds, len(start), forbidden), forbidden, keep=len(start))
 
     after = problem.measure(rows)
     if (rows == FREE).any() or not problem.valid(rows).all() or (after.valid - after.covered).sum() != len(impossible):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.design.covering.request import Group, check_request
+from swathe.design.covering.request import Group
 from swathe.design.covering.solver import FREE, UNKNOWN, Ints, Rows, Solver, solver_of
 from swathe.design.covering.tuples import column_sets, tally
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
+from swathe.expressions import Call, Columns, Name
 from swathe.space.network import network_of
-from swathe.space.region import Space
+from swathe.space.region import Constraint, Space
 from swathe.space.sat import SatSolver
 
 MAX_SETS = 20_000_000
@@ -35,13 +35,12 @@ class Measure:
 class Problem:
     """Columns are the parameters in falling order of their number of levels, which suits the greedy pass."""
 
-    def __init__(self, space: Space, strength: int, groups: Sequence[Group] = ()) -> None:
-        check_request(space, strength, groups)
+    def __init__(self, space: Space, groups: Sequence[Group]) -> None:
         self.parameters = space.discrete("a covering array")
         self.names = sorted(self.parameters, key=lambda name: -self.parameters[name].count)
         self.space = space.part(self.names)
-        self.strength = strength
-        self.groups = [(self.names, strength), *groups]
+        self.groups = groups
+        self.negatives, self.weights = space.negatives, space.weights
         self.sizes = np.array([self.parameters[name].count for name in self.names])
         self.network = network_of(self.space)
 
@@ -67,6 +66,16 @@ class Problem:
                 [(column, level)] = example.items()
                 live[column][level] = True
         return live
+
+    @cached_property
+    def positive(self) -> "Problem":
+        """The same problem without the negative levels. Its rows are rows of this one."""
+        rules = [
+            Constraint(f"{name} is not negative", Call("!=", (Name(name), level)))
+            for name, codes in self.negatives.items()
+            for level in self.parameters[name].at(np.array(codes)).tolist()
+        ]
+        return Problem(Space(self.parameters, [*self.space.constraints, *rules], weights=self.weights), self.groups)
 
     def dead_levels(self) -> dict[str, list[Any]]:
         """The levels that the constraints rule out altogether."""
@@ -122,7 +131,8 @@ class Problem:
     def _refuse_huge(self) -> None:
         sets = sum(math.comb(len(names), strength) for names, strength in self.groups)
         tuples = sum(_tuple_total([self.parameters[name].count for name in names], t) for names, t in self.groups)
-        rows = max(self._rough_lower_bound(names, strength) for names, strength in self.groups)
+        widest = max(self.groups, key=lambda g: math.prod(sorted(self.parameters[n].count for n in g[0])[-g[1] :]))
+        rows = self._rough_lower_bound(*widest)
         for count, limit, what in (
             (rows * len(self.names), MAX_CELLS, "cells"),
             (tuples, MAX_TUPLES, "combinations of levels"),

@@ -1,23 +1,30 @@
-"""The checks on a request for a covering array that are cheap enough for every reading of a study."""
+"""What a covering array is asked to cover. This is cheap enough for every reading of a study."""
 
+import math
 from collections.abc import Sequence
+from itertools import chain, combinations, product
 
 from swathe.errors import SwatheError, suggest
 from swathe.space.region import Space
 
 MAX_STRENGTH = 6
 MAX_LEVELS = 2**15 - 1
+MAX_BUNDLED_SETS = 200_000
 Group = tuple[Sequence[str], int]  # Parameters, and the strength wanted among them.
 
 
-def check_request(space: Space, strength: int, groups: Sequence[Group]) -> None:
+def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] = ()) -> list[Group]:
+    """Everything that the request and the space's own file ask for, checked."""
     parameters = space.discrete("a covering array")
     for name, parameter in parameters.items():
         if parameter.count > MAX_LEVELS:
             raise SwatheError(
                 f"'{name}' has {parameter.count:,} levels; a covering array takes {MAX_LEVELS:,} at most."
             )
-    for names, wanted in [(space.names, strength), *groups]:
+    if strength is None:
+        strength = space.strength or min(2, len(parameters))
+    groups = [(space.names, strength), *space.strengths, *extra]
+    for names, wanted in groups:
         for name in names:
             if name not in parameters:
                 raise SwatheError(f"there is no parameter '{name}'. {suggest(name, parameters)}")
@@ -28,3 +35,24 @@ def check_request(space: Space, strength: int, groups: Sequence[Group]) -> None:
                 f"strength {wanted} is not possible for {len(names)} parameter(s); "
                 f"use 1 to {min(len(names), MAX_STRENGTH)}."
             )
+    return _bundled(space, strength) + groups[1:] if space.bundles else groups
+
+
+def _bundled(space: Space, strength: int) -> list[Group]:
+    """PICT treats a sub-model as one parameter, whose values hold every combination of the sub-model's order."""
+    inside = {name for names, _ in space.bundles for name in names}
+    units = [(names, min(order or strength, len(names))) for names, order in space.bundles]
+    units += [([name], 1) for name in space.names if name not in inside]
+    groups: list[Group] = []
+    for chosen in combinations(units, min(strength, len(units))):
+        variants = [chosen]
+        if any(sum(not linked.parameters.keys().isdisjoint(names) for names, _ in chosen) > 1 for linked in space.groups):
+            # PICT fixes each sub-model's rows first, so a constraint between sub-models leaves their product with gaps.
+            variants = [tuple(unit if unit is whole else (unit[0], 1) for unit in chosen) for whole in chosen]
+        for variant in variants:
+            if len(groups) + math.prod(math.comb(len(names), order) for names, order in variant) > MAX_BUNDLED_SETS:
+                raise SwatheError(f"the sub-models join over {MAX_BUNDLED_SETS:,} sets of parameters; lower an order.")
+            for parts in product(*(combinations(names, order) for names, order in variant)):
+                names = list(dict.fromkeys(chain(*parts)))
+                groups.append((names, len(names)))
+    return groups

@@ -5,6 +5,7 @@ weight, which pushes the search out of local optima. Effort is counted in tuples
 result is the same on every machine.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from swathe.design.covering.solver import (
     GROUP,
     MEMBERS,
     MEMBERS_TO,
+    ROOT,
     SIZE,
+    WORD,
     YES,
     Ints,
     Row,
@@ -26,6 +29,7 @@ from swathe.design.covering.solver import (
     Solver,
     Words,
     bit,
+    has,
     restrict,
     search,
     settle_roots,
@@ -39,7 +43,9 @@ MAX_ROWS = 2**16 - 1  # A tuple's count and owner share 32 bits.
 MAX_TUPLES = 2**27
 MAX_UNCOVERED = 2**14
 UNCOVERED, STEP, EFFORT = range(3)  # Entries of `State.counters`.
-K = np.array([3, 1, 0, 1000, 0, 0.0])
+FAR_ROWS = 6  # Tried at random where no row is one cell away from a tuple.
+WEIGHT_ODDS = 10  # One fruitless step in this many raises a weight; more often, and large levels suffer.
+WORST = -(2**62)
 
 
 class State(NamedTuple):
@@ -50,7 +56,7 @@ class State(NamedTuple):
     sets_of: NDArray[np.int32]  # The sets that each column is in, one column after another.
     first_set_of: Ints
     holders: NDArray[uint32]  # By tuple: how many rows hold it, and above that the sum of their numbers.
-    weights: NDArray[np.int32]
+    weights: NDArray[np.int32]  # By tuple. 0 for an invalid one, which a row may pass through between two changes.
     losses: Ints  # By cell, the weight of the tuples that changing it would uncover.
     changed: Ints  # By cell, the step of its last change.
     rows_with: Words  # By column and level, a bitset over the rows that may change.
@@ -58,17 +64,45 @@ class State(NamedTuple):
     uncovered: Ints  # Tuple, set, and then the levels.
     counters: Ints
     excluded: Words  # Sorted hashes of forbidden rows.
-    knobs: Ints
+
+
+class Move(NamedTuple):
+    """Room for weighing up changes."""
+
+    rivals: Ints
+    trial: Row
+    best: Row
+    score: Ints
 
 
 def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, effort: int, excluded: Words) -> Rows:
     """The smallest array found that covers all that `rows` cover and keeps the first `frozen` of them."""
+    if len(rows) <= max(floor, frozen) or not (state := _state_of(solver, sets, rows, excluded)):
+        return rows
+    best, kept = rows.copy(), np.ones(len(rows), bool)
+    _start(solver, state, frozen)
+    _search(solver, state, best, kept, frozen, max(floor, frozen), effort)
+    return best[kept]
+
+
+def favour(solver: Solver, sets: Rows, rows: Rows, odds: Mapping[int, Sequence[int]], frozen: int, excluded: Words) -> Rows:
+    """Draw again, with these odds for each column's levels, the cells that coverage does not need."""
+    if not odds or not (state := _state_of(solver, sets, rows, excluded)):
+        return rows
+    _start(solver, state, frozen)
+    for column, own in odds.items():
+        _redraw(solver, state, frozen, column, np.cumsum(own))
+    return state.rows
+
+
+def _state_of(solver: Solver, sets: Rows, rows: Rows, excluded: Words) -> State | None:
+    """None for an array too large to search."""
     sizes = solver.variables[: rows.shape[1], SIZE].copy()
     first_tuple = np.concatenate([[0], np.cumsum(np.prod(sizes[sets], axis=1))])
-    if not max(floor, frozen) < len(rows) <= MAX_ROWS or first_tuple[-1] > MAX_TUPLES:
-        return rows
+    if len(rows) > MAX_ROWS or first_tuple[-1] > MAX_TUPLES:
+        return None
     first_level = np.concatenate([[0], np.cumsum(sizes)])
-    state = State(
+    return State(
         rows.copy(),
         sets,
         sizes,
@@ -76,7 +110,7 @@ def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, e
         (np.argsort(sets.ravel(), kind="stable") // sets.shape[1]).astype(np.int32),
         np.concatenate([[0], np.cumsum(np.bincount(sets.ravel(), minlength=len(sizes)))]),
         np.zeros(first_tuple[-1], uint32),
-        np.ones(first_tuple[-1], np.int32),
+        np.zeros(first_tuple[-1], np.int32),
         np.zeros(rows.shape, np.int64),
         np.full(rows.shape, -100),
         np.zeros((first_level[-1], len(rows) // 64 + 1), uint64),
@@ -84,25 +118,30 @@ def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, e
         np.zeros((MAX_UNCOVERED, 2 + sets.shape[1]), np.int64),
         np.zeros(3, np.int64),
         excluded,
-        K,
     )
-    best, kept = rows.copy(), np.ones(len(rows), bool)
-    _search(solver, state, best, kept, frozen, max(floor, frozen), effort)
-    shrink.c = state.counters
-    return best[kept]
+
+
+@kernel
+def _redraw(solver: Solver, state: State, frozen: int, column: int, odds_up_to: Ints) -> None:
+    for row in range(frozen, len(state.rows)):
+        level, drawn = 0, draw(solver.random, odds_up_to[-1])
+        while odds_up_to[level] <= drawn:
+            level += 1
+        live = has(solver.domains[ROOT], solver.variables[column, WORD], level)
+        spare = state.losses[row, column] == 0 and level != state.rows[row, column]
+        if live and spare and _allowed(solver, state, state.rows[row], column, level):
+            _change(state, row, column, level)
 
 
 @kernel
 def _search(
     solver: Solver, state: State, best: Rows, kept: NDArray[np.bool_], frozen: int, floor: int, effort: int
 ) -> None:
-    settle_roots(solver)
-    _count_holders(state, frozen)
     count, dropped = len(best), -1
-    wanted, rivals = np.empty(best.shape[1], np.int16), np.empty(MAX_UNCOVERED, np.int64)
+    move = Move(np.empty(MAX_UNCOVERED, np.int64), best[0].copy(), best[0].copy(), np.zeros(1, np.int64))
     while state.counters[EFFORT] < effort and state.counters[UNCOVERED] < MAX_UNCOVERED:
         if state.counters[UNCOVERED]:
-            _step(solver, state, wanted, rivals)
+            _step(solver, state, move)
             continue
         if dropped >= 0:
             kept[dropped], count = False, count - 1
@@ -112,14 +151,16 @@ def _search(
         _drop(state, dropped)
 
 
-@routine
-def _count_holders(state: State, frozen: int) -> None:
+@kernel
+def _start(solver: Solver, state: State, frozen: int) -> None:
+    settle_roots(solver)
     for number in range(len(state.sets)):
         columns = state.sets[number]
         for row in range(len(state.rows)):
             index = state.first_tuple[number] + tuple_index(state.sizes, columns, state.rows[row])
             state.holders[index] += _mark_of(row)
         for index in range(state.first_tuple[number], state.first_tuple[number + 1]):
+            state.weights[index] = state.holders[index] & 0xFFFF > 0
             if state.holders[index] & 0xFFFF == 1:
                 _add_loss(state, state.holders[index] >> 16, columns, 1)
     for row in range(frozen, len(state.rows)):
@@ -178,7 +219,7 @@ def _release(state: State, row: int, number: int, index: int) -> None:
     state.holders[index] = holders
     if holders & 0xFFFF == 1:
         _add_loss(state, holders >> 16, state.sets[number], state.weights[index])
-    elif holders & 0xFFFF == 0 and state.counters[UNCOVERED] < MAX_UNCOVERED:
+    elif holders & 0xFFFF == 0 and state.weights[index] and state.counters[UNCOVERED] < MAX_UNCOVERED:
         columns, entry = state.sets[number], state.uncovered[state.counters[UNCOVERED]]
         _add_loss(state, row, columns, -state.weights[index])
         entry[0], entry[1] = index, number
@@ -225,39 +266,46 @@ def _change(state: State, row: int, column: int, level: int) -> None:
 
 
 @routine
-def _step(solver: Solver, state: State, wanted: Row, rivals: Ints) -> None:
-    """Cover one uncovered tuple, by the best change of a single cell if there is one."""
+def _step(solver: Solver, state: State, move: Move) -> None:
+    """Cover one uncovered tuple, in the row where that does the most good."""
     state.counters[STEP] += 1
     entry = state.uncovered[draw(solver.random, state.counters[UNCOVERED])]
     columns, levels = state.sets[entry[1]], entry[2:]
     best_row, best_position, best_score, best_age, tried = -1, -1, 0, 0, 0
-    tabu_since = state.counters[STEP] - state.knobs[0] - draw(solver.random, 3)
+    tabu_since = state.counters[STEP] - draw(solver.random, 3)
     for position in range(len(columns)):
         column, level = np.int64(columns[position]), levels[position]
-        gainful = _uncovered_with(state, column, level, rivals)
+        gainful = _uncovered_with(state, column, level, move.rivals)
         for word in range(state.rows_with.shape[1]):
             near = _rows_lacking_only(state, columns, levels, position, word)
             while near:
                 row = 64 * word + lowest_bit(near)
                 near &= near - uint64(1)
-                score, age = _gain(state, state.rows[row], column, rivals[:gainful]), state.changed[row, column]
+                score, age = _gain(state, state.rows[row], column, move.rivals[:gainful]), state.changed[row, column]
                 score, tried = score - state.losses[row, column], tried + 2 + gainful
-                better = best_row < 0 or score > best_score or (score == best_score and age < best_age)
-                if better and age < tabu_since and _allowed(solver, state, state.rows[row], column, level):
+                if age >= tabu_since or not (best_row < 0 or (score, -age) > (best_score, -best_age)):
+                    continue
+                if _allowed(solver, state, state.rows[row], column, level):
                     best_row, best_position, best_score, best_age = row, position, score, age
+                elif _improve(solver, state, move, row, entry, best_score if best_row >= 0 else WORST):
+                    best_row, best_position, best_score, best_age = row, -1, move.score[0], age
+    for _ in range(FAR_ROWS * (best_row < 0)):
+        row = draw(solver.random, len(state.rows))
+        movable = state.rows_with[-1, row >> 6] & bit(row)
+        if movable and _improve(solver, state, move, row, entry, best_score if best_row >= 0 else WORST):
+            best_row, best_score = row, move.score[0]
     state.counters[EFFORT] += 40 + tried + (state.counters[UNCOVERED] + state.rows_with.shape[1]) * len(columns)
-    if best_score <= 0:
-        if state.knobs[1] == 1:
-            state.weights[entry[0]] += 1
-        elif state.knobs[1] == 2:
-            for place in range(state.counters[UNCOVERED]):
-                state.weights[state.uncovered[place, 0]] += 1
-        elif state.knobs[1] > 2 and draw(solver.random, int(state.knobs[1])) == 0:
-            state.weights[entry[0]] += 1
-    if best_row >= 0 and draw(solver.random, int(state.knobs[3])):
+    if best_score <= 0 and draw(solver.random, WEIGHT_ODDS) == 0:
+        state.weights[entry[0]] += 1
+    if best_position >= 0:
         _change(state, best_row, np.int64(columns[best_position]), levels[best_position])
+    elif best_row >= 0 and best_score > -state.weights[entry[0]]:
+        # A costly change of several cells uncovers tuples that each need another, so it waits until it is worth it.
+        for column in range(len(move.best)):
+            if move.best[column] != state.rows[best_row, column]:
+                _change(state, best_row, column, np.int64(move.best[column]))
     else:
-        _force(solver, state, columns, levels, wanted)
+        state.weights[entry[0]] += 1
 
 
 @inline
@@ -286,12 +334,18 @@ def _uncovered_with(state: State, column: int, level: int, found: Ints) -> int:
 def _gain(state: State, cells: Row, column: int, places: Ints) -> int:
     gain = 0
     for place in places:
-        matches = True
-        for position in range(state.sets.shape[1]):
-            other = state.sets[state.uncovered[place, 1], position]
-            matches &= (other == column) | (cells[other] == state.uncovered[place, 2 + position])
-        gain += state.weights[state.uncovered[place, 0]] * matches
+        gain += state.weights[state.uncovered[place, 0]] * _holds(state, cells, place, column)
     return gain
+
+
+@inline
+def _holds(state: State, cells: Row, place: int, ignored: int) -> bool:
+    """Whether the cells match an uncovered tuple in every column but one."""
+    matches = True
+    for position in range(state.sets.shape[1]):
+        other = state.sets[state.uncovered[place, 1], position]
+        matches &= (other == ignored) | (cells[other] == state.uncovered[place, 2 + position])
+    return matches
 
 
 @inline
@@ -315,35 +369,40 @@ def _is_excluded(state: State, cells: Row) -> bool:
 
 
 @routine
-def _force(solver: Solver, state: State, columns: Row, levels: Ints, wanted: Row) -> None:
-    """Write a tuple into a row that it disturbs little, and mend whatever constraints that breaks."""
-    row, least = -1, 0
-    for _ in range(int(state.knobs[4]) + 8):
-        other, loss = draw(solver.random, len(state.rows)), 0
-        for position in range(len(columns)):
-            loss += state.losses[other, columns[position]] * (state.rows[other, columns[position]] != levels[position])
-        if state.rows_with[-1, other >> 6] & bit(other) and (row < 0 or loss < least):
-            row, least = other, loss
-    if row < 0:
-        return
-    for column in range(len(wanted)):
-        wanted[column] = FREE
+def _improve(solver: Solver, state: State, move: Move, row: int, entry: Ints, to_beat: int) -> bool:
+    """Try writing a tuple into a row and mending what that breaks. If it scores higher, it becomes the best move."""
+    trial, cells, columns = move.trial, state.rows[row], state.sets[entry[1]]
+    for column in range(len(trial)):
+        trial[column] = FREE
     for position in range(len(columns)):
-        wanted[columns[position]] = levels[position]
+        trial[columns[position]] = entry[2 + position]
     for column in columns:
-        group = solver.variables[column, GROUP]
-        if group >= 0:
-            restrict(solver, wanted, group)
-            members = solver.lists[solver.groups[group, MEMBERS] : solver.groups[group, MEMBERS_TO]]
-            for member in members:
-                if member < len(wanted) and wanted[member] == FREE:
-                    wanted[member] = state.rows[row, member]
-            state.counters[EFFORT] += 40 * len(members)
-            if search(solver, group, wanted, np.bool_(True)) != YES:
-                return
-    for column in range(len(wanted)):
-        wanted[column] = state.rows[row, column] if wanted[column] == FREE else wanted[column]
-    if not _is_excluded(state, wanted):
-        for column in range(len(wanted)):
-            if wanted[column] != state.rows[row, column]:
-                _change(state, row, column, np.int64(wanted[column]))
+        if not _mend(solver, state, trial, cells, solver.variables[column, GROUP]):
+            return False
+    score = 0
+    for column in range(len(trial)):
+        trial[column] = cells[column] if trial[column] == FREE else trial[column]
+        score -= state.losses[row, column] * (trial[column] != cells[column])
+    for place in range(state.counters[UNCOVERED]):
+        score += state.weights[state.uncovered[place, 0]] * _holds(state, trial, place, -1)
+    state.counters[EFFORT] += len(trial) + state.counters[UNCOVERED]
+    if score <= to_beat or _is_excluded(state, trial):
+        return False
+    for column in range(len(trial)):
+        move.best[column] = trial[column]
+    move.score[0] = score
+    return True
+
+
+@inline
+def _mend(solver: Solver, state: State, trial: Row, cells: Row, group: int) -> bool:
+    """Complete one group of the trial row, with the old cells where they still fit."""
+    if group < 0:
+        return True
+    restrict(solver, trial, group)
+    members = solver.lists[solver.groups[group, MEMBERS] : solver.groups[group, MEMBERS_TO]]
+    for member in members:
+        if member < len(trial) and trial[member] == FREE:
+            trial[member] = cells[member]
+    state.counters[EFFORT] += 40 * len(members)
+    return bool(search(solver, group, trial, np.bool_(True)) == YES)

@@ -1,0 +1,1 @@
+"""The model files of the covering-array generators ACTS and PICT, read as spaces."""
