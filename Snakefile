@@ -1,3 +1,4 @@
+from swathe.stages.catalogue import PREDICTION_TABLES
 from swathe.workflow import RULES, Project
 
 

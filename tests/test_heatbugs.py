@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 import heatbugs_oracle
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import swathe
+from swathe.models.heatbugs.diffusion import by_blocks, by_rows
 from swathe.models.heatbugs.grid import SIDE, STRIDE, cold_grid
 from swathe.models.heatbugs.kernel import Settings, unhappiness
 
@@ -53,6 +55,16 @@ def test_every_setting_agrees_with_netlogo():
             rounding = 2.0**-24 / row["evaporation_rate"] * row[f"{name}_mean"] + 1e-6
             allowed = limit * np.sqrt(pooled * (1 / ours + 1 / theirs)) + rounding
             assert abs(found.mean() - row[f"{name}_mean"]) <= allowed, (settings, name)
+
+
+def test_every_way_to_walk_the_grid_gives_the_oracles_bits():
+    heat = np.random.default_rng(0).random((SIDE, SIDE), np.float32) ** 200
+    keep, share = np.float32(0.5 * 0.75), np.float32(0.5 / 8 * 0.75)
+    for walk in (by_rows, by_blocks(4), by_blocks(8)):
+        grid = cold_grid()
+        grid.reshape(-1, STRIDE)[:SIDE, :SIDE] = heat
+        numba.njit(lambda *given: walk(*given))(grid, keep, share)  # noqa: B023
+        assert (grid.reshape(-1, STRIDE)[:SIDE, :SIDE] == heatbugs_oracle.diffuse(heat, 0.5, 0.25)).all()
 
 
 def test_outputs_summarise_the_final_window():

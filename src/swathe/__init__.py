@@ -8,6 +8,7 @@ from swathe.version import VERSION
 if TYPE_CHECKING:
     from swathe.api.covering import cover as cover
     from swathe.api.covering import coverage as coverage
+    from swathe.api.prediction import predict as predict
     from swathe.errors import SwatheError as SwatheError
     from swathe.models.registry import simulate as simulate
 
@@ -18,6 +19,7 @@ _HOMES = {
     "SwatheError": "swathe.errors",
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",
+    "predict": "swathe.api.prediction",
     "simulate": "swathe.models.registry",
 }
 __all__ = list(_HOMES)

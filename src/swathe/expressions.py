@@ -93,7 +93,9 @@ def implies(condition: Expression, consequence: Expression) -> Expression:
 
 def _joined(function: str, terms: list[Expression]) -> Expression:
     """Flat, because generated files put brackets around every step of a long chain."""
-    parts = (term.args if isinstance(term, Call) and term.function == function and term.args else (term,) for term in terms)
+    parts = (
+        term.args if isinstance(term, Call) and term.function == function and term.args else (term,) for term in terms
+    )
     return Call(function, tuple(chain.from_iterable(parts)))
 
 
@@ -152,7 +154,7 @@ class _Builder(Logic):
     def call(self, parts: list[Any]) -> Expression:
         name, *args = parts
         if name not in ARITHMETIC:
-            raise SwatheError(f"unknown function '{name}'. {suggest(name, filter(str.isalnum, ARITHMETIC))}")
+            raise SwatheError(f"unknown function '{name}'. {suggest(name, [f for f in ARITHMETIC if f.isalnum()])}")
         wanted = ARITHMETIC[name][1]
         if len(args) != wanted if wanted else len(args) < 2:
             raise SwatheError(f"{name}() takes {wanted or 'two or more'} argument(s), not {len(args)}.")
@@ -176,7 +178,7 @@ def parse(text: str) -> Expression:
         where = "it ends too soon" if ended else f"it goes wrong at '{text[error.pos_in_stream or 0 :][:20]}'"
         raise SwatheError(f"cannot read this expression: {where}.") from None
     refuse_deep(expression)
-    return expression  # type: ignore[no-any-return]
+    return expression
 
 
 def refuse_deep(expression: Expression) -> None:

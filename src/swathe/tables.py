@@ -221,8 +221,10 @@ def _unnamed_header(lines: list[str]) -> tuple[int, str, list[str]]:
     raise SwatheError("found no header line with a line of numbers below it.")
 
 
-def write_table(table: pd.DataFrame, path: Path | None) -> None:
-    """Parquet or CSV, by the file's ending; with no path, CSV on standard output."""
+def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path | None] = ()) -> None:
+    """Parquet or CSV, by the file's ending; with no path, CSV on standard output. It never replaces an input."""
+    if path and path.resolve() in (source.resolve() for source in inputs if source):
+        raise SwatheError(f"{path} is one of the inputs and would be lost; write to another file.")
     if path is None:
         _write_text(table, sys.stdout.buffer, ",")
         return
@@ -245,6 +247,10 @@ def guard_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     risky = len(text) > 1 and text[0] in "=+-@\t\r" and not re.fullmatch(NUMBER, text.lower())
     return f"'{text}" if risky else text
+
+
+def unguard_text(text: str) -> str:
+    return text[1:] if guard_text(text[1:]) == text else text
 
 
 def _guarded(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -36,7 +36,6 @@ class Project:
         except SwatheError as error:
             sys.exit(f"Error: {error}")
         self.results = str(Path(self._config.results))
-        self.folder = str(Path(self.results) / "{study}")
         self.study_pattern = "|".join(map(re.escape, self._catalogues))
         self._slurm = self._config.slurm or Slurm()
         # Rules call swathe and mpiexec by name. Without the second setting, srun waits on after a rank has died.
@@ -60,6 +59,10 @@ class Project:
         variables = [f"export {name}={shlex.quote(value)}" for name, value in self._config.environment.items()]
         prefix = "; ".join(["set -eo pipefail", *modules, *variables, ""])
         return prefix.replace("{", "{{").replace("}", "}}")
+
+    def path(self, name: str) -> str:
+        """A file in a study's results."""
+        return str(Path(self.results, "{study}", name))
 
     def inputs(self, stage: str) -> Callable[[Any], dict[str, Any]]:
         """What a stage needs, given its name with wildcards in it. Its stamp comes first."""

@@ -1,9 +1,9 @@
 rule discard_stale:
     """Remove what a stage made from other settings or code, and stamp what it is to be made from now."""
     output:
-        project.folder + "/work/stamps/{stage}/{digest}",
+        project.path("work/stamps/{stage}/{digest}"),
     log:
-        project.folder + "/logs/discard/{stage}-{digest}.log",
+        project.path("logs/discard/{stage}-{digest}.log"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -18,9 +18,9 @@ rule generate_design:
     input:
         unpack(project.inputs("design-{design}")),
     output:
-        project.folder + "/designs/{design}.parquet",
+        project.path("designs/{design}.parquet"),
     log:
-        project.folder + "/logs/design-{design}.log",
+        project.path("logs/design-{design}.log"),
     conda:
         ENVIRONMENT
     resources:
@@ -28,8 +28,7 @@ rule generate_design:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage design {input.study:q} {input.stamp:q} --results {params.results:q}"
-        " 2>&1 | tee {log:q}"
+        "swathe stage design {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
 
 
 rule schedule_runs:
@@ -37,9 +36,9 @@ rule schedule_runs:
     input:
         unpack(project.designs_to_schedule),
     output:
-        project.folder + "/work/schedules/{design}/{digest}/schedule.parquet",
+        project.path("work/schedules/{design}/{digest}/schedule.parquet"),
     log:
-        project.folder + "/logs/schedule-{design}-{digest}.log",
+        project.path("logs/schedule-{design}-{digest}.log"),
     conda:
         ENVIRONMENT
     resources:
@@ -47,21 +46,18 @@ rule schedule_runs:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage schedule {input.study:q} {output:q} --results {params.results:q}"
-        " 2>&1 | tee {log:q}"
+        "swathe stage schedule {input.study:q} {output:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
 
 
 rule simulate_chunk:
     """Make one chunk's runs over MPI. They go to the store, where no rerun deletes them; the output is a marker."""
     input:
         unpack(project.study),
-        schedule=ancient(
-            project.folder + "/work/schedules/{design}/{digest}/schedule.parquet"
-        ),
+        schedule=ancient(project.path("work/schedules/{design}/{digest}/schedule.parquet")),
     output:
-        touch(project.folder + "/work/schedules/{design}/{digest}/{chunk}.done"),
+        touch(project.path("work/schedules/{design}/{digest}/{chunk}.done")),
     log:
-        project.folder + "/logs/simulate-{design}-{digest}/{chunk}.log",
+        project.path("logs/simulate-{design}-{digest}/{chunk}.log"),
     conda:
         ENVIRONMENT
     threads: project.chunk_threads
@@ -79,9 +75,9 @@ rule collect_runs:
     input:
         unpack(project.inputs("runs-{design}")),
     output:
-        project.folder + "/runs/{design}.parquet",
+        project.path("runs/{design}.parquet"),
     log:
-        project.folder + "/logs/collect-{design}.log",
+        project.path("logs/collect-{design}.log"),
     wildcard_constraints:
         study=project.studies_keeping_series(False),
     conda:
@@ -91,13 +87,12 @@ rule collect_runs:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage collect {input.study:q} {input.stamp:q} --results {params.results:q}"
-        " 2>&1 | tee {log:q}"
+        "swathe stage collect {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
 
 
 use rule collect_runs as collect_runs_and_series with:
     output:
-        project.folder + "/runs/{design}.parquet",
-        project.folder + "/series/{design}.parquet",
+        project.path("runs/{design}.parquet"),
+        project.path("series/{design}.parquet"),
     wildcard_constraints:
         study=project.studies_keeping_series(True),

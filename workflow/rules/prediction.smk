@@ -3,9 +3,9 @@ rule search_forests:
     input:
         unpack(project.inputs("search-{stage}")),
     output:
-        project.folder + "/work/search/{stage}.csv",
+        project.path("work/search/{stage}.csv"),
     log:
-        project.folder + "/logs/search-{stage}.log",
+        project.path("logs/search-{stage}.log"),
     conda:
         ENVIRONMENT
     threads: project.analysis_threads()
@@ -23,9 +23,9 @@ rule fit_predictor:
     input:
         unpack(project.inputs("fit")),
     output:
-        project.folder + "/prediction/predictor.skops",
+        project.path("prediction/predictor.zip"),
     log:
-        project.folder + "/logs/fit.log",
+        project.path("logs/fit.log"),
     conda:
         ENVIRONMENT
     threads: project.analysis_threads()
@@ -43,9 +43,9 @@ rule score_predictor:
     input:
         unpack(project.inputs("score")),
     output:
-        project.folder + "/prediction/scores.csv",
+        [project.path(f"prediction/{name}.csv") for name in PREDICTION_TABLES],
     log:
-        project.folder + "/logs/score.log",
+        project.path("logs/score.log"),
     conda:
         ENVIRONMENT
     threads: project.analysis_threads()

@@ -3,9 +3,9 @@ rule write_report:
     input:
         unpack(project.inputs("report")),
     output:
-        report(project.folder + "/report.html", category="{study}"),
+        report(project.path("report.html"), category="{study}"),
     log:
-        project.folder + "/logs/report.log",
+        project.path("logs/report.log"),
     conda:
         ENVIRONMENT
     resources:
@@ -13,5 +13,4 @@ rule write_report:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage report {input.study:q} {input.stamp:q} --results {params.results:q}"
-        " 2>&1 | tee {log:q}"
+        "swathe stage report {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"

@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from swathe.campaign.store import FORMAT, Store, stamped
+from swathe.campaign.store import Store
 from swathe.design.settings import Runs
 from swathe.errors import SwatheError
+from swathe.provenance import FORMAT, stamped
 from swathe.sources import digest, file_digest, package_digest
 from swathe.study.study import Study
 

@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from swathe.campaign.store import checked
 from swathe.errors import SwatheError
 from swathe.files import replacing
+from swathe.provenance import checked
 
 KEY = b"swathe"
 ROW_GROUP = 2**17

@@ -6,26 +6,11 @@ Nothing in the store is an output of the workflow, so no rerun deletes it. docs/
 import json
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from swathe.errors import SwatheError
 from swathe.files import write_json
-from swathe.version import VERSION
-
-FORMAT = 1
-
-
-def stamped(**content: Any) -> dict[str, Any]:
-    """The content with the provenance that every stored file carries."""
-    return {"format": FORMAT, "swathe": VERSION, "time": datetime.now(UTC).isoformat(), **content}
-
-
-def checked(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    if content["format"] > FORMAT:
-        raise SwatheError(f"{path} was written by swathe {content['swathe']}, in a newer format; upgrade swathe.")
-    return content
+from swathe.provenance import checked, stamped
 
 
 @dataclass(frozen=True)

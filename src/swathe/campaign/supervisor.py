@@ -39,6 +39,7 @@ class Supervisor:
         self._assignment: Assignment | None = None
         self._waiting: deque[tuple[Any, ...]] = deque()
         self._second_try, self._fatal, self._peak_memory = False, "", 0
+        self._woken = 0.0
         self._start()
 
     def __enter__(self) -> Self:
@@ -179,7 +180,7 @@ class Supervisor:
             os.close(descriptor)
         self._orders = Connection(orders, readable=False)
         self._unread, self._ready = bytearray(), False
-        self._since = self._woken = time.monotonic()
+        self._since = time.monotonic()
 
     def _stop(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -24,15 +24,13 @@ def _groups(options: Namespace) -> list[Group]:
 
 
 def cover(options: Namespace) -> None:
-    if options.output and options.output.resolve() in (path.resolve() for path in [options.space, *options.exclude]):
-        raise SwatheError(f"-o: {options.output} is one of the inputs and would be lost; choose another file.")
     rows = covering.cover(
         options.space,
         options.strength,
         groups=_groups(options),
         **{name: getattr(options, name) for name in ("objective", "extend", "exclude", "sample", "seed")},
     )
-    write_table(rows, options.output)
+    write_table(rows, options.output, inputs=[options.space, *options.exclude])
     log.info("%s rows%s.", f"{len(rows):,}", "" if options.sample else ", verified")
 
 
@@ -59,5 +57,7 @@ def coverage(options: Namespace) -> None:
     if options.against:
         shares = covering.coverage_difference(options.space, options.rows, options.against, options.strength, groups)
         print("Set-difference coverage:")
-        for share, (one, other) in zip(shares, [(options.rows, options.against), (options.against, options.rows)], strict=True):
+        for share, (one, other) in zip(
+            shares, [(options.rows, options.against), (options.against, options.rows)], strict=True
+        ):
             print(f"    {_percent(share)} of the combinations in {one} are not in {other}")

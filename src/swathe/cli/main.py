@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--against", type=Path, metavar="ROWS", help="a second table, for the set-difference coverage")
 
     add = command("predict", "predictions", "Predict the outcomes at new settings, from a saved fit.")
-    add("study", type=Path, help="a study file, or the predictor.skops that the workflow saved")
+    add("study", type=Path, help="a study file, or the predictor.zip that the workflow saved")
     add("settings", type=Path, nargs="?", help="a table with a column for each parameter")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a value for every row, or for a single one")
     add("--learner", choices=["best", "forest"], help="default: best")

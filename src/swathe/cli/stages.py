@@ -9,6 +9,7 @@ from swathe.campaign.ranks import crew_of
 
 if TYPE_CHECKING:
     from swathe.campaign.campaign import Campaign
+    from swathe.stages.stage import Stage
 
 
 def stage(options: Namespace) -> None:
@@ -54,26 +55,31 @@ def _stamped(options: Namespace) -> None:
     from swathe.stages.catalogue import Catalogue
 
     campaign, name = _campaign(options), options.marker.parent.name
-    stages, subject = Catalogue(campaign).stages, name.partition("-")[2]
+    stages = Catalogue(campaign).stages
     campaign.require_unchanged(name in stages and stages[name].digest == options.marker.name)
-    match options.action:
+    run_stage(campaign, name, stages[name], options.cores)
+
+
+def run_stage(campaign: "Campaign", name: str, stage: "Stage", cores: int) -> None:
+    kind, _, subject = name.partition("-")
+    match kind:
         case "design":
             from swathe.campaign.designs import Designs
 
             Designs(campaign).write(subject)
-        case "collect" if subject in campaign.study.simulated:
+        case "runs" if subject in campaign.study.simulated:
             from swathe.campaign.collect import collect
 
             collect(campaign, subject)
-        case "collect":
+        case "runs":
             from swathe.campaign.imports import import_runs
 
             import_runs(campaign, subject)
         case "search" | "fit" | "score":
             from swathe.stages import prediction
 
-            getattr(prediction, options.action)(campaign, stages[name], options.cores)
+            getattr(prediction, kind)(campaign, stage, cores)
         case "report":
             from swathe.stages.report import write_report
 
-            write_report(campaign, stages[name])
+            write_report(campaign, stage)

@@ -45,7 +45,9 @@ def measure_coverage(space: Space, groups: Sequence[Group], codes: Columns, exam
             column[np.isin(column, levels)] = -1
         positive = problem.positive
         clean = rows[valid][positive.valid(rows[valid])]
-        masked = positive.measure(blanked[positive.valid(blanked)]).covered.sum() - positive.measure(clean).covered.sum()
+        masked = (
+            positive.measure(blanked[positive.valid(blanked)]).covered.sum() - positive.measure(clean).covered.sum()
+        )
     return Coverage(
         len(rows),
         np.flatnonzero(~valid).tolist(),

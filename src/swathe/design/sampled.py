@@ -71,9 +71,9 @@ def latin(space: Space, size: int, seed: int, excluded: Keys) -> Columns:
             columns = [space.names.index(name) for name in group.names]
             for column in columns:
                 moved[:, column] = np.sort(pool[:, column])[(moved[:, column] * len(pool)).astype(int)]
-            broken = np.ix_(~group.valid(group.at_quantiles(moved[:, columns])), columns)
+            broken = np.flatnonzero(~group.valid(group.at_quantiles(moved[:, columns])))[:, None], columns
             moved[broken] = points[broken]
-    design = space.at_quantiles(moved)
+    design: Columns = space.at_quantiles(moved)
     keys = setting_keys(design)
     design = take(design, new := first_of_each(keys, excluded))
     if new.all():
@@ -87,7 +87,8 @@ def factorial(space: Space) -> Columns:
     groups = [_every_valid(group) for group in space.groups]
     sizes = [len(next(iter(group.values()))) for group in groups]
     refuse_huge(total := np.prod(sizes, dtype=float))
-    columns, later = {}, int(total)
+    columns: dict[str, np.ndarray] = {}
+    later = int(total)
     for group, size in zip(groups, sizes, strict=True):
         later //= size
         columns |= {name: np.tile(np.repeat(v, later), int(total) // (later * size)) for name, v in group.items()}

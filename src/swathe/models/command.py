@@ -97,7 +97,8 @@ class CommandModel(Model):
                 used.add(name := match["name"])
                 if name and name not in known and not match["dollar"] and name[0].isalpha():
                     raise SwatheError(
-                        f"model: {{{name}}} is no parameter. {suggest(name, known)} Write {{{{{name}}}}} to keep braces."
+                        f"model: {{{name}}} is no parameter. {suggest(name, known)} Write {{{{{name}}}}} to "
+                        "keep braces."
                     )
         for name in values:
             if name not in used and keys[name].startswith("parameters"):

@@ -22,7 +22,7 @@ def installed_folders() -> tuple[Path, ...]:
         *site.getsitepackages(),
         site.getusersitepackages(),
         sysconfig.get_path("stdlib"),
-        PACKAGE_ROOT / "swathe",
+        str(PACKAGE_ROOT / "swathe"),
     ]
     return tuple(Path(folder).resolve() for folder in folders)
 

@@ -11,14 +11,22 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 BLOCK = 16
 FLOAT, INT, LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 Typed = tuple[Any, Callable[..., Any]]  # a numba signature and the function that emits its code
+
+
+def native_lanes() -> int:
+    """How many lanes the processor works on at once. The first AMD Zen splits its 8-lane instructions in two."""
+    features = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    if "+avx512f" in features:
+        return 16
+    return 8 if "+avx2" in features and binding.get_host_cpu_name() != "znver1" else 4
 
 
 class Vector(types.Type):

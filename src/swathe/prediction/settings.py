@@ -124,5 +124,7 @@ class PredictionSettings(Section):
                     raise SwatheError("this is text; an outcome needs a number.")
         names = [outcome.name for outcome in self.expanded]
         for name in names:
-            if names.count(name) > 1 or name in space.parameters:
-                raise SwatheError(f"outcomes: the name '{name}' is taken by another outcome or a parameter; rename it.")
+            if names.count(name) > 1 or name in (*space.parameters, "outside"):
+                raise SwatheError(
+                    f"outcomes: the name '{name}' is taken by another column of the predictions; rename it."
+                )

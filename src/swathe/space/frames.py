@@ -55,16 +55,31 @@ def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
             if (outside := ~((parameter.low <= values) & (values <= parameter.high) & np.isfinite(values))).any():
                 raise sheet.complaint(name, outside, f"is not within {parameter.low:g} to {parameter.high:g}.")
         else:
-            codes = level_codes(sheet, name, parameter, space.aliases.get(name))
-            if (codes < 0).any():
-                raise sheet.complaint(
-                    name, codes < 0, f"is none of its levels. {_levels_hint(sheet, name, parameter, codes)}"
-                )
-            columns[name] = parameter.at(codes)
+            columns[name] = _levels_in(sheet, name, parameter, space)
     for constraint in space.constraints:
         if not (valid := evaluate(constraint.expression, columns)).all():
             raise SwatheError(f'line {sheet.cells.index[np.argmin(valid)]} breaks the constraint "{constraint.text}".')
     return columns
+
+
+def read_any_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
+    """As `read_settings`, but numbers may lie anywhere and constraints need not hold."""
+    columns = {}
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Continuous) or parameter.kind == "number":
+            columns[name] = values = sheet.numbers(name)
+            if not np.isfinite(values).all():
+                raise sheet.complaint(name, ~np.isfinite(values), "is not a finite number.")
+        else:
+            columns[name] = _levels_in(sheet, name, parameter, space)
+    return columns
+
+
+def _levels_in(sheet: Sheet, name: str, parameter: Discrete, space: Space) -> Values:
+    codes = level_codes(sheet, name, parameter, space.aliases.get(name))
+    if (codes < 0).any():
+        raise sheet.complaint(name, codes < 0, f"is none of its levels. {_levels_hint(sheet, name, parameter, codes)}")
+    return parameter.at(codes)
 
 
 def _levels_hint(sheet: Sheet, name: str, parameter: Discrete, codes: Values) -> str:

@@ -103,7 +103,9 @@ def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: M
         return Constraint(text, substitute(expression, constants))
 
 
-def check_condition(expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]) -> None:
+def check_condition(
+    expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]
+) -> None:
     kinds = {name: kind_of(value, {}) for name, value in constants.items()}
     if kind_of(expression, kinds | {name: p.kind for name, p in parameters.items()}) != "flag":
         raise SwatheError("this is a value, not a condition; compare it with something.")

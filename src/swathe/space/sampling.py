@@ -30,7 +30,7 @@ def valid_blocks(space: Space, draw: Callable[[int], Shares], seed: int) -> Iter
                 for group, spare in spares:
                     columns = [space.names.index(name) for name in group.names]
                     broken = np.flatnonzero(~group.valid(group.at_quantiles(piece[:, columns])))
-                    piece[np.ix_(broken, columns)] = spare.take(len(broken))
+                    piece[broken[:, None], columns] = spare.take(len(broken))
                 yield piece
         block = draw(BLOCK)
 
@@ -38,9 +38,11 @@ def valid_blocks(space: Space, draw: Callable[[int], Shares], seed: int) -> Iter
 def random_shares(space: Space, size: int, seed: int) -> Shares:
     """Independent valid points."""
     random = np.random.default_rng(seed)
-    blocks, found = valid_blocks(space, lambda n: random.random((n, len(space.parameters))), seed), []
-    while sum(map(len, found)) < max(size, 1):
+    blocks = valid_blocks(space, lambda n: random.random((n, len(space.parameters))), seed)
+    found, count = [], 0
+    while count < max(size, 1):
         found.append(next(blocks))
+        count += len(found[-1])
     return np.concatenate(found)[:size]
 
 

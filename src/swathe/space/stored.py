@@ -1,11 +1,13 @@
-"""Settings out of a stored table, without the wait for pandas."""
+"""Spaces and settings in stored files, without the wait for pandas."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from swathe.space.parameters import Levels, Values, as_text
-from swathe.space.region import Space
+from swathe.expressions import Call, Expression, Name
+from swathe.space.parameters import Continuous, Levels, Steps, Values, as_text
+from swathe.space.region import Constraint, Space
 
 
 def to_columns(space: Space, frame: Any) -> dict[str, Values]:
@@ -16,3 +18,28 @@ def to_columns(space: Space, frame: Any) -> dict[str, Values]:
             level = {as_text(value): value for value in parameter.levels}
             columns[name] = np.array([level[text] for text in columns[name]], object)
     return columns
+
+
+def space_to_data(space: Space) -> dict[str, Any]:
+    """For JSON. It leaves out what only a covering array needs."""
+    return {
+        "parameters": {name: asdict(parameter) for name, parameter in space.parameters.items()},
+        "constraints": list(map(asdict, space.constraints)),
+        "aliases": space.aliases,
+    }
+
+
+def space_from_data(data: dict[str, Any]) -> Space:
+    parameters: dict[str, Any] = {
+        name: Levels(tuple(own["levels"])) if "levels" in own else (Steps if "step" in own else Continuous)(**own)
+        for name, own in data["parameters"].items()
+    }
+    constraints = [Constraint(own["text"], _expression(own["expression"])) for own in data["constraints"]]
+    return Space(parameters, constraints, aliases=data["aliases"])
+
+
+def _expression(data: Any) -> Expression:
+    if isinstance(data, dict):
+        return Name(data["name"]) if "name" in data else Call(data["function"], tuple(map(_expression, data["args"])))
+    scalar: Expression = data
+    return scalar

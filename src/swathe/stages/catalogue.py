@@ -1,19 +1,18 @@
 """The stages of a campaign whose outputs have fixed names, each with the digest that says whether those are current."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from swathe.campaign.campaign import Campaign
 from swathe.design.settings import Runs
 from swathe.sources import PACKAGE_ROOT, digest, file_digest, package_digest
+from swathe.stages.stage import Stage
 
-
-@dataclass(frozen=True)
-class Stage:
-    digest: str
-    outputs: list[Path]
-    inputs: list[Path] = field(default_factory=list)
+PREDICTION_TABLES = (
+    *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
+    *("selection", "learning", "left_out"),
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,8 @@ class Catalogue:
         prediction, designs = settings.prediction, list(settings.designs)
         assert prediction
         train, tests = prediction.training_design(designs), prediction.test_designs(designs)
-        basis = [package_digest("swathe.stages.prediction"), earlier[f"runs-{train}"].digest, settings.max_failed_share]
+        code = package_digest("swathe.stages.prediction")
+        basis = [code, earlier[f"runs-{train}"].digest, settings.max_failed_share, bool(tests)]
         training = self.campaign.table("runs", train)
         searches = {}
         if prediction.forest_search == "paper" and "forest" in prediction.learners:
@@ -72,12 +72,12 @@ class Catalogue:
             }
         fit = Stage(
             digest(basis, prediction.expanded, prediction.learners, prediction.forest_search),
-            [folder / "prediction" / "predictor.skops"],
+            [folder / "prediction" / "predictor.zip"],
             [training, *(stage.outputs[0] for stage in searches.values())],
         )
         score = Stage(
             digest(fit.digest, {name: earlier[f"runs-{name}"].digest for name in tests}),
-            [folder / "prediction" / "scores.csv"],
+            [folder / "prediction" / f"{name}.csv" for name in PREDICTION_TABLES],
             [*fit.outputs, training, *(self.campaign.table("runs", name) for name in tests)],
         )
         return searches | {"fit": fit, "score": score}

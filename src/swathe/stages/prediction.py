@@ -1,0 +1,80 @@
+"""The prediction stages: files in, files out."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from swathe.campaign.campaign import Campaign
+from swathe.learning.omissions import Omissions
+from swathe.prediction import archive
+from swathe.prediction.forest import search_share
+from swathe.prediction.samples import Samples, joined, samples_of
+from swathe.prediction.scoring import Scoring, Test
+from swathe.prediction.settings import PredictionSettings
+from swathe.prediction.training import HOLDOUT, Training, held_out
+from swathe.schema import at
+from swathe.stages.stage import Stage
+from swathe.stages.tables import row_count, run_blocks
+from swathe.tables import write_table
+
+
+class _Inputs:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign, self.study = campaign, campaign.study
+        assert self.study.settings.prediction
+        self.settings: PredictionSettings = self.study.settings.prediction
+        designs = list(self.study.settings.designs)
+        self.train, self.tests = self.settings.training_design(designs), self.settings.test_designs(designs)
+        self.omissions: dict[str, Omissions] = {}
+        self.everything = joined(list(self.blocks(self.train)))
+        samples = self.everything if self.tests else self.everything.take(~held_out(self.everything))
+        self.training = Training(self.study.space, samples, self.settings, self.study.settings.seed % 2**31)
+
+    def blocks(self, design: str) -> Iterator[Samples]:
+        """The first reading of a design also counts what is left out, and refuses too many failures."""
+        path, space = self.campaign.table("runs", design), self.study.space
+        omissions = None if design in self.omissions else Omissions(space, row_count(path))
+        with at(f"{self.study.path}: prediction: design '{design}'"):
+            for runs in run_blocks(path, space, self.settings.columns):
+                yield samples_of(runs, space, self.settings.values, omissions)
+            if omissions:
+                omissions.refuse_beyond(self.study.settings.max_failed_share)
+                self.omissions[design] = omissions
+
+
+def search(campaign: Campaign, stage: Stage, cores: int) -> None:
+    training = _Inputs(campaign).training
+    name, _, part = stage.outputs[0].stem.rpartition("-")
+    [target] = [target for target in training.targets if target.name == name]
+    shares = {"part": int(part), "parts": training.settings.search_jobs}
+    table = search_share(training.space, training.samples, target, **shares, seed=training.seed, cores=cores)
+    write_table(table, stage.outputs[0])
+
+
+def fit(campaign: Campaign, stage: Stage, cores: int) -> None:
+    training, parts = _Inputs(campaign).training, dict[str, list[pd.DataFrame]]()
+    for path in stage.inputs[1:]:
+        parts.setdefault(path.stem.rpartition("-")[0], []).append(pd.read_csv(path))
+    predictor, tables = training.predictor(cores)
+    about = campaign.provenance() | {"tables": {name: table.to_dict("list") for name, table in tables.items()}}
+    forests = training.forests({name: pd.concat(found) for name, found in parts.items()}, cores)
+    archive.save(stage.outputs[0], predictor, forests, about)
+
+
+def score(campaign: Campaign, stage: Stage, cores: int) -> None:
+    inputs = _Inputs(campaign)
+    predictor, about = archive.load(stage.inputs[0])
+    tests = {
+        name: Test(partial(inputs.blocks, name), row_count(campaign.table("designs", name))) for name in inputs.tests
+    }
+    if not tests:
+        held = inputs.everything.take(held_out(inputs.everything))
+        tests = {HOLDOUT: Test(lambda: [held], len(held))}
+    forests = archive.StoredForests(stage.inputs[0]).groups()
+    tables = Scoring(predictor, inputs.training.samples, tests).tables(forests, cores)
+    tables |= {name: pd.DataFrame(columns) for name, columns in about["tables"].items()}
+    left_out = {name: omissions.table() for name, omissions in inputs.omissions.items()}
+    tables["left_out"] = pd.concat(left_out, names=["design"]).reset_index(0)
+    for path in stage.outputs:
+        write_table(tables[path.stem], path)

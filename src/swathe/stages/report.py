@@ -1,2 +1,83 @@
-def write_report(c, s):
-    s.outputs[0].write_text("x")
+"""The report stage: every table of a campaign in, one page out."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.designs import Designs
+from swathe.columns import OK
+from swathe.design.coverage import Coverage, measure_coverage
+from swathe.design.settings import Covering
+from swathe.expressions import Columns
+from swathe.files import replacing
+from swathe.learning.omissions import Omissions
+from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
+from swathe.report.drawing import styled
+from swathe.report.page import Section, render
+from swathe.report.prediction import prediction_section
+from swathe.space.stored import to_columns
+from swathe.stages.stage import Stage
+from swathe.stages.tables import output_names, read_results, row_count, run_blocks
+
+SAMPLE = 100_000
+MAX_ERRORS = 1000  # Distinct messages counted in a block.
+
+
+def write_report(campaign: Campaign, stage: Stage) -> None:
+    study = campaign.study
+    designs = [_facts(campaign, name) for name in study.settings.designs]
+    with styled():
+        sections = [*_analyses(campaign), runs_section(designs), design_section(study.space, designs)]
+    with replacing(stage.outputs[0]) as draft:
+        draft.write_text(render(study.name, [*sections, provenance_section(campaign.provenance())]), encoding="utf-8")
+
+
+def _analyses(campaign: Campaign) -> list[Section]:
+    settings, sections = campaign.study.settings, []
+    if settings.prediction:
+        families = {name: own.expand(name) for name, own in settings.prediction.outcomes.items()}
+        sections.append(prediction_section(read_results(campaign.folder / "prediction"), families))
+    return sections
+
+
+def _facts(campaign: Campaign, name: str) -> DesignFacts:
+    space, path, random = campaign.study.space, campaign.table("runs", name), np.random.default_rng(0)
+    outputs, total = output_names(path, space), row_count(path)
+    omissions, statuses, errors = Omissions(space, total), Counter[str](), Counter[tuple[str, str]]()
+    seconds, samples = 0.0, []
+    for runs in run_blocks(path, space, [*outputs, "error", "seconds"]):
+        failed = (runs["status"] != OK).to_numpy(bool)
+        omissions.add(to_columns(space, runs), failed, {output: runs[output].isna().to_numpy() for output in outputs})
+        statuses.update(runs["status"].value_counts().to_dict())
+        errors.update(runs[failed].value_counts(["status", "error"]).head(MAX_ERRORS).to_dict())
+        seconds += runs["seconds"].sum()
+        samples.append(runs.loc[random.random(len(runs)) < SAMPLE / total, outputs])
+    columns, rows = Designs(campaign).columns(name), row_count(campaign.table("designs", name))
+    kept = random.random(rows) < SAMPLE / rows
+    return DesignFacts(
+        name,
+        campaign.study.settings.designs[name].kind,
+        rows,
+        {parameter: values[kept] for parameter, values in columns.items()},
+        *_coverage(campaign, name, columns),
+        statuses,
+        errors,
+        seconds,
+        omissions.table(),
+        pd.concat(samples),
+    )
+
+
+def _coverage(campaign: Campaign, name: str, columns: Columns) -> tuple[str, Coverage | None]:
+    """A covering design is measured at its own strength, and any other at that of the study's first."""
+    space, designs = campaign.study.space, campaign.study.settings.designs
+    covering = next((design for design in [designs[name], *designs.values()] if isinstance(design, Covering)), None)
+    if covering is None:
+        return "", None
+    groups = covering.to_cover(space)
+    codes = {
+        own: parameter.codes(columns[own]).astype(np.int16) for own, parameter in space.discrete("coverage").items()
+    }
+    return ", ".join(map(str, sorted({t for _, t in groups}))), measure_coverage(space, groups, codes, examples=0)

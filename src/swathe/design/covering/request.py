@@ -46,7 +46,9 @@ def _bundled(space: Space, strength: int) -> list[Group]:
     groups: list[Group] = []
     for chosen in combinations(units, min(strength, len(units))):
         variants = [chosen]
-        if any(sum(not linked.parameters.keys().isdisjoint(names) for names, _ in chosen) > 1 for linked in space.groups):
+        if any(
+            sum(not linked.parameters.keys().isdisjoint(names) for names, _ in chosen) > 1 for linked in space.groups
+        ):
             # PICT fixes each sub-model's rows first, so a constraint between sub-models leaves their product with gaps.
             variants = [tuple(unit if unit is whole else (unit[0], 1) for unit in chosen) for whole in chosen]
         for variant in variants:

@@ -85,7 +85,9 @@ def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, e
     return best[kept]
 
 
-def favour(solver: Solver, sets: Rows, rows: Rows, odds: Mapping[int, Sequence[int]], frozen: int, excluded: Words) -> Rows:
+def favour(
+    solver: Solver, sets: Rows, rows: Rows, odds: Mapping[int, Sequence[int]], frozen: int, excluded: Words
+) -> Rows:
     """Draw again, with these odds for each column's levels, the cells that coverage does not need."""
     if not odds or not (state := _state_of(solver, sets, rows, excluded)):
         return rows
@@ -301,9 +303,9 @@ def _step(solver: Solver, state: State, move: Move) -> None:
         _change(state, best_row, np.int64(columns[best_position]), levels[best_position])
     elif best_row >= 0 and best_score > -state.weights[entry[0]]:
         # A costly change of several cells uncovers tuples that each need another, so it waits until it is worth it.
-        for column in range(len(move.best)):
-            if move.best[column] != state.rows[best_row, column]:
-                _change(state, best_row, column, np.int64(move.best[column]))
+        for cell in range(len(move.best)):
+            if move.best[cell] != state.rows[best_row, cell]:
+                _change(state, best_row, cell, np.int64(move.best[cell]))
     else:
         state.weights[entry[0]] += 1
 

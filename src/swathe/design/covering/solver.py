@@ -33,7 +33,7 @@ ROOT, SUPPORTED, CURRENT = range(3)  # Rows of `Solver.domains`; the search uses
 
 
 class Solver(NamedTuple):
-    """A flattened `Network`. An arc gives the levels of one variable that a table allows, for each choice of the rest."""
+    """A flattened `Network`. An arc gives the levels of a variable that a table allows for each choice of others."""
 
     variables: Ints  # Columns, the padding column, helpers.
     arcs: Ints
@@ -66,7 +66,8 @@ def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) ->
         lists.extend(items)
         return len(lists) - len(items), len(lists)
 
-    arcs, masks, offset = [], [np.zeros(0, uint64)], 0
+    arcs: list[tuple[int, ...]] = []
+    masks, offset = [np.zeros(0, uint64)], 0
     watchers: list[list[int]] = [[] for _ in roots]
     linked = DisjointSet(range(len(roots)))
     for members, allowed in tables:
@@ -79,7 +80,9 @@ def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) ->
             masks.append(to_words(np.moveaxis(allowed, position, -1)))
             offset += len(masks[-1])
 
-    variables, groups, words = np.zeros((len(roots), 12), np.int64), [], []
+    variables = np.zeros((len(roots), 12), np.int64)
+    groups: list[tuple[int, ...]] = []
+    words: list[uint64] = []
     for group in sorted(map(sorted, linked.subsets())):
         first = len(words)
         for variable in group:

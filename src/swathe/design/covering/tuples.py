@@ -137,7 +137,8 @@ def _tally(
         covered[number] = _mark(seen[:total], sizes, columns, rows)
         if covered[number] == total:
             continue
-        doubtful = linked_columns(solver, columns) and not _all_trees(solver, columns)
+        # Single columns are how the live levels are found, so those cannot be taken on trust.
+        doubtful = (len(columns) == 1 or linked_columns(solver, columns)) and not _all_trees(solver, columns)
         for prefix in range(total // sizes[last]):
             free_cells(columns, probe)
             write_tuple(sizes, columns[:-1], prefix, probe)

@@ -1,4 +1,4 @@
-"""The Heatbugs torus: its layout in memory, and how heat spreads on it.
+"""The Heatbugs torus: its layout in memory, and each cell's neighbours.
 
 The grid is one flat float32 array that fits a level-1 cache and is updated in place. A cell is an index into it.
 """
@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.jit import inline
-from swathe.models.vectors import Vector, gather, load, shuffler, store, zero_below
+from swathe.models.vectors import Vector, gather, load, shuffler
 
 SIDE = 100
 STRIDE = 112  # Rows are padded to whole cache lines.
 STAY = 8  # The direction after the eight neighbours.
-COLDEST = np.float32(2.0**-80)  # Anything colder becomes 0, long before it would be a slow denormal number.
 Grid = NDArray[np.float32]
 
 _DIRECTIONS = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1), (0, 0)]
@@ -24,31 +23,15 @@ _STEPS = np.array(
 _kind = np.array([1] + [0] * (SIDE - 2) + [2] + [0] * (STRIDE - SIDE), np.uint8)
 _BORDER = (3 * _kind[:SIDE, None] + _kind).ravel()  # A cell's row of _STEPS: 0 away from the border.
 
-_from_west = shuffler([SIDE - 1, *range(STRIDE - 1)])
-_from_east = shuffler([*range(1, SIDE), *[0] * (STRIDE - SIDE + 1)])
 _join = shuffler(range(8))
 _ring = shuffler([0, 1, 2, 8, 10, 4, 5, 6])
 
 
 def cold_grid() -> Grid:
-    """All zeros, starting on a cache line, with a spare row after the last."""
-    size = (SIDE + 1) * STRIDE
+    """All zeros, starting on a cache line, with two spare rows after the last."""
+    size = (SIDE + 2) * STRIDE
     memory = np.zeros(size + 16, np.float32)
     return memory[-memory.ctypes.data % 64 // 4 :][:size]
-
-
-@inline
-def diffuse(grid: Grid, keep: np.float32, share: np.float32) -> None:
-    """Each cell becomes `keep` times itself plus `share` times the sum of its neighbours."""
-    above, here = load(grid, (SIDE - 1) * STRIDE, STRIDE), load(grid, 0, STRIDE)
-    store(grid, SIDE * STRIDE, here)  # The last row needs the first as it was.
-    for start in range(0, SIDE * STRIDE, STRIDE):
-        below = load(grid, start + STRIDE, STRIDE)
-        vertical = above + below
-        column = vertical + here
-        around = (_from_west(column, column) + _from_east(column, column)) + vertical
-        store(grid, start, zero_below(here * keep + around * share, COLDEST))
-        above, here = here, below
 
 
 @inline

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from swathe.bits import choose, count_bits
 from swathe.jit import inline, kernel
-from swathe.models.heatbugs.grid import SIDE, STAY, STRIDE, Grid, cold_grid, diffuse, neighbours, step
+from swathe.models.heatbugs.diffusion import diffuse
+from swathe.models.heatbugs.grid import SIDE, STAY, STRIDE, Grid, cold_grid, neighbours, step
 from swathe.models.vectors import extreme_bits, load, sign_bits, store
 from swathe.streams import below, substream, word
 

@@ -72,7 +72,8 @@ class Parameter:
             raise SwatheError(f"'{name}' needs a value that is not negative.")
         numbers = [number_in(value.names[0]) for value in self.values]
         self.numeric = None not in numbers
-        self.keys: list[Any] = numbers if self.numeric else [value.names[0].lower() for value in self.values]
+        keys: list[Any] = numbers if self.numeric else [value.names[0].lower() for value in self.values]
+        self.keys = keys
         as_numbers = self.numeric and len(set(numbers)) == len(numbers)
         pairs = zip(self.values, self.keys, strict=True)
         self.levels = Levels(tuple(key if as_numbers and not v.negative else v.spellings[0] for v, key in pairs))
@@ -96,7 +97,9 @@ class Parameter:
 class Parameters(dict[str, Parameter]):
     def named(self, name: str) -> Parameter:
         if (key := name.strip().lower()) not in self:
-            raise SwatheError(f"there is no parameter '{name.strip()}'. {suggest(name, (p.name for p in self.values()))}")
+            raise SwatheError(
+                f"there is no parameter '{name.strip()}'. {suggest(name, (p.name for p in self.values()))}"
+            )
         return self[key]
 
 

@@ -1,0 +1,67 @@
+"""Predictions from a saved fit."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swathe.config import campaigns_for
+from swathe.errors import SwatheError, suggest
+from swathe.prediction import archive
+from swathe.schema import at
+from swathe.space.frames import read_any_settings, to_frame
+from swathe.stages.catalogue import Catalogue
+from swathe.tables import Sheet, TableSource, describe_source, fold, read_sheet
+
+
+def predict(
+    fit: str | os.PathLike[str],
+    settings: TableSource | Mapping[str, Any] | None = None,
+    *,
+    values: Mapping[str, Any] | None = None,
+    learner: str | None = None,
+    results: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """What the model will do at new settings: a row for each, with the parameters and then the answers.
+
+    `fit` is a study file whose workflow has run, or the `predictor.zip` that it saved. `settings` is a table or a
+    mapping from each parameter to one value or a list, and `values` are set in every row. The column `outside` says
+    why a setting lies outside the studied space, where no measured score applies.
+    """
+    predictor, _ = archive.load(_saved_fit(Path(fit), Path(results) if results else None))
+    space, values = predictor.space, dict(values or {})
+    names = {fold(name): name for name in space.names}
+    for name in [*values, *(settings if isinstance(settings, Mapping) else ())]:
+        if fold(name) not in names:
+            raise SwatheError(f"the fit has no parameter '{name}'. {suggest(name, space.names)}")
+    if settings is None or isinstance(settings, Mapping):
+        given = dict(settings or {})
+        lengths = {len(value) for value in given.values() if np.ndim(value)}
+        if len(lengths) > 1:
+            raise SwatheError("the lists of values differ in length.")
+        settings = pd.DataFrame(given, index=None if lengths else [0])
+    with at(describe_source(settings)):
+        sheet = read_sheet(settings, space.names)
+        cells = sheet.cells.assign(**{sheet.find(name) or names[fold(name)]: value for name, value in values.items()})
+        columns = read_any_settings(Sheet(cells, sheet.delimiter), space)
+    return pd.concat([to_frame(space, columns), predictor.answers(columns, learner)], axis=1)
+
+
+def _saved_fit(path: Path, results: Path | None) -> Path:
+    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        return path
+    catalogue = Catalogue(campaigns_for(path, results)[0])
+    if "fit" not in catalogue.stages:
+        raise SwatheError(f"{path} has no 'prediction' section; add one and run snakemake.")
+    saved = catalogue.stages["fit"].outputs[0]
+    if not saved.exists():
+        raise SwatheError(f"there is no fit at {saved}; run snakemake first, or name the results folder.")
+    if not catalogue.stamp("fit").exists():
+        raise SwatheError(
+            f"{path}, its model or swathe has changed since the fit was made. Run snakemake again, or name {saved} "
+            "itself to use the old fit."
+        )
+    return saved

@@ -1,0 +1,31 @@
+"""`swathe predict`."""
+
+import logging
+from argparse import Namespace
+
+from swathe.api import prediction
+from swathe.errors import SwatheError
+from swathe.tables import write_table
+
+log = logging.getLogger(__name__)
+
+
+def predict(options: Namespace) -> None:
+    values = {}
+    for text in options.set:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SwatheError(f"--set: expected NAME=VALUE, not '{text}'.")
+        values[name.strip()] = value.strip()
+    if not values and not options.settings:
+        raise SwatheError("give a table of settings, or each parameter with --set NAME=VALUE.")
+    answers = prediction.predict(
+        options.study, options.settings, values=values, learner=options.learner, results=options.results
+    )
+    write_table(answers, options.output, inputs=[options.study, options.settings])
+    if (outside := answers["outside"] != "").any():
+        log.warning(
+            "%s setting(s) lie outside the studied space, where no measured score applies. The first: %s.",
+            f"{outside.sum():,}",
+            answers["outside"][outside].iloc[0],
+        )

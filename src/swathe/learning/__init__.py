@@ -1,0 +1,1 @@
+"""What the analyses share for learning from a table of runs."""

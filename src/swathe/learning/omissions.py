@@ -1,0 +1,71 @@
+"""The runs that an analysis cannot use: how many, where in the space, and when they are too many."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swathe.errors import SwatheError
+from swathe.expressions import Columns
+from swathe.learning.rules import MAX_ROWS, find_rules
+from swathe.space.region import Space
+
+COLUMNS = ["output", "runs", "failed", "no_value", "where"]
+
+
+class Omissions:
+    """Takes a table of runs in blocks, and keeps a sample of them to locate the gaps."""
+
+    def __init__(self, space: Space, total: int) -> None:
+        self._space, self._rate, self._random = space, MAX_ROWS / max(1, total), np.random.default_rng(0)
+        self.runs = self.failed = 0
+        self._lacking: Counter[str] = Counter()
+        self._sample: list[tuple[Columns, Columns]] = []
+
+    def add(self, columns: Columns, failed: NDArray[np.bool_], lacking: Mapping[str, NDArray[np.bool_]]) -> None:
+        """`lacking` flags, for each output, the runs without a usable value, the failed ones included."""
+        self.runs, self.failed = self.runs + len(failed), self.failed + int(failed.sum())
+        self._lacking.update({name: int(flags.sum()) for name, flags in lacking.items()})
+        kept = self._random.random(len(failed)) < self._rate
+        settings, flags = ({name: values[kept] for name, values in part.items()} for part in (columns, lacking))
+        self._sample.append((settings, flags))
+
+    def table(self) -> pd.DataFrame:
+        """A row for each output. `no_value` counts successful runs whose value is missing."""
+        columns, lacking = (
+            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            for parts in zip(*self._sample, strict=True)
+        )
+        places: dict[bytes, str] = {}
+        for flags in lacking.values():
+            if flags.tobytes() not in places:
+                places[flags.tobytes()] = self._where(columns, flags)
+        rows = [
+            (name, self.runs, self.failed, self._lacking[name] - self.failed, places[flags.tobytes()])
+            for name, flags in lacking.items()
+        ]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def refuse_beyond(self, limit: float) -> None:
+        if self.failed > limit * self.runs:
+            table = self.table()
+            raise SwatheError(
+                f"{self.failed:,} of {self.runs:,} runs ({self.failed / self.runs:.1%}) failed, which is more than "
+                f"max_failed_share ({limit:g}), so an analysis of the rest could mislead. They lie "
+                f"{table['where'][table['no_value'].idxmin()] or 'in no particular region'}. Mend the model, exclude "
+                "that region with a constraint, or raise max_failed_share."
+            )
+
+    def _where(self, columns: Columns, flags: NDArray[np.bool_]) -> str:
+        if flags.all() or not flags.any():
+            return "everywhere" if len(flags) and flags.all() else ""
+        parts = []
+        for rule in find_rules(self._space, columns, flags, depth=3, count=2):
+            inside = rule.holds(columns)
+            parts.append(
+                f"where {rule} ({flags[inside].sum() / flags.sum():.0%} of them; {flags[inside].mean():.0%} of "
+                "the runs there)"
+            )
+        return ", and ".join(parts) or "in no particular region"

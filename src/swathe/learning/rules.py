@@ -1,0 +1,79 @@
+"""Boxes of the space in which something tends to happen, in words that are also a study's constraints."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.tree import DecisionTreeClassifier
+
+from swathe.expressions import Columns
+from swathe.learning.features import Floats, plain, plain_columns
+from swathe.space.region import Space
+
+Bounds = dict[tuple[int, bool], float]  # By column of `plain` and side (True: upper), a bound.
+MAX_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    space: Space
+    bounds: Bounds
+
+    def holds(self, columns: Columns) -> NDArray[np.bool_]:
+        matrix = plain(self.space, columns)
+        holds = np.ones(len(matrix), bool)
+        for (column, upper), bound in self.bounds.items():
+            holds &= (matrix[:, column] <= bound) == upper
+        return holds
+
+    def __str__(self) -> str:
+        terms, described = [], plain_columns(self.space)
+        for (column, upper), bound in sorted(self.bounds.items()):
+            name, level = described[column]
+            written = name if name.isidentifier() else f"`{name}`"
+            if level is not None:
+                terms.append(f"{written} {'!=' if upper else '=='} {json.dumps(level, ensure_ascii=False)}")
+            elif self.space.parameters[name].kind == "flag":
+                terms.append(f"not {written}" if upper else written)
+            else:
+                terms.append(f"{written} {'<=' if upper else '>'} {bound:.15g}")
+        return " and ".join(terms)
+
+
+def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, depth: int, count: int) -> list[Rule]:
+    """Disjoint boxes where it is clearly likelier than elsewhere, from a shallow tree, the most telling first."""
+    if happens.all() or not happens.any():
+        return []
+    rows = np.random.default_rng(0).permutation(len(happens))[:MAX_ROWS]
+    matrix, happens = plain(space, {name: values[rows] for name, values in columns.items()}), happens[rows]
+    # Trees work in float32 and take values closer than 1e-7 for equal; ranks are safe from both.
+    levels, ranks = zip(*(np.unique(column, return_inverse=True) for column in matrix.T), strict=True)
+    leaf = max(2, min(len(rows) // 50, happens.sum() // 10))
+    tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=leaf, random_state=0)
+    nodes, usual = tree.fit(np.transpose(ranks), happens).tree_, happens.mean()
+
+    def best_below(node: int, bounds: Bounds) -> Iterator[tuple[float, Bounds]]:
+        share, size = nodes.value[node, 0, 1], nodes.n_node_samples[node]
+        left, right = nodes.children_left[node], nodes.children_right[node]
+        if left < 0 or (bounds and min(nodes.value[[left, right], 0, 1]) > max(usual, 0.95 * share)):
+            # The bar is high because the tree has searched many boxes.
+            if (share - usual) * np.sqrt(size / (usual * (1 - usual) * (1 - size / len(rows)) + 1e-12)) > 4:
+                yield size * share * (share - usual), bounds
+            return
+        column, rank = int(nodes.feature[node]), int(nodes.threshold[node])
+        bound = _short_number(levels[column][rank : rank + 2])
+        yield from best_below(left, bounds | {(column, True): bound})
+        yield from best_below(right, bounds | {(column, False): bound})
+
+    return [Rule(space, bounds) for _, bounds in sorted(best_below(0, {}), key=lambda found: -found[0])[:count]]
+
+
+def _short_number(pair: Floats) -> float:
+    """A number of few digits that is at least the first and below the second."""
+    for digits in range(15):
+        for near in (pair[0], pair.mean()):
+            if pair[0] <= (short := float(f"{near:.{digits}e}")) < pair[1]:
+                return short
+    return float(pair[0])

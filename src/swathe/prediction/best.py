@@ -1,0 +1,166 @@
+"""The learner `best`: regress an expression's statistics once, and read every outcome off that fit.
+
+The fits of the cross-validation are the final ensemble. Their errors on the folds that they did not see teach a model
+of the error's size, and from it come class probabilities and conformal intervals.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression
+
+from swathe.learning.features import Floats, Scaling
+from swathe.prediction.measures import Prediction
+from swathe.prediction.regressors import CANDIDATES, flat
+from swathe.prediction.samples import Samples
+from swathe.prediction.targets import Target, balanced_choice
+
+INTERVAL = 0.9
+KNOTS = 101
+BLOCK = 2**13
+
+
+def columns_of(targets: Sequence[Target]) -> list[int]:
+    """For each target, its column of the regression; the thresholds of one statistic share a column."""
+    kinds = [(target.statistic, target.is_number) for target in targets]
+    return [list(dict.fromkeys(kinds)).index(kind) for kind in kinds]
+
+
+def scale_of(values: Floats, *, linear: bool) -> Floats:
+    """Knots that take values to a centred scale. Classes use ranks, on which every cut is equally worth resolving."""
+    finite = values[np.isfinite(values)]
+    if linear:
+        steps = np.array([-1.0, 1.0])
+        return np.array([finite.mean() + finite.std() * steps, steps])
+    finite = np.unique(finite) if np.isinf(values).any() else finite
+    margin = 1 + np.abs(finite).max(initial=0)  # Stands in for infinity.
+    values = np.nan_to_num(values, posinf=2 * margin, neginf=-2 * margin)
+    knots, place = np.unique(np.quantile(values, np.linspace(0, 1, KNOTS), method="nearest"), return_inverse=True)
+    ranks = np.bincount(place, np.linspace(-1, 1, KNOTS) * 3**0.5) / np.bincount(place)
+    return np.array([knots, ranks])
+
+
+def along(values: Floats, knots: Floats, *, linear: bool) -> Floats:
+    """Map from the first row of the knots to the second."""
+    if linear:
+        return np.asarray(knots[1, 0] + (values - knots[0, 0]) * (np.ptp(knots[1]) / np.ptp(knots[0])))
+    return np.asarray(np.interp(values, *knots))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one outcome is read off the regression."""
+
+    column: int
+    knots: Floats
+    edges: Floats  # On the regression's scale.
+    curves: Floats  # For each edge, the coefficients of a logistic curve.
+    margins: Floats  # The interval's ends, in units of the expected error.
+
+    @classmethod
+    def learn(
+        cls, target: Target, column: int, knots: Floats, values: Floats, means: Floats, errors: Floats
+    ) -> "Reading":
+        """`means` and `errors` were predicted without sight of these values."""
+        scaled = along(values, knots, linear=target.is_number)
+        rank = max(0, int((1 - INTERVAL) / 2 * (len(values) + 1)) - 1)
+        margins = np.sort((scaled - means) / errors)[[rank, -1 - rank]]
+        edges, curves = np.zeros(len(target.edges)), np.zeros((len(target.edges), 3))
+        for number, edge in enumerate(target.edges):
+            above = values > edge
+            if above.all() or not above.any():
+                curves[number, 0] = np.inf if above.all() else -np.inf
+                continue
+            edges[number] = (scaled[above].min() + scaled[~above].max()) / 2
+            curve = LogisticRegression(C=10, max_iter=500).fit(_distances(means, errors, edges[number]), above)
+            curves[number] = *curve.intercept_, *curve.coef_[0]
+        return cls(column, knots, edges, curves, margins)
+
+    def predict(self, target: Target, means: Floats, errors: Floats) -> Prediction:
+        ends = means[:, None] + errors[:, None] * np.append(0, self.margins)
+        estimate = along(ends, self.knots[::-1], linear=target.is_number)
+        if target.is_number:
+            return Prediction(estimate[:, 0], None, estimate)
+        pairs = zip(self.edges, self.curves, strict=True)
+        above = np.column_stack(
+            [expit(curve[0] + _distances(means, errors, edge) @ curve[1:]) for edge, curve in pairs]
+        )
+        probabilities = target.class_probabilities(above)
+        return Prediction(balanced_choice(probabilities, np.array(target.counts)), probabilities, estimate)
+
+
+def _distances(means: Floats, errors: Floats, edge: float) -> Floats:
+    """Two shapes of tail: near the edge errors are close to normal, and far from it they are not."""
+    distance = (means - edge) / errors
+    return np.column_stack([distance.clip(-3, 3), np.arcsinh(distance)])
+
+
+def features_for(learner: str, scaling: Scaling, matrix: Floats) -> Floats:
+    return scaling.with_edges(matrix) if CANDIDATES[learner].edges else scaling.linear(matrix)
+
+
+def regress(member: Any, features: Floats) -> Floats:
+    precision = np.float32 if hasattr(member, "coefs_") else float
+    blocks = (features[start : start + BLOCK].astype(precision) for start in range(0, len(features), BLOCK))
+    return np.concatenate([member.predict(block) for block in blocks]).reshape(len(features), -1).astype(float)
+
+
+@dataclass(frozen=True)
+class SharedFit:
+    learner: str
+    members: list[Any]
+    error_model: ExtraTreesRegressor
+    readings: dict[str, Reading]
+
+    def predict(self, targets: Sequence[Target], scaling: Scaling, matrix: Floats) -> Iterator[tuple[str, Prediction]]:
+        features = features_for(self.learner, scaling, matrix)
+        means = np.mean([regress(member, features) for member in self.members], axis=0)
+        errors = regress(self.error_model, np.column_stack([scaling.linear(matrix), means]))
+        for target in targets:
+            if reading := self.readings.get(target.name):
+                yield target.name, reading.predict(target, means[:, reading.column], errors[:, reading.column])
+
+
+def fit_error_model(linear: Floats, means: Floats, scaled: Floats, seed: int) -> tuple[ExtraTreesRegressor, Floats]:
+    """The model of the error's size, and what its trees say of each row that they did not see."""
+    errors = np.abs(scaled - means)
+    errors += 0.02 * errors.mean(axis=0) + 1e-9  # So that no prediction is taken as certain.
+    leaf = 20 + len(errors) // 5000
+    model = ExtraTreesRegressor(50, min_samples_leaf=leaf, bootstrap=True, oob_score=True, random_state=seed)
+    model.fit(np.column_stack([linear, means]), flat(errors))
+    unseen = np.maximum(model.oob_prediction_.reshape(errors.shape), errors.min(axis=0))
+    del model.oob_prediction_
+    return model, unseen
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The training settings that have a value of one expression, in random order, and what is to be regressed."""
+
+    targets: Sequence[Target]
+    matrix: Floats
+    values: list[Floats]  # By target.
+    knots: list[Floats]  # By column.
+    scaled: Floats
+
+    @classmethod
+    def of(cls, targets: Sequence[Target], training: Samples, matrix: Floats, seed: int) -> "Lesson":
+        values = [target.values(training) for target in targets]
+        rows: NDArray[np.int64] = np.flatnonzero(~np.isnan(values).any(axis=0))
+        rows = np.random.default_rng(seed).permutation(rows)
+        values = [own[rows] for own in values]
+        firsts = np.unique(columns_of(targets), return_index=True)[1]
+        knots = [scale_of(values[n], linear=targets[n].is_number) for n in firsts]
+        scaled = [along(values[n], own, linear=targets[n].is_number) for n, own in zip(firsts, knots, strict=True)]
+        return cls(targets, matrix[rows], values, knots, np.column_stack(scaled))
+
+    def readings(self, means: Floats, errors: Floats, rows: NDArray[np.bool_]) -> dict[str, Reading]:
+        return {
+            target.name: Reading.learn(target, n, self.knots[n], values[rows], means[rows, n], errors[rows, n])
+            for target, n, values in zip(self.targets, columns_of(self.targets), self.values, strict=True)
+        }

@@ -1,0 +1,57 @@
+"""From the training design to a predictor. Nothing here ever sees a test row."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+
+from swathe.learning.features import Scaling, measures
+from swathe.prediction.best import Lesson
+from swathe.prediction.forest import Forest, fit_forest
+from swathe.prediction.predictor import Predictor, studied_ranges
+from swathe.prediction.samples import Samples
+from swathe.prediction.selection import fit_best
+from swathe.prediction.settings import PredictionSettings
+from swathe.prediction.targets import Target, fix_target
+from swathe.space.region import Space
+
+HOLDOUT = "holdout"
+
+
+def held_out(samples: Samples) -> NDArray[np.bool_]:
+    """The fifth of the settings that is the test of a study without a test design."""
+    return np.asarray(samples.keys.argsort().argsort() % 5 == 4)
+
+
+@dataclass(frozen=True)
+class Training:
+    space: Space
+    samples: Samples
+    settings: PredictionSettings
+    seed: int
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        return [fix_target(outcome, self.samples) for outcome in self.settings.expanded]
+
+    def predictor(self, cores: int) -> tuple[Predictor, dict[str, pd.DataFrame]]:
+        """Without its forests. Also gives the tables of the cross-validation."""
+        matrix, by_value = measures(self.space, self.samples.columns), dict[str, list[Target]]()
+        for target in self.targets:
+            if not target.note and "best" in self.settings.learners:
+                by_value.setdefault(target.outcome.value, []).append(target)
+        scaling, ranges = Scaling.of(matrix), studied_ranges(self.space, self.samples)
+        lessons = [Lesson.of(targets, self.samples, matrix, self.seed) for targets in by_value.values()]
+        fits, selection, learning = fit_best(lessons, scaling, self.seed, cores)
+        predictor = Predictor(self.space, ranges, self.targets, self.settings.learners, scaling, fits, {})
+        return predictor, {"selection": selection, "learning": learning}
+
+    def forests(self, searches: Mapping[str, pd.DataFrame], cores: int) -> Iterator[tuple[str, Forest]]:
+        targets = [target for target in self.targets if not target.note and "forest" in self.settings.learners]
+        jobs = (delayed(fit_forest)(self.space, self.samples, t, self.seed, searches.get(t.name)) for t in targets)
+        forests = Parallel(cores, prefer="threads", return_as="generator", pre_dispatch="n_jobs", batch_size=1)(jobs)
+        return zip((target.name for target in targets), forests, strict=True)

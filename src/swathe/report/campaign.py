@@ -1,0 +1,157 @@
+"""The sections on what was run: designs, failures, cost and provenance."""
+
+import io
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ruamel.yaml import YAML
+
+from swathe.design.coverage import Coverage
+from swathe.expressions import Columns
+from swathe.learning.features import is_named
+from swathe.report.drawing import COLOURS, finish, panels, short
+from swathe.report.page import Listing, Picture, Section, Table, listed
+from swathe.space.parameters import Continuous, Parameter, as_text
+from swathe.space.region import Space
+from swathe.units import duration
+
+MAX_BARS = 25
+MAX_HISTOGRAMS = 36
+
+
+@dataclass(frozen=True)
+class DesignFacts:
+    name: str
+    kind: str
+    rows: int
+    sample: Columns  # Of its rows.
+    strength: str
+    coverage: Coverage | None
+    statuses: Counter[str]
+    errors: Counter[tuple[str, str]]  # By status and message.
+    seconds: float
+    omissions: pd.DataFrame
+    outputs: pd.DataFrame  # A sample of its runs.
+
+
+def design_section(space: Space, designs: Sequence[DesignFacts]) -> Section:
+    table = pd.DataFrame({"design": d.name, "kind": d.kind, "rows": d.rows} for d in designs)
+    caption = "The designs."
+    if any(d.coverage for d in designs):
+        table["strength"] = [d.strength for d in designs]
+        table["lower bound"] = [d.coverage.lower_bound if d.coverage else np.nan for d in designs]
+        table["coverage"] = [np.floor(1000 * d.coverage.share) / 1000 if d.coverage else np.nan for d in designs]
+        caption += (
+            " Coverage is the share of valid combinations of that strength that the rows hold, and no design with fewer"
+            " rows than the lower bound holds them all."
+        )
+    return Section("Designs", [], [Table(caption, table, ["coverage"]), _histograms(space, designs[: len(COLOURS)])])
+
+
+def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
+    names = space.names[:MAX_HISTOGRAMS]
+    axes = panels(len(names), 1.9, across=4)
+    for own, name in zip(axes, names, strict=True):
+        _histogram(own, space.parameters[name], {design.name: design.sample[name] for design in designs})
+        own.set_xlabel(short(name))
+    for own in axes[::4]:
+        own.set_ylabel("% of rows")
+    rest = f" (the first {len(names)} of {len(space.names)})" * (len(names) < len(space.names))
+    return finish(axes, f"How each design spreads over each parameter{rest}. Constraints skew these.")
+
+
+def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> None:
+    if not isinstance(parameter, Continuous) and (is_named(parameter) or parameter.count <= 6):
+        levels = parameter.values.tolist()[:MAX_BARS]
+        places, edges = {name: parameter.codes(own) for name, own in values.items()}, np.arange(len(levels) + 1) - 0.5
+        slant = 90 * (sum(len(as_text(level)) for level in levels) > 22)
+        axes.set_xticks(range(len(levels)), [short(as_text(level), 12) for level in levels], rotation=slant)
+    else:
+        places, distinct = dict(values), np.unique(np.concatenate(list(values.values())))
+        if isinstance(parameter, Continuous) and parameter.shape == "log":
+            edges = np.geomspace(distinct[0] * 0.999, distinct[-1] * 1.001, 16)
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+        elif isinstance(parameter, Continuous) or len(distinct) < 2:
+            edges = np.histogram_bin_edges(distinct, 15)
+        else:  # Equally many levels to a bar, or the bars would zigzag.
+            gap, step = np.diff(distinct).min(), -(-len(distinct) // MAX_BARS)
+            edges = np.append(distinct[: len(distinct) - step + 1 : step] - gap / 2, distinct[-1] + gap / 2)
+    for number, (name, own) in enumerate(places.items()):
+        shares = 100 * np.histogram(own, edges)[0] / len(own)
+        line = ["-", "--", ":", "-."][number % 4]
+        axes.stairs(shares, edges, color=COLOURS[number], linestyle=line, linewidth=1.4, label=short(name))
+
+
+def runs_section(designs: Sequence[DesignFacts]) -> Section:
+    table = pd.DataFrame({"design": d.name, "runs": d.statuses.total(), **d.statuses} for d in designs).fillna(0)
+    table["core time"] = [duration(d.seconds) if d.seconds else "" for d in designs]
+    statuses, seconds = sum((d.statuses for d in designs), Counter[str]()), sum(d.seconds for d in designs)
+    runs, failed = statuses.total(), statuses.total() - statuses["ok"]
+    cost = f" They took {duration(seconds)} of one core, {duration(seconds / runs)} a run." if seconds else ""
+    answers = [
+        f"There are {runs:,} runs at {sum(d.rows for d in designs):,} "
+        f"settings{'' if failed else ', and none failed'}.{cost}"
+    ]
+    section = Section("Runs", answers, [Table("Runs by status.", table)])
+    omissions = pd.concat({d.name: d.omissions for d in designs}, names=["design"]).reset_index(0)
+    omissions = omissions[omissions["failed"] + omissions["no_value"] > 0]
+    if failed:
+        kinds = listed([f"{count:,} {status}" for status, count in statuses.items() if status != "ok"])
+        worst = omissions.sort_values(["failed", "no_value"], ascending=[False, True]).iloc[0]
+        answers.append(
+            f"{failed:,} runs ({failed / runs:.1%}) failed: {kinds}. They are left out of every analysis. "
+            f"Those of {worst['design']} lie {worst['where']}."
+        )
+        errors = sum((d.errors for d in designs), Counter[tuple[str, str]]()).most_common(10)
+        frame = pd.DataFrame([(count, *key) for key, count in errors], columns=["runs", "status", "error"])
+        section.blocks.append(Table("The commonest failures. swathe replay runs one again in the foreground.", frame))
+    if len(omissions):
+        caption = "Runs without a value of an output, because they failed or gave NaN, and where they lie."
+        section.blocks.append(Table(caption, omissions.rename(columns={"no_value": "NaN"})))
+    if outputs := list(designs[0].outputs.columns)[:MAX_HISTOGRAMS]:
+        axes = panels(len(outputs), 1.8, across=4)
+        for own, name in zip(axes, outputs, strict=True):
+            draw_distribution(own, designs[0].outputs[name].to_numpy(float))
+            own.set_xlabel(short(name))
+        for own in axes[::4]:
+            own.set_ylabel("% of runs")
+        section.blocks.append(finish(axes, f"The outputs over the runs of {designs[0].name}."))
+    return section
+
+
+def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -> None:
+    values = values[np.isfinite(values)]
+    if len(values):
+        edges = bin_edges(values) if edges is None else edges
+        shares = 100 * np.histogram(values, edges)[0] / len(values)
+        axes.stairs(shares, edges, **({"fill": True, "color": COLOURS[0]} | style))
+
+
+def bin_edges(values: Any, count: int = 30) -> Any:
+    low, high = values.min(), values.max()
+    margin = max(abs(high), 1) * 0.05 if high - low <= 1e-12 * abs(high) else 0
+    return np.linspace(low - margin, high + margin, count + 1)
+
+
+def provenance_section(provenance: Mapping[str, Any]) -> Section:
+    facts = {"swathe": provenance["swathe"], "report written": provenance["time"][:19].replace("T", " ") + " UTC"}
+    if "model" in provenance:
+        facts |= {"model": provenance["model"], "model fingerprint": provenance["fingerprint"]}
+    section = Section("Provenance", [], [Table("Versions.", pd.DataFrame(facts.items(), columns=["what", "version"]))])
+    if accepted := provenance.get("accepted"):
+        rows = [
+            (a["accepted"], ", ".join(a["changed_files"]), a["reason"], a["user"], a["time"][:10]) for a in accepted
+        ]
+        frame = pd.DataFrame(rows, columns=["version", "changed files", "reason", "by", "on"])
+        section.blocks.append(Table("Runs of these older versions of the model were accepted as current.", frame))
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(provenance["study"], text)
+    section.blocks.append(Listing("The study.", text.getvalue()))
+    return section

@@ -1,0 +1,108 @@
+"""What all figures share: their look, their layout, and a few kinds of plot."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from swathe.report.page import Picture
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+MARKERS = "os^Dv<>"
+GREY = "#6b7480"
+DPI, SHOWN_DPI, WIDTH = 120, 100, 10.4
+STYLE: Any = {
+    "text.parse_math": False,  # A name with dollar signs is text.
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e3e7eb",
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "lines.linewidth": 1.4,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def panels(count: int, height: float, across: int = 4, width: float | None = None, **shared: Any) -> list[Any]:
+    """The axes of a new figure, in rows of this height."""
+    across = min(count, across)
+    down = math.ceil(count / across)
+    figure = Figure((width or min(WIDTH, 2.5 + 3.2 * across), down * height + 0.4), DPI, layout="constrained")
+    axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return axes[:count]
+
+
+def finish(axes: Sequence[Any], caption: str) -> Picture:
+    """Also gathers the panels' labelled marks into one legend."""
+    figure, data = axes[0].figure, io.BytesIO()
+    marks = {label: mark for own in axes for mark, label in zip(*own.get_legend_handles_labels(), strict=True)}
+    if marks:
+        figure.legend(marks.values(), marks, loc="outside upper center", ncols=min(len(marks), 6))
+    figure.savefig(data, format="png", metadata={"Software": None})
+    return Picture(caption, base64.b64encode(data.getvalue()).decode(), round(figure.get_figwidth() * SHOWN_DPI))
+
+
+def short(text: object, most: int = 32) -> str:
+    """Fit for a label. matplotlib leaves one that starts with an underscore out of a legend."""
+    words = " ".join(str(text).split())
+    return "\u200b" * words.startswith("_") + (words if len(words) <= most else words[: most - 1] + "\u2026")
+
+
+def series_style(number: int) -> dict[str, str]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def label_rows(axes: Any, names: Sequence[object]) -> None:
+    axes.set_yticks(range(len(names)), list(map(short, names)))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def rows_height(count: int) -> float:
+    return 0.9 + 0.22 * count
+
+
+def dots(axes: Any, values: Any, label: str, number: int, of: int, ends: Any = None) -> None:
+    """One of several series of a plot with a row for each name; `ends` are the low and high ends of intervals."""
+    rows, style = np.arange(len(values)) + 0.3 * (number - (of - 1) / 2), series_style(number)
+    if ends is not None:
+        axes.hlines(rows, *ends, color=style["color"], linewidth=1)
+    axes.plot(values, rows, linestyle="", label=short(label), **style)
+    axes.grid(True)
+
+
+def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: int = 2) -> Any:
+    """Values are written in, where there is room."""
+    values = table.to_numpy(float)
+    top = top or max(np.nan_to_num(values).max(initial=0), 1e-12)
+    image = axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+    slanted = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, map(str, table.columns))) > 4 else {}
+    )
+    axes.set_xticks(range(table.shape[1]), [short(name, 24) for name in table.columns], **slanted)
+    label_rows(axes, list(table.index))
+    if table.shape[1] <= 12 and values.size <= 400:
+        for (row, column), value in np.ndenumerate(values):
+            text = "" if np.isnan(value) else f"{round(value, digits) + 0:.{digits}f}"
+            colour = "white" if value > 0.6 * top else "black"
+            axes.text(column, row, text, ha="center", va="center", color=colour, size=7.5, in_layout=False)
+    return image

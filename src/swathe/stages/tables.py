@@ -1,0 +1,67 @@
+"""Reading a campaign's tables for an analysis."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from swathe.campaign import parquet
+from swathe.columns import RUN_COLUMNS
+from swathe.errors import SwatheError, suggest
+from swathe.space.region import Space
+from swathe.tables import unguard_text
+
+BLOCK_RUNS = 2**18
+TEXT_COLUMNS = {
+    "outcome",
+    "test",
+    "class",
+    "predicted_class",
+    "parameter",
+    "value",
+    "design",
+    "output",
+    "note",
+    "where",
+    "rule",
+    "meaning",
+}
+
+
+def row_count(path: Path) -> int:
+    with parquet.reading(path) as file:
+        return int(file.metadata.num_rows)
+
+
+def output_names(path: Path, space: Space) -> list[str]:
+    with parquet.reading(path) as file:
+        return [name for name in file.schema_arrow.names if name not in (*space.names, *RUN_COLUMNS)]
+
+
+def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd.DataFrame]:
+    """The parameters, `status` and the wanted columns, in blocks that keep each setting's runs together."""
+    known = output_names(path, space)
+    for name in wanted:
+        if name not in (*known, *space.names, *RUN_COLUMNS):
+            raise SwatheError(f"the runs of '{path.stem}' have no output '{name}'. {suggest(name, known)}")
+    names = list(dict.fromkeys([*space.names, "replicate", "status", *wanted]))
+    with parquet.reading(path, pre_buffer=False) as file:
+        held = file.schema_arrow.empty_table().select(names)
+        for batch in file.iter_batches(BLOCK_RUNS, columns=names):
+            if (last := np.flatnonzero(held["replicate"].to_numpy() == 0).max(initial=0)) > 0:
+                yield held[:last].to_pandas()
+            held = pa.concat_tables([held[last:], pa.Table.from_batches([batch])])
+        yield held.to_pandas()
+
+
+def read_results(folder: Path) -> dict[str, pd.DataFrame]:
+    """An analysis's tables by name, as they were before `write_table`."""
+    tables = {}
+    for path in folder.glob("*.csv"):
+        table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=["", "nan"])
+        for name in TEXT_COLUMNS.intersection(table.columns):
+            table[name] = table[name].fillna("").map(unguard_text).astype(str)
+        tables[path.stem] = table
+    return tables

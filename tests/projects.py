@@ -1,0 +1,159 @@
+"""A study in a folder, with two ways to run it: real Snakemake, or its stages in this process, which is quicker."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+import textwrap
+import time
+from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import pandas as pd
+
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.chunk import run_chunk
+from swathe.campaign.dispatch import assignment_of
+from swathe.campaign.ranks import crew_of
+from swathe.campaign.schedule import write_schedule
+from swathe.cli.main import main
+from swathe.cli.stages import run_stage
+from swathe.stages.catalogue import Catalogue
+from swathe.study.study import load_study
+
+CHECKOUT = Path(__file__).parent.parent
+MODEL = """
+import os, random, time
+
+def run(params, seed):
+    with open("calls.log", "a") as log:
+        print(seed, file=log)
+    x = params["x"]
+{body}
+    return {{"y": x + random.Random(seed).random()}}
+"""
+
+
+def swathe(*arguments):
+    """The exit status of a command, and what it printed."""
+    printed = io.TextIOWrapper(io.BytesIO(), write_through=True)
+    with redirect_stdout(printed), redirect_stderr(printed):
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as end:
+            return end.code or 0, printed.buffer.getvalue().decode()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+def snakemake(folder, *arguments, succeeds=True, **options):
+    done = subprocess.run(["snakemake", *arguments], cwd=folder, capture_output=True, text=True, **options)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def jobs_in(printed):
+    """By rule, the jobs that Snakemake said it would run."""
+    table = printed.partition("Job stats:")[2].partition("total")[0]
+    return Counter(
+        {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE) if rule != "all"}
+    )
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.path, self.results = folder, folder / "study.yaml", folder / "results"
+        self.study = {
+            "model": {"python": "model.py:run"},
+            "parameters": {"x": {"min": 0, "max": 9, "step": 1}},
+            "designs": {"main": {"kind": "factorial"}},
+        }
+        folder.mkdir(exist_ok=True)
+        self.model()
+        self.change()
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        return self.folder / name
+
+    def model(self, body=""):
+        self.write("model.py", MODEL.format(body=textwrap.indent(textwrap.dedent(body), "    ")))
+        return self
+
+    def change(self, **keys):
+        self.study |= keys
+        self.path.write_text(json.dumps(self.study))
+        return self
+
+    def with_workflow(self):
+        for name in ("envs", "profiles"):
+            shutil.copytree(CHECKOUT / name, self.folder / name)
+        shutil.copy(CHECKOUT / "Snakefile", self.folder)
+        (self.folder / "slurm").symlink_to("profiles/slurm")
+        self.write("config/config.yaml", "studies: [study.yaml]\nresults: results\n")
+        return self
+
+    @property
+    def campaign(self):
+        return Campaign(load_study(self.path), self.results)
+
+    def swathe(self, command, *arguments):
+        return swathe(command, self.path, *arguments, "--results", self.results)
+
+    def stage(self, name):
+        catalogue = Catalogue(self.campaign)
+        run_stage(catalogue.campaign, name, catalogue.stages[name], cores=1)
+        catalogue.stamp(name).parent.mkdir(parents=True, exist_ok=True)
+        catalogue.stamp(name).touch()
+
+    def schedule(self, design="main"):
+        self.stage(f"design-{design}")
+        write_schedule(self.campaign, design)
+
+    def chunk_command(self, ranks, chunk=0, design="main"):
+        marker = self.campaign.schedule_folder(design) / f"{chunk}.done"
+        command = ["swathe", "stage", "simulate", self.path, marker, "--results", self.results, "--cores", ranks]
+        return list(map(str, ["mpiexec", "-n", ranks, *command]))
+
+    def simulate(self, design="main", ranks=1):
+        campaign = self.campaign
+        for chunk in range(campaign.study.chunks(design)):
+            if ranks > 1:
+                subprocess.run(self.chunk_command(ranks, chunk, design), check=True, stdin=subprocess.DEVNULL)
+                continue
+            with crew_of(1) as crew:
+                crew.assign(assignment_of(campaign.study))
+                run_chunk(campaign, design, chunk, crew)
+
+    def run(self, ranks=1):
+        """Make every design's runs, and return those of the last."""
+        for design in self.study["designs"]:
+            if design in self.campaign.study.simulated:
+                self.schedule(design)
+                self.simulate(design, ranks)
+            else:
+                self.stage(f"design-{design}")
+            self.stage(f"runs-{design}")
+        return self.runs(design)
+
+    def runs(self, design="main"):
+        return pd.read_parquet(self.results / "study" / "runs" / f"{design}.parquet").drop(columns="seconds")
+
+    def table(self, name):
+        return pd.read_csv(self.results / "study" / f"{name}.csv")
+
+    def calls(self):
+        """The seeds that the model was called with since this was last asked."""
+        log = self.folder / "calls.log"
+        seeds = list(map(int, log.read_text().split())) if log.exists() else []
+        log.unlink(missing_ok=True)
+        return seeds

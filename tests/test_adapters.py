@@ -1,0 +1,70 @@
+import runpy
+import shutil
+
+import pytest
+from projects import CHECKOUT
+
+import swathe
+from swathe.study.documents import read_yaml
+
+
+def example(project, folder, name):
+    shutil.copytree(CHECKOUT / "examples" / folder, project.folder, dirs_exist_ok=True)
+    study = read_yaml(project.folder / name)
+    project.study = study | {"designs": {"train": study["designs"]["train"] | {"size": 3}}, "replicates": 2}
+    runs = project.change().run()
+    assert runs["status"].tolist() == ["ok"] * 6
+    return runs, study["fixed"] | runs[list(study["parameters"])].to_dict("records")[-1], int(runs["seed"].iloc[-1])
+
+
+def test_the_python_example_gives_what_a_direct_call_does(project):
+    runs, params, seed = example(project, "python", "study.yaml")
+    direct = runpy.run_path(project.folder / "model.py")["run"](params, seed)
+    assert runs["attack_rate"].iloc[-1] == direct["attack_rate"]
+    assert runs["still_infected"].iloc[-1] == direct["infected"][-14:].mean()
+
+
+def test_the_mesa_example_gives_what_mesa_does(project):
+    from mesa.examples import Schelling
+
+    runs, params, seed = example(project, "mesa", "schelling.yaml")
+    try:
+        model = Schelling(**params, seed=seed)
+    except TypeError:  # Since Mesa 3.5.
+        from mesa.examples.basic.schelling.model import SchellingScenario
+
+        model = Schelling(SchellingScenario(**params, rng=seed))
+    for _ in range(20):
+        if model.running:
+            model.step()
+    assert runs["pct_happy"].iloc[-1] == model.datacollector.model_vars["pct_happy"][-1]
+
+
+def test_the_executable_example_matches_queueing_theory(project, monkeypatch):
+    example(project, "executable", "counter.yaml")
+    monkeypatch.chdir(project.folder)
+    params = {"arrival_rate": 0.5, "service_rate": 1, "service": "fixed time", "customers": 200_000}
+    assert swathe.simulate(project.study["model"], params, 1).outputs["mean_wait"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_an_executable_gets_whole_arguments_and_a_folder_of_its_own(project):
+    project.write(
+        "tool.py",
+        """
+        import os, sys
+        text, seed = sys.argv[1:]
+        fresh = not os.listdir()
+        if text == "fail": sys.exit("out of cheese")
+        row = f"{len(text)},0;{fresh};{int(seed).bit_length()}"
+        if text != "quiet": open("out.csv", "w").write("length;fresh;bits\\n" + row)
+        """,
+    )
+    project.write("x", "")
+    command = {"command": ["python", "tool.py", "{text}", "{seed}"], "output": "out.csv"}
+    runs = project.change(model=command, parameters={"text": ["a b; rm x", "$(id)", "fail", "quiet"]}).run()
+    assert runs["length"][:2].tolist() == [9, 5] and runs["fresh"][:2].all() and runs["bits"].max() <= 31
+    assert runs["error"][2:].tolist() == ["exit status 1: out of cheese", "the program wrote no 'out.csv'"]
+    assert (project.folder / "x").exists()
+    before = project.campaign.fingerprint
+    project.write("tool.py", "")
+    assert project.campaign.fingerprint != before

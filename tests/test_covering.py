@@ -1,0 +1,203 @@
+import hashlib
+import random
+from itertools import combinations
+
+import pandas as pd
+import pytest
+from covering_oracle import rows_of, tuples, valid_rows
+from projects import CHECKOUT
+from projects import swathe as command
+
+import swathe
+from swathe import SwatheError
+from swathe.design.covering import generate
+from swathe.space import network
+
+FORMS = [
+    "{0} < {1}",
+    "{0} <= {1} <= {2}",
+    "{0} + {1} != {2}",
+    "not {0} == 1 or {1} in [0, 2]",
+    "({0} == 0) == ({1} == 1)",
+    "{0} * {1} + {2} + {3} <= 5",
+    "{0} == 0 or {1} == 1 or {2} != 0 and {3} > 0",
+]
+
+
+@pytest.fixture(autouse=True)
+def brief_search(monkeypatch):
+    for name, strategy in generate.STRATEGIES.items():
+        monkeypatch.setitem(generate.STRATEGIES, name, strategy._replace(effort=strategy.effort // 100))
+
+
+def random_space(generator):
+    levels = {f"p{n}": list(range(generator.randint(1, 4))) for n in range(generator.randint(4, 7))}
+    texts = [generator.choice(FORMS).format(*generator.sample(list(levels), 4)) for _ in range(generator.randint(0, 3))]
+    rule = compile(" and ".join(f"({text})" for text in [*texts, "True"]), "rule", "eval")
+    return {"parameters": levels, "constraints": texts}, valid_rows(levels, lambda **row: eval(rule, row))
+
+
+@pytest.mark.parametrize("small_table", [2**12, 4], ids=["tables", "helper variables"])
+def test_random_spaces_are_covered_exactly_as_brute_force_says(monkeypatch, small_table):
+    monkeypatch.setattr(network, "SMALL_TABLE", small_table)
+    generator = random.Random(small_table)
+    for _ in range(60):
+        space, valid = random_space(generator)
+        strength = generator.randint(1, min(6, len(space["parameters"])))
+        if not valid:
+            with pytest.raises(SwatheError, match="no setting can meet"):
+                swathe.cover(space, strength)
+            continue
+        start = generator.sample(valid, generator.randint(0, min(2, len(valid))))
+        avoided = [row for row in generator.sample(valid, generator.randint(0, len(valid) // 2)) if row not in start]
+        names = list(space["parameters"])
+        frame = swathe.cover(
+            space,
+            strength,
+            objective=generator.choice(["spread", "smallest"]),
+            groups=[(names[:4], 3)],
+            extend=pd.DataFrame(start, columns=names),
+            exclude=pd.DataFrame(avoided, columns=names),
+        )
+        rows, allowed = rows_of(frame), set(valid) - set(avoided)
+        assert rows[: len(start)] == start and set(rows) <= allowed and len(set(rows)) == len(rows), space
+        assert tuples(rows, strength) == tuples(allowed, strength), space
+        assert tuples(rows, 3, range(4)) == tuples(allowed, 3, range(4)), space
+        measured = swathe.coverage(space, frame[::2], strength)
+        assert (measured.covered, measured.combinations) == (
+            len(tuples(rows[::2], strength)),
+            len(tuples(valid, strength)),
+        ), (space, strength)
+
+
+@pytest.mark.parametrize(
+    ("levels", "columns", "strength", "size"),
+    [
+        (3, 4, 2, 9),
+        (2, 100, 2, 10),
+        (8, 9, 2, 64),
+        (9, 6, 3, 729),
+        (4, 6, 3, 64),
+        (6, 4, 3, 216),
+        (5, 30, 2, 45),
+        (5, 10, 3, 225),
+    ],
+)
+def test_constructions_give_their_known_sizes(levels, columns, strength, size):
+    rows = rows_of(swathe.cover({f"p{n}": range(levels) for n in range(columns)}, strength))
+    assert len(rows) <= size
+    assert len(tuples(rows, strength)) == len(list(combinations(range(columns), strength))) * levels**strength
+
+
+def test_the_heatbugs_array_is_small_spread_complete_and_the_same_everywhere():
+    frame = swathe.cover(CHECKOUT / "config/heatbugs-paper.yaml", 2)
+    assert len(frame) <= 33_176 and (frame["max_output_heat"] == frame["min_output_heat"] + 1).mean() <= 0.2
+    assert (frame["min_ideal_temp"] < frame["max_ideal_temp"]).all()
+    assert (frame["min_output_heat"] < frame["max_output_heat"]).all()
+    live = dict(zip(frame, [200, 200, 100, 100, 100, 11, 101], strict=True))
+    for one, other in combinations(frame, 2):
+        pairs = live[one] * (live[one] + 1) // 2 if one[3:] == other[3:] else live[one] * live[other]
+        assert len(frame.drop_duplicates([one, other])) == pairs
+    assert hashlib.sha256(frame.to_numpy().tobytes()).hexdigest()[:12] == "e00ce1b79e64"
+
+
+def test_chained_comparisons_over_many_levels_are_covered():
+    space = {name: {"min": 1, "max": 40, "step": 1} for name in "abcde"}
+    frame = swathe.cover(space, 2, constraints=["a < b < c < d < e"])
+    assert (frame.diff(axis=1).iloc[:, 1:] > 0).all(axis=None)
+    assert len(frame.drop_duplicates(["a", "e"])) == 36 * 37 // 2
+
+
+def test_a_request_too_big_is_refused_with_its_lower_bound():
+    with pytest.raises(SwatheError, match="needs at least 10,000,000,000 rows"):
+        swathe.cover({f"p{n}": range(100) for n in range(8)}, 5)
+
+
+def test_the_commands_write_measure_and_compare(project):
+    space = project.write("s.yaml", "parameters: {a: [0, 1, 2], b: [0, 1, 2], k: [x, y]}\nconstraints: [a < b]")
+    status, printed = command("cover", space, "--strength", 2, "-o", project.folder / "full.csv")
+    assert status == 0 and "a can never be 2" in printed and "b can never be 0" in printed
+    part = project.write(
+        "part.csv",
+        "# ACTS Test Suite Generation\n#  '*' represents don't care value\na,b,k\n0,1,x\n1,2,*\n2,1,x\n0,7,y\n",
+    )
+    printed = command("coverage", space, part, "--strength", 2, "--against", project.folder / "full.csv")[1]
+    assert "4 of 11 valid combinations" in printed and "Invalid rows: 2 (row 3, 4)" in printed
+    assert "a = 0, b = 2" in printed and "  0% of the comb" in printed and "63.6363% of the comb" in printed
+    assert (
+        "row 2 of those to extend"
+        in command("cover", space, "--extend", project.write("e.csv", "a,b,k\n0,1,x\n2,*,x"))[1]
+    )
+
+
+def test_a_study_can_extend_exclude_and_sample(project):
+    project.write("m.pict", "x: 0, 1, 2, 3\ny: 0, 1, 2, 3\nz: 0, 1, 2, 3\n[x] <> [y];")
+    designs = {
+        "two": {"kind": "covering", "strength": 2},
+        "three": {"kind": "covering", "strength": 3, "extend": "two"},
+        "new": {"kind": "covering", "strength": 3, "exclude": "two", "sample": 9},
+    }
+    project.change(parameters=None, space="m.pict", designs=designs)
+    for name in designs:
+        project.stage(f"design-{name}")
+    two, three, new = (rows_of(pd.read_parquet(project.campaign.table("designs", name))) for name in designs)
+    assert three[: len(two)] == two and len(three) == 48 and len(new) == 9 and set(new) <= set(three) - set(two)
+
+
+PICT_ROWS = {
+    "create_volume": 42,
+    "machine": 120,
+    "strncpy": 21,
+    "word_font": 17,
+    "cons008": 8,
+    "real009": 25,
+    "real012": 576,
+    "real021": 44,
+    "real026": 49,
+    "nist_realtime": 8,
+    "concurrency": 6,
+    "nist_apache": 40,
+    "casa_apache": 40,
+    "casa_bugzilla": 19,
+    "casa_gcc": 32,
+    "casa_spins": 29,
+    "casa_spinv": 63,
+}
+
+
+@pytest.mark.parametrize("name", PICT_ROWS)
+def test_public_models_get_no_more_rows_than_from_pict(corpus, name):
+    [path] = (corpus / "spaces").glob(f"{name}.*")
+    frame = swathe.cover(path, 2)
+    measured = swathe.coverage(path, frame, 2)
+    assert len(frame) <= PICT_ROWS[name] and measured.complete and not measured.invalid_rows
+
+
+def test_negative_values_come_one_to_a_row_and_cover_nothing_else(project):
+    rows = rows_of(swathe.cover(project.write("m.pict", "A: ~-1, 0, 1\nB: ~bad, x, y\nC: 1, 2, 3"), 2))
+    assert not any(row[:2] == ("~-1", "~bad") for row in rows) and len(tuples(rows, 2)) == 26
+    assert len(tuples([row for row in rows if "~" not in str(row)], 2)) == 16
+
+
+def test_sub_models_aliases_and_weights_keep_picts_meaning(project):
+    frame = swathe.cover(project.write("m.pict", "A: 1, 2, 3\nB: 1, 2, 3\nC: 1, 2\nD: x | y, z\n{A, B, C} @ 2"), 2)
+    assert len(frame) == 18 and set(frame["D"]) == {"x", "y", "z"}
+    assert len(frame.replace("y", "x").drop_duplicates(["A", "B", "D"])) == 18
+    many = ", ".join(map(str, range(12)))
+    frame = swathe.cover(project.write("m.pict", f"A: {many}\nB: {many}\nW: rare, usual (20)"), 2)
+    assert len(frame) == 144 and (frame["W"] == "usual").mean() > 0.7
+
+
+def test_an_acts_model_brings_its_relations_and_tests(project):
+    text = (
+        "[Parameter]\n"
+        + "".join(f"{n} (int): 0, 1\n" for n in "abcde")
+        + "[Relation]\nR1: (a, b, c, d, 4)\n[Test Set]\ne,d,c,b,a\n1,*,0,0,0"
+    )
+    frame = swathe.cover(project.write("m.txt", text))
+    assert len(frame) == len(frame.drop_duplicates(list("abcd"))) == 16 and frame.loc[0, list("abce")].tolist() == [
+        0,
+        0,
+        0,
+        1,
+    ]

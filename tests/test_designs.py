@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from swathe.design.build import build
+from swathe.design.settings import KINDS
+from swathe.space.region import read_space
+
+PARAMETERS = {
+    "plain": {"min": -1, "max": 3},
+    "scale": {"min": 0.01, "max": 100, "log": True},
+    "bell": {"normal": {"mean": 5, "sd": 2}},
+    "tail": {"exponential": {"mean": 3}},
+    "whole": {"min": 1, "max": 4, "step": 1},
+    "name": ["a", "b"],
+}
+
+
+def rows(space, seed=1, others=None, **design):
+    return pd.DataFrame(build(KINDS[design["kind"]](**design), "d", space, seed, others or {}))
+
+
+@pytest.mark.parametrize("kind", ["sobol", "latin", "random"])
+def test_samples_follow_their_distributions(kind):
+    found = rows(read_space(PARAMETERS), kind=kind, size=2000)
+    laws = [stats.uniform(-1, 4), stats.loguniform(0.01, 100), stats.norm(5, 2), stats.expon(scale=3)]
+    for name, law in zip(PARAMETERS, laws, strict=False):
+        assert stats.kstest(found[name], law.cdf).pvalue > 0.001
+    assert stats.chisquare(found.value_counts(["whole", "name"])).pvalue > 0.001
+
+
+@pytest.mark.parametrize("kind", ["sobol", "latin", "random"])
+@pytest.mark.parametrize("seed", range(3))
+def test_constrained_samples_are_valid_distinct_and_uniform(kind, seed):
+    space = read_space({"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "k": ["x", "y"]}, ["a < b"])
+    found = rows(space, seed, kind=kind, size=1000)
+    assert len(found.drop_duplicates()) == 1000 and (found["a"] < found["b"]).all()
+    assert stats.kstest(found["a"] / found["b"], "uniform").pvalue > 0.001
+    assert stats.kstest(found["b"] ** 2, "uniform").pvalue > 0.001
+
+
+def test_a_latin_hypercube_has_a_row_in_every_slice():
+    found = rows(read_space({"a": {"min": 0, "max": 50}, "b": {"min": 0, "max": 50}}), kind="latin", size=50)
+    assert np.sort(found.astype(int), axis=0).T.tolist() == [list(range(50))] * 2
+
+
+def test_a_factorial_design_has_every_valid_setting_and_a_sample_cannot_exceed_it():
+    space = read_space({"a": {"min": 0, "max": 0.4, "step": 0.1}, "k": [True, False], "b": [0.1, 0.3]}, ["k => a < b"])
+    wanted = {(a, k, b) for a in (0, 0.1, 0.2, 0.3, 0.4) for k in (True, False) for b in (0.1, 0.3) if not k or a < b}
+    for design in ({"kind": "factorial"}, {"kind": "random", "size": 500}):
+        assert sorted(rows(space, **design).itertuples(index=False, name=None)) == sorted(wanted)

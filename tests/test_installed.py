@@ -1,0 +1,34 @@
+"""swathe as people get it: from a wheel, from a git URL, and as a fresh clone."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from projects import CHECKOUT
+
+pytestmark = pytest.mark.slow
+UV = os.environ.get("UV") or shutil.which("uv")
+
+
+def run(folder, *command, **options):
+    subprocess.run(list(map(str, command)), cwd=folder, check=True, stdin=subprocess.DEVNULL, **options)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_swathe_makes_a_project_that_runs(tmp_path, source, request):
+    if source == "wheel":
+        run(CHECKOUT, UV, "build", "--wheel", "--quiet", "--out-dir", tmp_path)
+    requirement = next(tmp_path.glob("*.whl"), f"swathe @ git+{CHECKOUT.as_uri()}")
+    run(CHECKOUT, UV, "export", "--quiet", "--no-dev", "--no-emit-project", "--no-hashes", "-o", tmp_path / "pins.txt")
+    run(tmp_path, UV, "venv", "--quiet", "--python", sys.executable, "venv")
+    run(tmp_path, UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", "pins.txt", requirement)
+    programs, folder = tmp_path / "venv" / "bin", tmp_path / "my project"
+    run(tmp_path, programs / "swathe", "init", folder)
+    if source == "wheel":
+        request.getfixturevalue("slurm")
+    run(folder, programs / "snakemake", *(["--profile", "slurm"] if source == "wheel" else ["--cores", "2"]))
+    scores = pd.read_csv(folder / "results/study/prediction/scores.csv")
+    assert scores["balanced_accuracy"].min() > 0.85 and (folder / "results/study/report.html").exists()

@@ -1,0 +1,242 @@
+import io
+import os
+import subprocess
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from projects import Project
+from projects import swathe as command
+from scipy import stats
+
+import swathe
+from swathe import SwatheError
+from swathe.expressions import evaluate, parse
+from swathe.learning import gaussian_process
+from swathe.prediction import forest, regressors
+from swathe.prediction.archive import TRUSTED
+from swathe.prediction.ceiling import ceiling
+from swathe.prediction.combinations import frequency_differences
+from swathe.prediction.samples import samples_of
+from swathe.prediction.settings import OutcomeSettings
+from swathe.prediction.targets import fix_target
+from swathe.space.region import read_space
+from swathe.stages import tables
+from swathe.stages.catalogue import Catalogue
+
+KIND = "<b>=kind $x^$"
+PARAMETERS = {"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "idle": {"min": 0, "max": 1}, KIND: ["=u", "<i>v"]}
+SPACE = read_space(PARAMETERS)
+OUTCOMES = {
+    "low": {"value": "y", "below": [1, 1.5, 2], "share": [0.5, 1]},
+    "fourths": {"value": "y", "quantiles": 4},
+    "level": "y",
+    "never": {"value": "y", "above": 99},
+}
+NOISE = 0.3
+
+
+def signal(settings):
+    return 3 * settings["a"] + settings["b"] ** 2 + 0.3 * (settings[KIND] == "=u")
+
+
+def made_runs(size, seed):
+    random = np.random.default_rng(seed)
+    runs = pd.DataFrame(SPACE.at_quantiles(random.random((size, 4)))).loc[np.arange(size).repeat(4)]
+    return runs.assign(status="ok", y=signal(runs) + NOISE * random.normal(size=len(runs))).reset_index(drop=True)
+
+
+def with_tables(project, prediction, **designs):
+    for name, runs in designs.items():
+        runs.to_parquet(project.folder / f"{name}.parquet")
+    designs = {name: {"kind": "runs", "path": f"{name}.parquet"} for name in designs}
+    project.change(model=None, parameters=PARAMETERS, designs=designs, prediction=prediction).run()
+    for name in Catalogue(project.campaign).stages:
+        if name.partition("-")[0] in ("search", "fit", "score"):
+            project.stage(name)
+    return project
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    train, test = made_runs(290, 1), made_runs(3000, 2)
+    train.loc[train["b"] > 0.95, ["status", "error"]] = "error", "<script>alert(1)</script>"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "BLOCK_RUNS", 4999)  # Blocks that end within a setting's replicates.
+        project = Project(tmp_path_factory.mktemp("fit"))
+        with_tables(project, {"outcomes": OUTCOMES}, train=train, test=pd.concat([test, train[:40]]))
+    return project, train, test
+
+
+def test_scores_are_those_of_the_predictions_on_unseen_rows(fitted):
+    project, train, test = fitted
+    settings, scores = test[::4][list(PARAMETERS)], project.table("prediction/scores").set_index(["outcome", "learner"])
+    values = test["y"].to_numpy().reshape(-1, 4)
+    means = train[train["status"] == "ok"]["y"].to_numpy().reshape(-1, 4).mean(axis=1)
+    truths = {
+        "low_1.5_50": (values < 1.5).mean(axis=1) >= 0.5,
+        "low_1_100": (values < 1).all(axis=1),
+        "fourths": 1 + np.searchsorted(np.quantile(means, [0.25, 0.5, 0.75]), values.mean(axis=1)),
+    }
+    for learner in ("best", "forest"):
+        answers = swathe.predict(project.path, settings, learner=learner, results=project.results)
+        for name, truth in truths.items():
+            row = scores.loc[name, learner]
+            assert row["balanced_accuracy"] == pytest.approx((answers[name] == truth).groupby(truth).mean().mean())
+            assert (row["settings"], row["seen_in_training"]) == (3000, 10)
+        error = ((answers["level"] - values.mean(axis=1)) ** 2).mean() / values.mean(axis=1).var()
+        assert scores.loc["level", learner]["r_squared"] == pytest.approx(1 - error)
+
+
+def test_best_nears_the_ceiling_and_is_calibrated(fitted):
+    scores = fitted[0].table("prediction/scores").set_index(["learner", "outcome"])
+    best = scores.loc["best"].drop("never")
+    assert (best["balanced_accuracy"] - best["ceiling"]).dropna().between(-0.04, 0.02).all()
+    assert best["balanced_accuracy"].mean() > scores.loc["forest"]["balanced_accuracy"].mean()
+    assert best["interval_coverage"].between(0.85, 0.95).all() and (best["calibration_error"].dropna() < 0.03).all()
+    assert scores.loc["best", "never"]["note"].startswith("single class") and np.isnan(
+        scores.loc["best", "never"]["balanced_accuracy"]
+    )
+
+
+def test_explanations_find_what_matters_and_where_runs_failed(fitted):
+    project, _, test = fitted
+    importance = project.table("prediction/importance").pivot(
+        index=["outcome", "learner", "method"], columns="parameter", values="importance"
+    )
+    assert (importance.idxmax(axis=1) == "a").all() and importance.xs("permutation", level="method")[
+        "idle"
+    ].abs().max() < 0.02
+    rule = project.table("prediction/rules").query("outcome == 'low_1.5_50'").iloc[-1]
+    inside = evaluate(parse(rule["rule"]), {name: test[name].to_numpy()[::4] for name in PARAMETERS})
+    truth = (test["y"].to_numpy().reshape(-1, 4) < 1.5).mean(axis=1) >= 0.5
+    assert rule["precision"] == pytest.approx((truth[inside] == (rule["class"] == "true")).mean())
+    left_out = project.table("prediction/left_out").iloc[0]
+    assert left_out["failed"] == (fitted[1]["b"] > 0.95).sum() and left_out["where"].startswith("where b > 0.9")
+    assert project.table("prediction/learning").query("outcome == 'level'")["score"].is_monotonic_increasing
+
+
+def test_the_command_flags_settings_outside_the_space(fitted):
+    project = fitted[0]
+    rows = project.write("new.csv", "A;B\n0,1;0,1\n1,5;0,1\n")
+    assert "no column 'idle'" in project.swathe("predict", rows)[1]
+    saved = project.results / "study/prediction/predictor.zip"
+    answers = swathe.predict(saved, rows, values={"idle": 0.5, KIND: "<i>v"})
+    assert answers["outside"].tolist() == ["", "a is not within 0 to 1"]
+    assert answers["low_1_50"].tolist() == [True, False] and answers["level:low"][0] < 0.31 < answers["level:high"][0]
+    rows = project.write("new.csv", f"a,b,{KIND}\n2,0,=u\n")
+    status, printed = command("predict", saved, rows, "--set", "idle=0")
+    assert status == 0 and "fourths:p4" in printed and "1 setting(s) lie outside" in printed
+
+
+def test_a_predictor_that_holds_code_is_not_loaded(fitted, tmp_path):
+    with (
+        zipfile.ZipFile(fitted[0].results / "study/prediction/predictor.zip") as good,
+        zipfile.ZipFile(tmp_path / "p.zip", "w") as bad,
+    ):
+        bad.writestr("about.json", good.read("about.json"))
+        bad.writestr("best.skops", skops.io.dumps({"fits": io.open}))
+    with pytest.raises(SwatheError, match="holds more than a fit"):
+        swathe.predict(tmp_path / "p.zip", {"a": 0})
+
+
+def test_the_report_shows_in_a_browser_with_users_text_as_text(fitted, tool, tmp_path):
+    fitted[0].stage("report")
+    path = fitted[0].results / "study/report.html"
+    page = path.read_text()
+    assert (
+        "<script" not in page and "<b>" not in page and "http" not in page.replace("http-equiv", "").split("base64")[0]
+    )
+    quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
+    browser = [
+        tool("chromium"),
+        "--headless",
+        *quiet,
+        f"--user-data-dir={tmp_path}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+    shown = subprocess.run([*browser, "--dump-dom", path.as_uri()], capture_output=True, text=True, timeout=120).stdout
+    assert "&lt;script&gt;alert(1)" in shown and shown.count("<img") >= 10
+    assert "fourths (4 classes of y) is predicted with a balanced accuracy of" in shown
+
+
+def test_the_papers_search_fans_out_and_without_a_test_rows_are_held_out(project, monkeypatch):
+    monkeypatch.setattr(forest, "PAPER_CANDIDATES", 4)
+    monkeypatch.setitem(forest.PAPER_GRID, "n_estimators", [3, 5])
+    settings = {
+        "outcomes": {"C": OUTCOMES["fourths"]},
+        "learners": "forest",
+        "forest_search": "paper",
+        "search_jobs": 2,
+    }
+    with_tables(project, settings, train=made_runs(200, 1))
+    searched = pd.concat([project.table(f"work/search/C-{part}") for part in range(2)])
+    assert sorted(searched["candidate"]) == [0, 1, 2, 3] and searched["score"].between(0.5, 1).all()
+    assert project.table("prediction/scores").loc[0, ["test", "settings"]].tolist() == ["holdout", 40]
+    assert project.table("prediction/balance")["settings"].tolist() == [40] * 4
+
+
+def test_pure_noise_scores_at_chance_although_replicates_agree(project):
+    runs = made_runs(90, 3).assign(y=np.random.default_rng(0).random(90).repeat(4))
+    test = made_runs(1000, 4).assign(y=np.random.default_rng(1).random(1000).repeat(4))
+    with_tables(project, {"outcomes": {"half": {"value": "y", "quantiles": 2}}}, train=runs, test=test)
+    assert project.table("prediction/scores")["balanced_accuracy"].between(0.44, 0.56).all()
+    assert project.table("prediction/learning")["score"].max() < 0.68
+
+
+def test_too_many_failures_are_refused(project):
+    runs = made_runs(200, 1)
+    runs.loc[runs["a"] > 0.7, "status"] = "timeout"
+    with pytest.raises(SwatheError, match=r"more than max_failed_share \(0.2\).* where a > 0\.[67]"):
+        with_tables(project, {"outcomes": {"y": "y"}}, train=runs)
+
+
+@pytest.mark.parametrize("rule", [{"below": 2, "share": 0.5}, {"above": 1, "share": 1}, {"quantiles": 4}])
+def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
+    runs = made_runs(20_000, 5)
+    samples = samples_of(runs, SPACE, ["y"])
+    target = fix_target(OutcomeSettings(value="y", **rule).expand("o")[0], samples)
+    truth, true_means = target.truth(samples)[1], signal(samples.columns)
+    if "share" in rule:  # The best decision is a cut on the true mean.
+        best = max(
+            abs(((true_means > cut) == truth)[truth == 0].mean() + ((true_means > cut) == truth)[truth == 1].mean() - 1)
+            for cut in np.arange(0, 4, 0.02)
+        )
+        expected = (1 + best) / 2
+    else:
+        expected = (target.labels(true_means) == truth).mean()
+    assert ceiling(target, samples) == pytest.approx(expected, abs=0.01)
+
+
+def test_frequency_differences_match_a_count_and_ignore_a_lone_setting():
+    runs = made_runs(600, 6)[::4].assign(y=lambda runs: 1.0 * ((runs["a"] > 0.8) & (runs[KIND] == "=u")))
+    samples = samples_of(runs, SPACE, ["y"])
+    table = frequency_differences(
+        SPACE, samples, [fix_target(OutcomeSettings(value="y", above=0.5).expand("o")[0], samples)]
+    )
+    first = table[table["t"] == 2].iloc[0]
+    holds = (stats.rankdata(runs["a"]) > 480) & (runs[KIND] == "=u")
+    assert first["combination"].endswith(f"{KIND} = =u") and first["support"] == holds.sum()
+    assert first["difference"] == pytest.approx(holds[runs["y"] == 1].mean() - holds[runs["y"] == 0].mean())
+    assert set(table["t"]) == {1, 2, 3} and table["support"].min() >= 5
+
+
+@pytest.mark.parametrize("name", regressors.CANDIDATES)
+def test_every_candidate_learns_and_can_be_saved(name):
+    inputs = np.random.default_rng(0).uniform(-1, 1, (600, 2))
+    targets = np.column_stack([inputs[:, 0] * inputs[:, 1], inputs[:, 0]])
+    member = skops.io.loads(
+        skops.io.dumps(regressors.CANDIDATES[name].fit(inputs[:300], targets[:300], 0)), trusted=TRUSTED
+    )
+    assert np.abs(member.predict(inputs[300:]) - targets[300:]).mean() < 0.05
+
+
+@pytest.mark.parametrize("smoothness", [2.5, np.inf])
+def test_the_gaussian_process_gradient_is_that_of_its_cost(smoothness):
+    random = np.random.default_rng(0)
+    given, logs = (random.uniform(-1, 1, (30, 3)), random.normal(size=(30, 2)), smoothness), np.array([-1, 0, 0.5, -2])
+    cost = gaussian_process._cost
+    numeric = [(cost(logs + step, *given)[0] - cost(logs - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(4)]
+    assert cost(logs, *given)[1] == pytest.approx(numeric, abs=1e-6)

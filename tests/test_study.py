@@ -1,0 +1,85 @@
+import random
+
+import numpy as np
+import pytest
+from projects import CHECKOUT
+
+from swathe import SwatheError
+from swathe.config import read_config
+from swathe.expressions import evaluate, parse
+from swathe.study.study import load_study
+
+HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
+MISTAKES = [
+    ({"replicate": 2}, "unknown key 'replicate'. Did you mean 'replicates'"),
+    ({"model": "heatbug"}, "model: there is no built-in model 'heatbug'. Did you mean 'heatbugs'"),
+    ({"parameters": {"difusion_rate": [0, 1]}}, "parameters.difusion_rate: .* Did you mean 'diffusion_rate'"),
+    ({"parameters": {"diffusion_rate": [0, 2]}}, "parameters.diffusion_rate: 2 is outside the model's range"),
+    ({"parameters": {"bug_count": [1, 2.5]}}, "not a whole number.*step: 1"),
+    ({"parameters": {"diffusion_rate": {"min": 0, "mx": 1}}}, "Did you mean 'max'"),
+    ({"constraints": ["bug_count > 5"]}, 'no setting can meet "bug_count > 5"'),
+    ({"constraints": ["bug_cont > 1"]}, "Did you mean 'bug_count'"),
+    ({"constraints": ["__import__('os').getpid()"]}, "unknown function|cannot read"),
+    ({"designs": {"a": {"kind": "sobel", "size": 5}}}, "designs.a: unknown kind 'sobel'. Did you mean 'sobol'"),
+    ({"designs": {"a": {"kind": "sobol", "size": 10**9}}}, "1,000,000,000 rows, and the limit"),
+    ({"designs": {"a": {"kind": "covering", "exclude": "b"}}}, "there is no design 'b'"),
+    ({"designs": {"a": {"kind": "covering", "strength": 3}}}, "strength 3 is not possible"),
+    ({"fixed": {"bug_count": 3}}, "also a parameter"),
+    ({"prediction": {"outcomes": {"o": "avg_finl"}}}, "outcomes.o.value: .* Did you mean 'avg_final'"),
+    ({"model": {"python": "modle.py:run"}}, "Did you mean 'model.py'"),
+    ({"model": {"python": "model.py:run"}, "parameters": {"seed": [1, 2]}}, "'seed' has the name of a column"),
+    ({"model": {"command": ["python", "{bug_cont}"]}}, "Did you mean 'bug_count'"),
+]
+
+
+@pytest.mark.parametrize(("keys", "message"), MISTAKES)
+def test_a_mistake_gets_one_message_with_file_key_and_fix(project, keys, message):
+    with pytest.raises(SwatheError, match=f"study.yaml: .*({message})"):
+        load_study(project.change(**HEATBUGS | keys).path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("seed: 1\nseed: 2", "line 2: .*duplicate key"), ("a:\n\tb: 1", "line 2: .*tabs"), ("", "expected keys")],
+)
+def test_bad_yaml_is_explained(project, text, message):
+    with pytest.raises(SwatheError, match=message):
+        load_study(project.write("study.yaml", text))
+
+
+def test_two_studies_cannot_share_a_folder():
+    with pytest.raises(SwatheError, match="two files are named 's'"):
+        read_config({"studies": ["a/s.yaml", "b/s.yaml"]}).campaigns()
+
+
+@pytest.mark.parametrize(
+    "path", [*CHECKOUT.glob("config/*-*.yaml"), *CHECKOUT.glob("examples/*/*.yaml")], ids=lambda p: p.stem
+)
+def test_shipped_studies_are_valid(path):
+    assert load_study(path).settings.designs
+
+
+def test_random_expressions_mean_what_they_do_in_python():
+    generator = random.Random(0)
+
+    def number(depth):
+        if depth == 0:
+            return generator.choice(["a", "b", "1", "3"])
+        forms = ["{} + {}", "{} - {}", "{} * {}", "({} - {})", "-{}", "min({}, {})", "abs({})", "{} % 3", "{} // 2"]
+        return generator.choice(forms).format(number(depth - 1), number(depth - 1))
+
+    def condition(depth):
+        if depth == 0:
+            forms = ["{} < {}", "{} == {}", "{} != {}", "{} <= {} < 4", "{} in [0, 1, {}]", "{} not in [{}, 2]"]
+            return generator.choice(forms).format(number(2), number(1))
+        forms = ["{} and {}", "{} or {}", "not {}", "({} or {})"]
+        return generator.choice(forms).format(condition(depth - 1), condition(depth - 1))
+
+    a, b = np.indices((7, 7)).reshape(2, -1) - 3
+    for text in (condition(2) for _ in range(200)):
+        expected = [eval(text, {"a": x, "b": y}) for x, y in zip(a.tolist(), b.tolist(), strict=True)]
+        assert np.broadcast_to(evaluate(parse(text), {"a": a, "b": b}), 49).tolist() == expected, text
+
+
+def test_comparisons_use_decimal_arithmetic():
+    assert evaluate(parse("a + 0.2 <= 0.3"), {"a": np.array([0.1, 0.1000001])}).tolist() == [True, False]
