@@ -1,4 +1,4 @@
-from swathe.stages.catalogue import PREDICTION_TABLES
+from swathe.stages.catalogue import PREDICTION_TABLES, SENSITIVITY_TABLES
 from swathe.workflow import RULES, Project
 
 
@@ -25,4 +25,5 @@ rule all:
 
 include: RULES / "campaign.smk"
 include: RULES / "prediction.smk"
+include: RULES / "sensitivity.smk"
 include: RULES / "report.smk"

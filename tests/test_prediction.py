@@ -14,12 +14,12 @@ from scipy import stats
 import swathe
 from swathe import SwatheError
 from swathe.expressions import evaluate, parse
-from swathe.learning import gaussian_process
-from swathe.prediction import forest, regressors
+from swathe.learning import gaussian_process, regressors
+from swathe.learning.samples import samples_of
+from swathe.prediction import forest
 from swathe.prediction.archive import TRUSTED
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
-from swathe.prediction.samples import samples_of
 from swathe.prediction.settings import OutcomeSettings
 from swathe.prediction.targets import fix_target
 from swathe.space.region import read_space
@@ -196,7 +196,7 @@ def test_too_many_failures_are_refused(project):
 @pytest.mark.parametrize("rule", [{"below": 2, "share": 0.5}, {"above": 1, "share": 1}, {"quantiles": 4}])
 def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
     runs = made_runs(20_000, 5)
-    samples = samples_of(runs, SPACE, ["y"])
+    samples = samples_of(runs, SPACE, {"y": parse("y")})
     target = fix_target(OutcomeSettings(value="y", **rule).expand("o")[0], samples)
     truth, true_means = target.truth(samples)[1], signal(samples.columns)
     if "share" in rule:  # The best decision is a cut on the true mean.
@@ -212,7 +212,7 @@ def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
 
 def test_frequency_differences_match_a_count_and_ignore_a_lone_setting():
     runs = made_runs(600, 6)[::4].assign(y=lambda runs: 1.0 * ((runs["a"] > 0.8) & (runs[KIND] == "=u")))
-    samples = samples_of(runs, SPACE, ["y"])
+    samples = samples_of(runs, SPACE, {"y": parse("y")})
     table = frequency_differences(
         SPACE, samples, [fix_target(OutcomeSettings(value="y", above=0.5).expand("o")[0], samples)]
     )
@@ -233,10 +233,9 @@ def test_every_candidate_learns_and_can_be_saved(name):
     assert np.abs(member.predict(inputs[300:]) - targets[300:]).mean() < 0.05
 
 
-@pytest.mark.parametrize("smoothness", [2.5, np.inf])
-def test_the_gaussian_process_gradient_is_that_of_its_cost(smoothness):
+def test_the_gaussian_process_gradient_is_that_of_its_cost():
     random = np.random.default_rng(0)
-    given, logs = (random.uniform(-1, 1, (30, 3)), random.normal(size=(30, 2)), smoothness), np.array([-1, 0, 0.5, -2])
+    given, logs = (random.uniform(-1, 1, (30, 3)), random.normal(size=(30, 2))), np.array([-1, 0, 0.5, -2])
     cost = gaussian_process._cost
     numeric = [(cost(logs + step, *given)[0] - cost(logs - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(4)]
     assert cost(logs, *given)[1] == pytest.approx(numeric, abs=1e-6)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from swathe.api.covering import cover as cover
     from swathe.api.covering import coverage as coverage
     from swathe.api.prediction import predict as predict
+    from swathe.api.sensitivity import sensitivity_indices as sensitivity_indices
     from swathe.errors import SwatheError as SwatheError
     from swathe.models.registry import simulate as simulate
 
@@ -20,6 +21,7 @@ _HOMES = {
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",
     "predict": "swathe.api.prediction",
+    "sensitivity_indices": "swathe.api.sensitivity",
     "simulate": "swathe.models.registry",
 }
 __all__ = list(_HOMES)

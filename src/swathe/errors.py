@@ -1,4 +1,4 @@
-"""The one exception that users see without a traceback."""
+"""The exceptions that users see without a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class SwatheError(ValueError):
     """Bad input, or a state that the user must mend. The message names the cause."""
+
+
+class ImpossibleSettingError(SwatheError):
+    """Values that a model takes one by one, but not together. In a campaign this fails one run, and no more."""
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

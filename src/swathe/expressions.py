@@ -15,7 +15,7 @@ from swathe.errors import SwatheError, suggest
 Scalar = bool | int | float | str
 Kind = Literal["number", "flag", "text", "mixed"]
 Columns = Mapping[str, NDArray[Any]]
-MAX_DEPTH = 100
+MAX_DEPTH, MAX_WIDTH = 100, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -185,6 +185,8 @@ def refuse_deep(expression: Expression) -> None:
     level = [expression]
     for _ in range(MAX_DEPTH):
         level = [arg for node in level if isinstance(node, Call) for arg in node.args]
+        if len(level) > MAX_WIDTH:
+            raise SwatheError(f"this expression has more than {MAX_WIDTH:,} terms when written out; shorten it.")
     if level:
         raise SwatheError(f"this expression is nested more than {MAX_DEPTH} deep; split it.")
 
@@ -194,6 +196,15 @@ def names_in(expression: Expression) -> list[str]:
     if isinstance(expression, Call):
         return list(dict.fromkeys(name for arg in expression.args for name in names_in(arg)))
     return [expression.name] if isinstance(expression, Name) else []
+
+
+def as_name(name: str) -> str:
+    """As an expression writes it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def functions_in(expression: Expression) -> set[str]:
+    return {expression.function}.union(*map(functions_in, expression.args)) if isinstance(expression, Call) else set()
 
 
 def substitute(expression: Expression, known: Mapping[str, Expression]) -> Expression:

@@ -1,7 +1,6 @@
 """Runs made elsewhere: a CSV or parquet table, or the table that NetLogo's BehaviorSpace writes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from swathe.models.series import SeriesSettings
 from swathe.space.frames import read_settings, to_frame
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
-from swathe.tables import Sheet, fold, read_sheet
+from swathe.tables import Sheet, TableSource, fold, read_sheet
 
 RUN_NUMBER, STEP = "[run number]", "[step]"
 SUCCESS = (OK, "success", "successful", "succeeded", "done", "completed", "complete", "finished", "true")
@@ -29,7 +28,7 @@ class ImportedRuns(NamedTuple):
 
 
 def read_runs(
-    source: Path | pd.DataFrame, space: Space, outputs: Sequence[str] = (), series: SeriesSettings | None = None
+    source: TableSource, space: Space, outputs: Sequence[str] = (), series: SeriesSettings | None = None
 ) -> ImportedRuns:
     """Without `outputs`, every other column of numbers is one."""
     series = series or SeriesSettings()
@@ -47,6 +46,7 @@ def read_runs(
 
     status = _statuses(sheet)
     runs = to_frame(space, settings).assign(
+        **{name: column for name, column in space.with_derived(settings).items() if name in space.derived},
         replicate=0,
         seed=sheet.texts("seed").to_numpy() if sheet.find("seed") else pd.NA,
         status=status,
@@ -79,7 +79,7 @@ def _last_steps(sheet: Sheet, space: Space, series: Sequence[str]) -> tuple[Shee
 
 
 def _other_numbers(sheet: Sheet, space: Space) -> list[str]:
-    taken = {sheet.find(name) for name in [*space.names, *RUN_COLUMNS]}
+    taken = {sheet.find(name) for name in [*space.names, *space.derived, *RUN_COLUMNS]}
     others = [name for name in sheet.names if name not in taken and fold(name) not in BOOKKEEPING]
     # One stray word in a column of numbers is a mistake to report, not a reason to drop the column.
     return [name for name in others if np.isfinite(sheet.lenient_numbers(name)[0]).any()]

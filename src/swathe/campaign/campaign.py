@@ -70,14 +70,16 @@ class Campaign:
             self.study.settings.seed,
             self._space_digest,
             [design, type(settings).__name__],
-            {key: value for key, value in settings if key not in ("chunks", "path")},
+            {key: value for key, value in settings if key not in ("chunks", "path", "replicates")},
             list(map(file_digest, settings.files)),
             list(map(self.design_digest, settings.builds_on)),
         )
 
     def schedule_digest(self, design: str) -> str:
         if design not in self._schedule_digests:
-            designs = list(map(self.design_digest, [*self.earlier_designs(design), design]))
+            designs = [
+                (self.design_digest(n), self.study.replicates(n)) for n in [*self.earlier_designs(design), design]
+            ]
             self._schedule_digests[design] = digest(designs, self.study.chunks(design), self._run_digest)
         return self._schedule_digests[design]
 
@@ -86,7 +88,9 @@ class Campaign:
         imported = isinstance(settings.designs[design], Runs)
         made_by = package_digest("swathe.campaign.imports" if imported else "swathe.campaign.collect")
         rules = [settings.outputs, settings.series] if imported else self._run_digest
-        return digest(self.design_digest(design), made_by, rules)
+        return digest(
+            self.design_digest(design), made_by, rules, self.study.replicates(design), self.study.space.derived
+        )
 
     def require_unchanged(self, unchanged: bool) -> None:
         if not unchanged:
@@ -107,10 +111,12 @@ class Campaign:
     def _space_digest(self) -> str:
         space = self.study.space
         constraints = [constraint.expression for constraint in space.constraints]
-        return digest(list(space.parameters.items()), constraints, replace(space, parameters={}, constraints=()))
+        return digest(
+            list(space.parameters.items()), constraints, replace(space, parameters={}, constraints=(), derived={})
+        )
 
     @cached_property
     def _run_digest(self) -> str:
         study, settings = self.study, self.study.settings
-        identity = [FORMAT, self.lineage, settings.seed, study.constants, study.file_contents, settings.replicates]
+        identity = [FORMAT, self.lineage, settings.seed, study.constants, study.file_contents, study.space.derived]
         return digest(identity, settings.outputs, settings.series, settings.execution.timeout, self.retries)

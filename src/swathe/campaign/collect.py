@@ -20,13 +20,14 @@ from swathe.campaign.segments import SERIES_TYPE, stored_segments
 from swathe.columns import STATUSES
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
+from swathe.space.stored import to_columns
 
 BLOCK_BYTES = 2**26
 
 
 def collect(campaign: Campaign, design: str) -> None:
     series = campaign.study.settings.series
-    ledger = Ledger(campaign, Designs(campaign).keys(design), stored_segments(campaign, campaign.lineage))
+    ledger = Ledger(campaign, design, Designs(campaign).keys(design), stored_segments(campaign, campaign.lineage))
     if absent := np.count_nonzero(ledger.status == ABSENT):
         for name in [*campaign.earlier_designs(design), design]:
             shutil.rmtree(campaign.schedule_folder(name), ignore_errors=True)
@@ -107,12 +108,12 @@ def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 def _tables(campaign: Campaign, ledger: Ledger, design: object, block: pa.Table) -> dict[str, pa.Table]:
     series, runs = campaign.study.settings.series, block["run"].to_numpy()
-    rows, replicates = np.divmod(runs.astype(np.int64), campaign.study.settings.replicates)
+    rows, replicates = np.divmod(runs.astype(np.int64), ledger.replicates)
     settings = parquet.read_rows(design, rows[0], rows[-1] + 1).take(rows - rows[0])
-    identity = {name: settings[name] for name in settings.column_names} | {
-        "replicate": replicates,
-        "seed": block["seed"],
-    }
+    identity = {name: settings[name] for name in settings.column_names}
+    if (space := campaign.study.space).derived:
+        identity |= {n: v for n, v in space.with_derived(to_columns(space, settings)).items() if n in space.derived}
+    identity |= {"replicate": replicates, "seed": block["seed"]}
     succeeded = ledger.status[runs] == OK_CODE
     lacking = pa.array(ledger.lacking, pa.string()).take(ledger.gave[runs])
     outcome = {

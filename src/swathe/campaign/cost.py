@@ -91,7 +91,7 @@ def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost
 
 
 def _pilot_runs(progress: Progress, design: DesignProgress) -> pa.Table:
-    random, replicates = np.random.default_rng(0), progress.campaign.study.settings.replicates
+    random, replicates = np.random.default_rng(0), progress.campaign.study.replicates(design.name)
     chosen = np.sort(random.choice(design.to_run, min(len(design.to_run), MAX_PILOT_RUNS), replace=False))
     rows, replicate = np.divmod(chosen, replicates)
     runs = describe_runs(progress.designs.take(design.name, rows), progress.designs.keys(design.name)[rows], replicate)

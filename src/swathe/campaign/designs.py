@@ -59,6 +59,6 @@ class Designs:
             others = {other: self.columns(other) for other in design.builds_on}
             with at(f"{study.path}: designs.{name}"):
                 frame = to_frame(study.space, build(design, name, study.space, study.settings.seed, others))
-                refuse_too_many_runs(len(frame), study.settings.replicates)
+                refuse_too_many_runs(len(frame), study.replicates(name))
             self._generated[name] = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
         return self._generated[name]

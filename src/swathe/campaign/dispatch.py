@@ -18,7 +18,8 @@ Finished = list[tuple[int, Result]]  # With each run's position in the list.
 
 def task_of(study: Study) -> Task:
     settings, sources = study.settings, frozenset(study.model.sources().values())
-    return Task(study.model, study.space.names, study.fixed_for_model, settings.outputs, settings.series, sources)
+    names = [*study.space.names, *study.space.derived]
+    return Task(study.model, names, study.fixed_for_model, study.helpers, settings.outputs, settings.series, sources)
 
 
 def assignment_of(study: Study) -> Assignment:

@@ -23,10 +23,10 @@ OK_CODE, ERROR_CODE, TIMEOUT_CODE = map(STATUSES.index, (OK, ERROR, TIMEOUT))
 
 
 class Ledger:
-    def __init__(self, campaign: Campaign, keys: Keys, segments: Sequence[Segment]) -> None:
+    def __init__(self, campaign: Campaign, design: str, keys: Keys, segments: Sequence[Segment]) -> None:
         self._campaign, self._settings = campaign, campaign.study.settings
-        self.keys, self.segments = keys, segments
-        runs = len(keys) * self._settings.replicates
+        self.keys, self.segments, self.replicates = keys, segments, campaign.study.replicates(design)
+        runs = len(keys) * self.replicates
         self.status = np.full(runs, ABSENT, np.uint8)
         self.segment = np.full(runs, -1, np.int32)
         self.row = np.zeros(runs, np.int32)
@@ -67,8 +67,8 @@ class Ledger:
             rows = np.argsort(settings)  # Searching in order keeps to the cache.
             places = np.searchsorted(ordered, settings[rows]).clip(max=len(ordered) - 1)
             status = _codes(table["status"], STATUSES.index)[rows]
-            wanted = (ordered[places] == settings[rows]) & (replicates[rows] < self._settings.replicates)
-            runs = order[places].astype(np.int64) * self._settings.replicates + replicates[rows]
+            wanted = (ordered[places] == settings[rows]) & (replicates[rows] < self.replicates)
+            runs = order[places].astype(np.int64) * self.replicates + replicates[rows]
             if not segment.serves(self._settings.series):
                 self.unserved[runs[wanted & (status == OK_CODE)]] = True
                 wanted &= status != OK_CODE

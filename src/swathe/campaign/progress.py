@@ -55,7 +55,7 @@ class Progress:
         return [version for version in unused if any(store.runs_folder(version).glob("*/*.parquet"))]
 
     def ledger(self, design: str) -> Ledger:
-        return Ledger(self.campaign, self.designs.keys(design), self.segments)
+        return Ledger(self.campaign, design, self.designs.keys(design), self.segments)
 
     def of(self, design: str) -> DesignProgress:
         ledger = self.ledger(design)
@@ -73,7 +73,7 @@ class Progress:
         del ledger
         invalidated = 0
         if self.other_versions and not made.all():
-            older = Ledger(self.campaign, keys, stored_segments(self.campaign, self.other_versions))
+            older = Ledger(self.campaign, design, keys, stored_segments(self.campaign, self.other_versions))
             invalidated = int((~made & (older.status != ABSENT)).sum())
         return DesignProgress(
             design,

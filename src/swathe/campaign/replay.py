@@ -29,9 +29,8 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
         raise SwatheError(f"say which design the run is in, with --design. {suggest('', study.simulated)}")
     if not progress.segments:  # After an edit, the failures to look into are those of the last version.
         progress.segments = stored_segments(progress.campaign, progress.other_versions[:1])
-    replicates = study.settings.replicates
     for name in [design] if design else study.simulated:
-        keys = progress.designs.keys(name)
+        keys, replicates = progress.designs.keys(name), study.replicates(name)
         if number is not None:
             if not 0 <= number < len(keys) * replicates:
                 raise SwatheError(f"the runs of '{name}' are numbered 0 to {len(keys) * replicates - 1}, not {number}.")
@@ -47,7 +46,7 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
             [(*values, run_seed)] = batch_of(
                 study, describe_runs(progress.designs.take(name, row), keys[row], replicate)
             )
-            params = study.fixed_for_model | dict(zip(study.space.names, values, strict=True))
+            params = study.fixed_for_model | dict(zip([*study.space.names, *study.space.derived], values, strict=True))
             return FoundRun(name, int(found[0]), params, run_seed)
     raise SwatheError(
         "no run has failed; choose one with --run or --seed." if seed is None else f"no run has seed {seed}."

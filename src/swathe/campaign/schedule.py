@@ -23,10 +23,10 @@ from swathe.space.keys import Keys, run_seeds
 
 def own_runs(campaign: Campaign, designs: Designs, design: str, keys: Keys) -> NDArray[np.bool_]:
     """Which of a design's runs no earlier design has."""
-    own = np.ones(len(keys), bool)
+    own = np.ones((len(keys), campaign.study.replicates(design)), bool)
     for earlier in campaign.earlier_designs(design):
-        own &= ~pd.Index(keys).isin(designs.keys(earlier))
-    return np.repeat(own, campaign.study.settings.replicates)
+        own[pd.Index(keys).isin(designs.keys(earlier)), : campaign.study.replicates(earlier)] = False
+    return own.ravel()
 
 
 def shuffled(runs: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -52,13 +52,13 @@ def write_schedule(campaign: Campaign, design: str) -> None:
 
     designs = Designs(campaign)
     keys = designs.keys(design)
-    ledger = Ledger(campaign, keys, stored_segments(campaign, campaign.lineage))
+    ledger = Ledger(campaign, design, keys, stored_segments(campaign, campaign.lineage))
     about = {"token": f"{design}-{uuid.uuid4().hex[:12]}", "proven": bool((ledger.status == OK_CODE).any())}
     due = ledger.due
     del ledger
     due &= own_runs(campaign, designs, design, keys)
 
-    replicates = campaign.study.settings.replicates
+    replicates = campaign.study.replicates(design)
     needed = due.reshape(-1, replicates).any(axis=1)
     settings, position = designs.take(design, np.flatnonzero(needed)).combine_chunks(), np.cumsum(needed) - 1
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from swathe.campaign.messages import KILLED, REDUCED, SERIES, Result
 from swathe.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
-from swathe.errors import SwatheError
-from swathe.models.base import Model, Run, RunCrashedError, RunFailedError
+from swathe.errors import ImpossibleSettingError, SwatheError
+from swathe.models.base import Model, Run, RunCrashedError, RunFailedError, Simulator
 from swathe.models.local_code import is_installed
 from swathe.models.series import SeriesSettings
 from swathe.processes import OUTSIDE_SIGNALS
@@ -28,16 +28,23 @@ class Task:
     model: Model
     names: list[str]
     fixed: dict[str, Any]
+    helpers: frozenset[str]
     outputs: list[str]
     series: SeriesSettings
     sources: frozenset[Path]
+
+    def simulator(self) -> Simulator:
+        simulate = self.model.load()
+        if unwanted := {name for name in self.helpers if not self.model.takes(name)}:
+            return lambda params, seed: simulate({n: v for n, v in params.items() if n not in unwanted}, seed)
+        return simulate
 
     def load(self) -> Callable[[tuple[Any, ...]], Result]:
         """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
         os.chdir(self.model.folder)
         watch = _ImportWatch(self.sources)
         try:
-            simulate = self.model.load()
+            simulate = self.simulator()
             self.model.warm_up(simulate)
         except SwatheError:
             raise
@@ -92,7 +99,7 @@ class Task:
 def _status_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise SwatheError(f"the disk is full ({error}). Free some space and run again; no finished run is lost.")
-    if isinstance(error, SwatheError):
+    if isinstance(error, SwatheError) and not isinstance(error, ImpossibleSettingError):
         raise error
     if isinstance(error, RunCrashedError):
         return KILLED if error.signal in OUTSIDE_SIGNALS else CRASH
@@ -102,7 +109,7 @@ def _status_of(error: BaseException) -> str:
 def describe(error: BaseException) -> str:
     """The error and the last place in the model's own code that it passed through."""
     text = str(error)
-    if not isinstance(error, RunFailedError):
+    if not isinstance(error, RunFailedError | ImpossibleSettingError):
         text = f"{type(error).__name__}: {text}".rstrip(": ")
         frames = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
         outside = [(file, line) for file, line in frames if not file.is_relative_to(PACKAGE_ROOT / "swathe")]

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from swathe.campaign.cost import Cost, estimate
+from swathe.campaign.dispatch import task_of
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.replay import find_run
 from swathe.columns import OK
@@ -150,7 +151,7 @@ def replay(options: Namespace) -> int:
     print(f"Run {found.number} of {found.design}, seed {found.seed}: {found.params}", flush=True)
     os.chdir(study.model.folder)
     try:
-        run = study.model.load()(found.params, found.seed)
+        run = task_of(study).simulator()(found.params, found.seed)
     except RunFailedError as error:
         print(f"The run failed: {error}", file=sys.stderr)
         return 1

@@ -79,6 +79,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--results", type=Path, metavar="DIR", help="the results folder (default: that in config/config.yaml)")
     add("-o", "--output", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)")
 
+    add = command("sensitivity", "sensitivities", "Find which parameters matter, from a table of runs.")
+    add("study", type=Path, help="a study file; it needs only parameters")
+    add("--runs", type=Path, required=True, metavar="TABLE", help="CSV, parquet or a BehaviorSpace table")
+    add("--outputs", nargs="+", action="extend", default=[], metavar="NAME", help="default: the study's, or all")
+    add("--group", action="append", default=[], metavar="NAME=A,B", help="parameters to take together as well")
+    add("--boundary", action="append", default=[], metavar="NAME=CONDITION", help="such as 'high=y > 2'")
+    add("--report", action="store_true", help="also write report.html")
+    add("--cores", type=int, metavar="N", help="default: all")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where indices.csv and the other tables go")
+
     add = command("stage", "stages", "Do one job of the workflow. Snakemake calls this.")
     add("action")
     add("study", type=Path)

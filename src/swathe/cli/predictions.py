@@ -4,6 +4,7 @@ import logging
 from argparse import Namespace
 
 from swathe.api import prediction
+from swathe.cli.arguments import assignments
 from swathe.errors import SwatheError
 from swathe.tables import write_table
 
@@ -11,12 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def predict(options: Namespace) -> None:
-    values = {}
-    for text in options.set:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise SwatheError(f"--set: expected NAME=VALUE, not '{text}'.")
-        values[name.strip()] = value.strip()
+    values = assignments(options.set, "--set")
     if not values and not options.settings:
         raise SwatheError("give a table of settings, or each parameter with --set NAME=VALUE.")
     answers = prediction.predict(

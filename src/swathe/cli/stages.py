@@ -79,6 +79,10 @@ def run_stage(campaign: "Campaign", name: str, stage: "Stage", cores: int) -> No
             from swathe.stages import prediction
 
             getattr(prediction, kind)(campaign, stage, cores)
+        case "sensitivity":
+            from swathe.stages.sensitivity import analyse
+
+            analyse(campaign, stage, cores)
         case "report":
             from swathe.stages.report import write_report
 

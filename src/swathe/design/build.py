@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
-from swathe.design.settings import Covering, Design, Sampled, Table, refuse_huge
+from swathe.design.settings import Covering, Design, Point, Saltelli, Sampled, Table, refuse_huge
 from swathe.errors import SwatheError
 from swathe.expressions import Columns
 from swathe.schema import at
@@ -36,6 +37,10 @@ def build(design: Design, name: str, space: Space, seed: int, others: Mapping[st
     return columns
 
 
+def plan_of(design: Saltelli, space: Space, seed: int) -> Plan:
+    return saltelli_plan(space, units_of(space, design.groups), design.size, seed)
+
+
 def sample_rows(columns: Columns, size: int | None, seed: int) -> Columns:
     """A random part, chosen by the rows' own values so that a larger sample contains a smaller one."""
     if size is None:
@@ -58,6 +63,10 @@ def _all_rows(
         if design.kind == "latin":
             return latin(space, design.size, own_seed, excluded)
         return sequence(space, design.kind, design.size, own_seed, excluded)
+    if isinstance(design, Saltelli):
+        return plan_of(design, space, seed).columns(space)
+    if isinstance(design, Point):
+        return design.columns(space)
     if isinstance(design, Table):
         with at(design.path.name):
             return read_settings(read_sheet(design.path, space.names), space)

@@ -4,12 +4,15 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, PlainValidator
 
 from swathe.design.covering.request import Group, groups_to_cover
 from swathe.errors import SwatheError
-from swathe.schema import Count, ExistingPath, OneOrMore, Section, by_kind
+from swathe.expressions import Columns, Scalar
+from swathe.schema import Count, ExistingPath, OneOrMore, Section, at, by_kind, refuse_unknown_keys
 from swathe.space.feasibility import valid_share
+from swathe.space.parameters import Continuous
 from swathe.space.region import Space
 
 MAX_ROWS = 20_000_000
@@ -30,6 +33,7 @@ class Design(Section):
     exclude: OneOrMore[str] = []
     sample: Count | None = None
     chunks: Chunks | None = None
+    replicates: Count | None = None
 
     @property
     def builds_on(self) -> list[str]:
@@ -100,6 +104,55 @@ class Factorial(Design):
         return space.box_size * valid_share(space)
 
 
+class Saltelli(Design):
+    """For Sobol indices without a metamodel. `size` counts base rows, each of which makes several settings."""
+
+    size: Annotated[Count, Field(ge=16)]
+    groups: dict[str, list[str]] = {}
+
+    def check(self, space: Space) -> None:
+        if self.exclude or self.sample:
+            raise SwatheError("a saltelli design needs all its rows; drop 'exclude' and 'sample'.")
+        space.check_groups(self.groups)
+        refuse_huge(self._full_rows(space), "about ")
+
+    def _full_rows(self, space: Space) -> float:
+        linked = sum(len(group.names) + 1 for group in space.groups if len(group.names) > 1)
+        return self.size * (2 + len(space.names) + linked + len(self.groups))
+
+
+class Point(Design):
+    """One setting."""
+
+    at: dict[str, Scalar]
+
+    def check(self, space: Space) -> None:
+        with at("at"):
+            refuse_unknown_keys(self.at, space.names)
+            self.columns(space)
+
+    def columns(self, space: Space) -> Columns:
+        columns = {}
+        for name, parameter in space.parameters.items():
+            if name not in self.at:
+                raise SwatheError(f"give a value for '{name}'.")
+            value = np.array([self.at[name]], object if isinstance(self.at[name], str) else None)
+            if parameter.kind == "number" and value.dtype.kind not in "if":
+                raise SwatheError(f"'{name}' needs a number.")
+            if isinstance(parameter, Continuous):
+                columns[name], inside = value.astype(float), parameter.low <= value[0] <= parameter.high
+            else:
+                columns[name], inside = parameter.at(parameter.codes(value)), parameter.codes(value)[0] >= 0
+            if not inside:
+                raise SwatheError(f"{value[0]} is not among the values of '{name}'; change it or the parameter.")
+        if not space.valid(columns)[0]:
+            raise SwatheError("this setting breaks a constraint.")
+        return columns
+
+    def _full_rows(self, space: Space) -> float:
+        return 1
+
+
 class Table(Design):
     """Settings to run, from a file."""
 
@@ -123,6 +176,8 @@ KINDS: dict[str, type[Section]] = {
     "latin": Sampled,
     "random": Sampled,
     "factorial": Factorial,
+    "saltelli": Saltelli,
+    "point": Point,
     "table": Table,
     "runs": Runs,
 }

@@ -69,3 +69,7 @@ class Omissions:
                 "the runs there)"
             )
         return ", and ".join(parts) or "in no particular region"
+
+
+def left_out(designs: Mapping[str, Omissions]) -> pd.DataFrame:
+    return pd.concat({name: omissions.table() for name, omissions in designs.items()}, names=["design"]).reset_index(0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
-from swathe.expressions import Columns
+from swathe.expressions import Columns, as_name
 from swathe.learning.features import Floats, plain, plain_columns
 from swathe.space.region import Space
 
@@ -32,7 +32,7 @@ class Rule:
         terms, described = [], plain_columns(self.space)
         for (column, upper), bound in sorted(self.bounds.items()):
             name, level = described[column]
-            written = name if name.isidentifier() else f"`{name}`"
+            written = as_name(name)
             if level is not None:
                 terms.append(f"{written} {'!=' if upper else '=='} {json.dumps(level, ensure_ascii=False)}")
             elif self.space.parameters[name].kind == "flag":

@@ -73,8 +73,12 @@ class Model(Section):
     def defaults(self) -> dict[str, Any]:
         return {}
 
-    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str]) -> None:
+    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         """Refuse parameters that the model cannot take, given each one's extreme values and its key in the study."""
+
+    def takes(self, name: str) -> bool:
+        """Whether to pass on a helper: a value that is there to feed a derived one."""
+        return True
 
     def known_outputs(self) -> Collection[str] | None:
         """None where only running the model can tell."""

@@ -26,7 +26,9 @@ class Input(NamedTuple):
                 f"{value!r} is outside the model's range; use a number from {self.low:,} to {self.high:,}."
             )
         if whole and float(value) % 1:
-            raise SwatheError(f"{value!r} is not a whole number, as the model needs; use whole levels or step: 1.")
+            raise SwatheError(
+                f"{value!r} is not a whole number, as the model needs; use whole levels, step: 1 or round()."
+            )
         return int(float(value)) if whole else float(value)
 
 
@@ -36,6 +38,7 @@ class Definition(NamedTuple):
     outputs: Sequence[str]
     series: Sequence[str]
     smallest: Mapping[str, Any]  # A run that takes no time once the kernel is compiled.
+    maps: Mapping[str, tuple[str, str]] = {}  # Series that are square pictures, and what rises across and up them.
 
 
 DEFINITIONS = {
@@ -56,6 +59,33 @@ DEFINITIONS = {
         outputs=("avg_all", "avg_final", "std_final", "min_final", "max_final"),
         series=("unhappiness",),
         smallest={"ticks": 1},
+    ),
+    "civil_violence": Definition(
+        "swathe.models.civil_violence.model",
+        {
+            "lattice_size": Input(240, 4, 4000),
+            "citizen_vision": Input(14.0, 0, 100),
+            "leo_vision": Input(14.0, 0, 100),
+            "leo_speed": Input(4, 0, 50),
+            "max_jail_term": Input(120, 0, 100_000_000),
+            "leo_density": Input(0.01, 0, 1),
+            "always_active_ratio": Input(0.025, 0, 0.5),
+            "never_active_ratio": Input(0.5, 0, 1),
+            "citizens": Input(40_000, 1, 16_000_000),
+            "days": Input(5000, 1, 10_000_000),
+            "outburst_threshold": Input(50.0, 0, 1000),
+        },
+        outputs=(
+            *("actives_per_1000", "outbursts_per_year", "peak_actives_per_1000", "violence_rate"),
+            *("arrests_always", "arrests_conditional", "unarrested_always", "unarrested_conditional"),
+            *("unarrested_never", "waiting_time"),
+        ),
+        series=(
+            *("actives", "arrests", "jailed", "arrests_map", "unarrested_map"),
+            *("hardship", "risk_aversion", "citizen_arrests", "citizen_unarrested"),
+        ),
+        smallest={"lattice_size": 40, "citizens": 1, "days": 1},
+        maps=dict.fromkeys(("arrests_map", "unarrested_map"), ("hardship", "risk aversion")),
     ),
 }
 
@@ -89,10 +119,13 @@ class BuiltinModel(Model):
     def defaults(self) -> dict[str, Any]:
         return {name: item.default for name, item in self.definition.inputs.items()}
 
-    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str]) -> None:
+    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         for name, extremes in values.items():
-            for value in extremes:
+            for value in extremes if self.takes(name) or name not in helpers else ():
                 self._accept(name, value, keys[name])
+
+    def takes(self, name: str) -> bool:
+        return name in self.definition.inputs
 
     def known_outputs(self) -> Collection[str]:
         return self.definition.outputs

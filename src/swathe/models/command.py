@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Annotated, Any
@@ -83,7 +83,7 @@ class CommandModel(Model):
             or (path.stat().st_uid == os.getuid() and not any(map(path.is_relative_to, installed)))
         }
 
-    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str]) -> None:
+    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         program = self.command[0]
         if program in self._named_files and not os.access(self._named_files[program], os.X_OK):
             raise SwatheError(
@@ -101,7 +101,7 @@ class CommandModel(Model):
                         "keep braces."
                     )
         for name in values:
-            if name not in used and keys[name].startswith("parameters"):
+            if name not in (*used, *helpers) and not keys[name].startswith("fixed"):
                 raise SwatheError(
                     f"{keys[name]}: the model never receives it; put {{{name}}} in the command or a template."
                 )

@@ -41,6 +41,9 @@ class MesaModel(Model):
     def sources(self) -> dict[str, Path]:
         return Target(self.mesa, self.folder).sources(self.files)
 
+    def takes(self, name: str) -> bool:
+        return name in inspect.signature(Target(self.mesa, self.folder).load().__init__).parameters
+
     def load(self) -> Simulator:
         model_class = Target(self.mesa, self.folder).load()
         accepted = inspect.signature(model_class.__init__).parameters

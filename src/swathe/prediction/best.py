@@ -15,14 +15,13 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 
 from swathe.learning.features import Floats, Scaling
+from swathe.learning.regressors import CANDIDATES, flat, regress
+from swathe.learning.samples import Samples
 from swathe.prediction.measures import Prediction
-from swathe.prediction.regressors import CANDIDATES, flat
-from swathe.prediction.samples import Samples
 from swathe.prediction.targets import Target, balanced_choice
 
 INTERVAL = 0.9
 KNOTS = 101
-BLOCK = 2**13
 
 
 def columns_of(targets: Sequence[Target]) -> list[int]:
@@ -102,12 +101,6 @@ def _distances(means: Floats, errors: Floats, edge: float) -> Floats:
 
 def features_for(learner: str, scaling: Scaling, matrix: Floats) -> Floats:
     return scaling.with_edges(matrix) if CANDIDATES[learner].edges else scaling.linear(matrix)
-
-
-def regress(member: Any, features: Floats) -> Floats:
-    precision = np.float32 if hasattr(member, "coefs_") else float
-    blocks = (features[start : start + BLOCK].astype(precision) for start in range(0, len(features), BLOCK))
-    return np.concatenate([member.predict(block) for block in blocks]).reshape(len(features), -1).astype(float)
 
 
 @dataclass(frozen=True)

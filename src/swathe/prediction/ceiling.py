@@ -9,7 +9,7 @@ from scipy.special import bdtrc, gammaln, ndtr, ndtri
 from scipy.stats import rankdata
 
 from swathe.learning.features import Floats
-from swathe.prediction.samples import Samples, needed_of
+from swathe.learning.samples import Samples, needed_of
 from swathe.prediction.targets import Target, balanced_choice
 
 

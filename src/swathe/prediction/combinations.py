@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.learning.features import is_named
+from swathe.learning.samples import Samples
 from swathe.prediction.measures import Z_95
-from swathe.prediction.samples import Samples
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space

@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold, ParameterGrid, ParameterSampler, Stra
 
 from swathe.expressions import Columns
 from swathe.learning.features import plain
+from swathe.learning.samples import Samples
 from swathe.prediction.measures import skill
-from swathe.prediction.samples import Samples
 from swathe.prediction.targets import Target
 from swathe.space.region import Space
 

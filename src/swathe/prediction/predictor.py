@@ -11,10 +11,10 @@ from joblib import Parallel, delayed
 from swathe.errors import SwatheError
 from swathe.expressions import Columns, evaluate
 from swathe.learning.features import Scaling, is_named, measures
+from swathe.learning.samples import Samples
 from swathe.prediction.best import SharedFit
 from swathe.prediction.forest import Forest, forest_inputs
 from swathe.prediction.measures import Prediction
-from swathe.prediction.samples import Samples
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Continuous, as_text
 from swathe.space.region import Space

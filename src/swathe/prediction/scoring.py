@@ -12,12 +12,12 @@ import pandas as pd
 from swathe.expressions import Columns
 from swathe.learning.features import plain_columns
 from swathe.learning.rules import find_rules
+from swathe.learning.samples import Samples, joined
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
 from swathe.prediction.forest import Forest
 from swathe.prediction.measures import Prediction, Tally, skill, wilson_interval
 from swathe.prediction.predictor import Predictor
-from swathe.prediction.samples import Samples, joined
 from swathe.prediction.targets import Target
 from swathe.space.parameters import as_text
 from swathe.space.region import Space

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from swathe.learning.features import Floats, Scaling
-from swathe.prediction.best import Lesson, SharedFit, features_for, fit_error_model, regress
+from swathe.learning.regressors import CANDIDATES, contenders, regress
+from swathe.prediction.best import Lesson, SharedFit, features_for, fit_error_model
 from swathe.prediction.measures import Tally
-from swathe.prediction.regressors import CANDIDATES
 
 FOLDS = 5
 CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2)
@@ -41,11 +41,7 @@ class Race:
         return np.asarray(((self.means[name] - self.lesson.scaled) ** 2).mean(axis=1))
 
     def thin(self, last_fold: int) -> None:
-        losses = {name: self.losses(name)[self.fold <= last_fold] for name in self.running}
-        self.running.sort(key=lambda name: losses[name].mean())
-        gaps = {name: losses[name] - losses[self.running[0]] for name in self.running}
-        if len(losses[self.running[0]]) >= 30:
-            self.running = [name for name, gap in gaps.items() if gap.mean() <= 2.5 * gap.std() / np.sqrt(len(gap))]
+        self.running = contenders({name: self.losses(name)[self.fold <= last_fold] for name in self.running})
 
     def job(self, name: str, fold: int, scaling: Scaling, seed: int, share: float = 1) -> Any:
         features, taught = features_for(name, scaling, self.lesson.matrix), np.flatnonzero(self.fold != fold)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Kind, kind_of, names_in, parse
+from swathe.expressions import Expression, names_in, parse
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
 from swathe.space.region import Space
 
@@ -91,13 +91,13 @@ class PredictionSettings(Section):
         return [outcome for name, settings in self.outcomes.items() for outcome in settings.expand(name)]
 
     @property
-    def values(self) -> list[str]:
+    def values(self) -> dict[str, Expression]:
         """The distinct expressions; the outcomes of one share a fit."""
-        return list(dict.fromkeys(settings.value for settings in self.outcomes.values()))
+        return {settings.value: parse(settings.value) for settings in self.outcomes.values()}
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for value in self.values for name in names_in(parse(value))))
+        return list(dict.fromkeys(name for value in self.values.values() for name in names_in(value)))
 
     def training_design(self, designs: Sequence[str]) -> str:
         return self.train or ("train" if "train" in designs else designs[0])
@@ -115,12 +115,7 @@ class PredictionSettings(Section):
             raise SwatheError("tests: the training design cannot also be a test; drop it here.")
         for name, settings in self.outcomes.items():
             with at(f"outcomes.{name}.value"):
-                expression = parse(settings.value)
-                kinds: dict[str, Kind] = dict.fromkeys(outputs or names_in(expression), "number")
-                if kind_of(expression, kinds | {n: p.kind for n, p in space.parameters.items()}) not in (
-                    "number",
-                    "flag",
-                ):
+                if space.kind_over_runs(settings.value, outputs) not in ("number", "flag"):
                     raise SwatheError("this is text; an outcome needs a number.")
         names = [outcome.name for outcome in self.expanded]
         for name in names:

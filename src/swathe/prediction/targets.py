@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.learning.features import Floats
-from swathe.prediction.samples import Samples, Statistic
+from swathe.learning.samples import Samples, Statistic
 from swathe.prediction.settings import Outcome
 
 MIN_SETTINGS = 5

@@ -10,10 +10,10 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from swathe.learning.features import Scaling, measures
+from swathe.learning.samples import Samples
 from swathe.prediction.best import Lesson
 from swathe.prediction.forest import Forest, fit_forest
 from swathe.prediction.predictor import Predictor, studied_ranges
-from swathe.prediction.samples import Samples
 from swathe.prediction.selection import fit_best
 from swathe.prediction.settings import PredictionSettings
 from swathe.prediction.targets import Target, fix_target

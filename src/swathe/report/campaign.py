@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 from swathe.design.coverage import Coverage
 from swathe.expressions import Columns
 from swathe.learning.features import is_named
-from swathe.report.drawing import COLOURS, finish, panels, short
-from swathe.report.page import Listing, Picture, Section, Table, listed
+from swathe.report.drawing import COLOURS, draw_distribution, finish, panels, short
+from swathe.report.page import Listing, Picture, Section, Table
+from swathe.report.words import listed
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
 from swathe.units import duration
@@ -123,20 +124,6 @@ def runs_section(designs: Sequence[DesignFacts]) -> Section:
             own.set_ylabel("% of runs")
         section.blocks.append(finish(axes, f"The outputs over the runs of {designs[0].name}."))
     return section
-
-
-def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -> None:
-    values = values[np.isfinite(values)]
-    if len(values):
-        edges = bin_edges(values) if edges is None else edges
-        shares = 100 * np.histogram(values, edges)[0] / len(values)
-        axes.stairs(shares, edges, **({"fill": True, "color": COLOURS[0]} | style))
-
-
-def bin_edges(values: Any, count: int = 30) -> Any:
-    low, high = values.min(), values.max()
-    margin = max(abs(high), 1) * 0.05 if high - low <= 1e-12 * abs(high) else 0
-    return np.linspace(low - margin, high + margin, count + 1)
 
 
 def provenance_section(provenance: Mapping[str, Any]) -> Section:

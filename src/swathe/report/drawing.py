@@ -106,3 +106,17 @@ def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: i
             colour = "white" if value > 0.6 * top else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, size=7.5, in_layout=False)
     return image
+
+
+def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -> None:
+    values = values[np.isfinite(values)]
+    if len(values):
+        edges = bin_edges(values) if edges is None else edges
+        shares = 100 * np.histogram(values, edges)[0] / len(values)
+        axes.stairs(shares, edges, **({"fill": True, "color": COLOURS[0]} | style))
+
+
+def bin_edges(values: Any, count: int = 30) -> Any:
+    low, high = values.min(), values.max()
+    margin = max(abs(high), 1) * 0.05 if high - low <= 1e-12 * abs(high) else 0
+    return np.linspace(low - margin, high + margin, count + 1)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from swathe.files import replacing
 from swathe.space.parameters import as_text
 from swathe.units import figure
 
@@ -68,13 +70,10 @@ def _cell(value: object, percent: bool) -> str:
     return f"{value:.1%}" if percent else figure(value)
 
 
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def render(title: str, sections: Sequence[Section]) -> str:
+def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     environment = Environment(
         loader=PackageLoader("swathe.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    return environment.get_template("report.html").render(title=title, sections=sections)
+    with replacing(path) as draft:
+        draft.write_text(environment.get_template("report.html").render(title=title, sections=sections), "utf-8")

@@ -7,7 +7,8 @@ import pandas as pd
 
 from swathe.prediction.settings import Outcome
 from swathe.report import prediction_figures as figures
-from swathe.report.page import Section, Table, listed
+from swathe.report.page import Section, Table
+from swathe.report.words import listed
 
 Tables = Mapping[str, pd.DataFrame]
 MAX_SHOWN = 6

@@ -123,7 +123,7 @@ def calibration(table: pd.DataFrame, test: str) -> Picture:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for number, (learner, rows) in enumerate(table.groupby("learner")):
         sums = rows[["stated", "observed"]].mul(rows["cases"], axis=0).assign(cases=rows["cases"])
-        sums = sums.groupby((rows["stated"] * 10).clip(upper=9).astype(int)).sum()
+        sums = sums.groupby((rows["stated"] * 10).clip(upper=9).astype(int)).sum().query("cases >= 10")
         axes.plot(
             sums["stated"] / sums["cases"], sums["observed"] / sums["cases"], label=learner, **series_style(number)
         )

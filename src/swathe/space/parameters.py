@@ -134,9 +134,7 @@ class Continuous:
                 values = self.low - self.mean * np.log1p(shares * math.expm1((self.low - self.high) / self.mean))
             case "normal":
                 values = self.mean + self.sd * self._standard_normal_quantile(shares)
-        # Processors disagree on the last bits of exp and log, and those bits would change a run's identity.
-        mantissas, exponents = np.frexp(values)
-        return np.clip(np.ldexp(np.rint(mantissas * 2**28) / 2**28, exponents), self.low, self.high)
+        return np.clip(steadied(values), self.low, self.high)
 
     def _standard_normal_quantile(self, shares: Values) -> Values:
         from scipy.special import ndtr, ndtri
@@ -153,6 +151,14 @@ class Continuous:
 
 Discrete = Levels | Steps
 Parameter = Discrete | Continuous
+
+
+def steadied(values: Values) -> Values:
+    """Processors disagree on the last bits of exp and log, and those bits would change a run's identity."""
+    if values.dtype != float:
+        return values
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(np.rint(mantissas * 2**28) / 2**28, exponents)
 
 
 def _codes(shares: Values, count: int) -> Values:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Call, Columns, Expression, Name, Scalar, evaluate, kind_of, names_in, parse, substitute
+from swathe.expressions import (
+    Call,
+    Columns,
+    Expression,
+    Kind,
+    Name,
+    Scalar,
+    evaluate,
+    functions_in,
+    kind_of,
+    names_in,
+    parse,
+    refuse_deep,
+    substitute,
+)
 from swathe.schema import at
-from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter
+from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,7 @@ class Constraint:
 class Space:
     parameters: Mapping[str, Parameter]
     constraints: Sequence[Constraint] = ()
+    derived: Mapping[str, Expression] = field(default_factory=dict)  # Further values, in terms of the parameters.
     # What an ACTS or PICT file may add. Levels are given by position.
     strength: int | None = None  # Where none is asked for.
     strengths: Sequence[tuple[Sequence[str], int]] = ()  # Parameters with a further strength among them.
@@ -64,6 +79,23 @@ class Space:
         """Points of the unit cube, a column a parameter, as values."""
         return {name: p.quantile(shares[:, n]) for n, (name, p) in enumerate(self.parameters.items())}
 
+    def with_derived(self, columns: Columns) -> Columns:
+        rows = len(columns[self.names[0]])
+        return {**columns, **{name: _derive(expression, columns, rows) for name, expression in self.derived.items()}}
+
+    def kind_over_runs(self, text: str, outputs: Sequence[str] | None) -> Kind:
+        """Check an expression over parameters and outputs. Where the outputs are not known, any name may be one."""
+        kinds: dict[str, Kind] = dict.fromkeys(outputs or names_in(parse(text)), "number")
+        return kind_of(parse(text), kinds | _kinds(self.parameters, self.derived))
+
+    def check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
+        for group, names in groups.items():
+            if group in self.parameters or not names:
+                raise SwatheError(f"groups.{group}: a group needs a name of its own and some parameters.")
+            for name in names:
+                if name not in self.parameters:
+                    raise SwatheError(f"groups.{group}: there is no parameter '{name}'. {suggest(name, self.names)}")
+
     def part(self, names: Iterable[str]) -> "Space":
         """These parameters, with the constraints that concern no others."""
         kept = {name: self.parameters[name] for name in names}
@@ -82,21 +114,53 @@ class Space:
         return [self.part(names) for names in members.values()]
 
 
-def read_space(
-    parameters: Mapping[str, object], constraints: Iterable[str] = (), fixed: Mapping[str, object] | None = None
-) -> Space:
-    """A space from the entries of a study file. Constraints may also name `fixed` values."""
+def _derive(expression: Expression, columns: Columns, rows: int) -> NDArray[Any]:
+    values = np.broadcast_to(evaluate(expression, columns), rows)
+    match expression:
+        case Call("round" | "floor" | "ceil") if np.isfinite(values).all():
+            return values.astype(np.int64)
+    return steadied(values) if functions_in(expression) & {"exp", "log", "log10", "**"} else values
+
+
+def read_space(parameters: Mapping[str, object], constraints: Iterable[str] = ()) -> Space:
+    """A space from the entries of a study file."""
     if not parameters:
         raise SwatheError("parameters: name at least one.")
     read: dict[str, Parameter] = {}
     for name, given in parameters.items():
         with at(f"parameters.{name}"):
             read[name] = read_parameter(given)
-    constants = {name: value for name, value in (fixed or {}).items() if isinstance(value, Scalar) and name not in read}
-    return Space(read, [read_constraint(text, read, constants) for text in constraints])
+    return extended(Space(read), constraints, {}, {})
 
 
-def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]) -> Constraint:
+def extended(
+    space: Space, constraints: Iterable[str], derived: Mapping[str, str], fixed: Mapping[str, object]
+) -> Space:
+    """With more constraints and derived values. Both may name fixed values, and derived ones given earlier."""
+    known: dict[str, Expression] = {
+        n: v for n, v in fixed.items() if isinstance(v, Scalar) and n not in space.parameters
+    }
+    known |= space.derived
+    for name, text in derived.items():
+        with at(f"derived.{name}"):
+            if name in space.parameters or name in fixed:
+                raise SwatheError("a parameter or fixed value has this name; keep it in one place.")
+            if kind_of(expression := parse(text), _kinds(space.parameters, known)) not in ("number", "flag"):
+                raise SwatheError("this is text; a derived value is a number or a condition.")
+            refuse_deep(expression := substitute(expression, known))
+            known[name] = expression
+    more = [read_constraint(text, space.parameters, known) for text in constraints]
+    return replace(
+        space, constraints=[*space.constraints, *more], derived={n: known[n] for n in [*space.derived, *derived]}
+    )
+
+
+def _kinds(parameters: Mapping[str, Parameter], known: Mapping[str, Expression]) -> dict[str, Kind]:
+    kinds = {name: parameter.kind for name, parameter in parameters.items()}
+    return kinds | {name: kind_of(expression, kinds) for name, expression in known.items()}
+
+
+def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: Mapping[str, Expression]) -> Constraint:
     with at(f'constraints: "{text}"'):
         expression = parse(text)
         check_condition(expression, parameters, constants)
@@ -104,10 +168,9 @@ def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: M
 
 
 def check_condition(
-    expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Scalar]
+    expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Expression]
 ) -> None:
-    kinds = {name: kind_of(value, {}) for name, value in constants.items()}
-    if kind_of(expression, kinds | {name: p.kind for name, p in parameters.items()}) != "flag":
+    if kind_of(expression, _kinds(parameters, constants)) != "flag":
         raise SwatheError("this is a value, not a condition; compare it with something.")
     _check_levels_named(expression, parameters)
 

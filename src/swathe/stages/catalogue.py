@@ -13,6 +13,9 @@ PREDICTION_TABLES = (
     *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
     *("selection", "learning", "left_out"),
 )
+SENSITIVITY_TABLES = (
+    *("indices", "fits", "candidates", "reduction", "boundaries", "boundary_points", "uncertainty", "left_out"),
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Catalogue:
             stages[f"runs-{design}"] = self._runs(design)
         if self.campaign.study.settings.prediction:
             stages |= self._prediction(stages)
+        if self.campaign.study.settings.sensitivity:
+            stages["sensitivity"] = self._sensitivity(stages)
         return stages | {"report": self._report(stages)}
 
     def stamp(self, name: str) -> Path:
@@ -81,6 +86,18 @@ class Catalogue:
             [*fit.outputs, training, *(self.campaign.table("runs", name) for name in tests)],
         )
         return searches | {"fit": fit, "score": score}
+
+    def _sensitivity(self, earlier: dict[str, Stage]) -> Stage:
+        settings = self.campaign.study.settings
+        own = settings.sensitivity
+        assert own
+        runs = [earlier[f"runs-{name}"] for name in (own.chosen_design(settings.designs), own.baseline) if name]
+        basis = [package_digest("swathe.stages.sensitivity"), own, settings.max_failed_share]
+        return Stage(
+            digest(basis, [stage.digest for stage in runs]),
+            [self.campaign.folder / "sensitivity" / f"{name}.csv" for name in SENSITIVITY_TABLES],
+            [stage.outputs[0] for stage in runs],
+        )
 
     def _report(self, earlier: dict[str, Stage]) -> Stage:
         pages = sorted((PACKAGE_ROOT / "swathe" / "report" / "templates").iterdir())

@@ -6,10 +6,10 @@ from functools import partial
 import pandas as pd
 
 from swathe.campaign.campaign import Campaign
-from swathe.learning.omissions import Omissions
+from swathe.learning.omissions import Omissions, left_out
+from swathe.learning.samples import Samples, joined, samples_of
 from swathe.prediction import archive
 from swathe.prediction.forest import search_share
-from swathe.prediction.samples import Samples, joined, samples_of
 from swathe.prediction.scoring import Scoring, Test
 from swathe.prediction.settings import PredictionSettings
 from swathe.prediction.training import HOLDOUT, Training, held_out
@@ -74,7 +74,6 @@ def score(campaign: Campaign, stage: Stage, cores: int) -> None:
     forests = archive.StoredForests(stage.inputs[0]).groups()
     tables = Scoring(predictor, inputs.training.samples, tests).tables(forests, cores)
     tables |= {name: pd.DataFrame(columns) for name, columns in about["tables"].items()}
-    left_out = {name: omissions.table() for name, omissions in inputs.omissions.items()}
-    tables["left_out"] = pd.concat(left_out, names=["design"]).reset_index(0)
+    tables["left_out"] = left_out(inputs.omissions)
     for path in stage.outputs:
         write_table(tables[path.stem], path)

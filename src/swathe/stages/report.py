@@ -1,45 +1,66 @@
 """The report stage: every table of a campaign in, one page out."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.columns import OK
 from swathe.design.coverage import Coverage, measure_coverage
 from swathe.design.settings import Covering
 from swathe.expressions import Columns
-from swathe.files import replacing
 from swathe.learning.omissions import Omissions
+from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
 from swathe.report.drawing import styled
-from swathe.report.page import Section, render
+from swathe.report.page import Section, write_page
 from swathe.report.prediction import prediction_section
+from swathe.report.sensitivity import sensitivity_section
+from swathe.report.series import series_section
 from swathe.space.stored import to_columns
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, read_results, row_count, run_blocks
 
-SAMPLE = 100_000
+SAMPLE, SERIES_SAMPLE = 100_000, 500
 MAX_ERRORS = 1000  # Distinct messages counted in a block.
 
 
 def write_report(campaign: Campaign, stage: Stage) -> None:
     study = campaign.study
-    designs = [_facts(campaign, name) for name in study.settings.designs]
+    facts = {name: _facts(campaign, name) for name in study.settings.designs}
+    designs = list(facts.values())
     with styled():
-        sections = [*_analyses(campaign), runs_section(designs), design_section(study.space, designs)]
-    with replacing(stage.outputs[0]) as draft:
-        draft.write_text(render(study.name, [*sections, provenance_section(campaign.provenance())]), encoding="utf-8")
+        sections = [*_analyses(campaign, facts), runs_section(designs), *_series(campaign)]
+        sections += [design_section(study.space, designs), provenance_section(campaign.provenance())]
+    write_page(stage.outputs[0], study.name, sections)
 
 
-def _analyses(campaign: Campaign) -> list[Section]:
-    settings, sections = campaign.study.settings, []
+def _analyses(campaign: Campaign, facts: dict[str, DesignFacts]) -> Iterator[Section]:
+    settings = campaign.study.settings
     if settings.prediction:
         families = {name: own.expand(name) for name, own in settings.prediction.outcomes.items()}
-        sections.append(prediction_section(read_results(campaign.folder / "prediction"), families))
-    return sections
+        yield prediction_section(read_results(campaign.folder / "prediction"), families)
+    if own := settings.sensitivity:
+        runs = {name: facts[name].outputs for name in (own.chosen_design(settings.designs), own.baseline) if name}
+        yield sensitivity_section(read_results(campaign.folder / "sensitivity"), runs)
+
+
+def _series(campaign: Campaign) -> Iterator[Section]:
+    settings, samples = campaign.study.settings, {}
+    for design in settings.designs if settings.series.keep else ():
+        with parquet.reading(campaign.table("series", design)) as file:
+            for name in settings.series.keep:
+                first = next(file.iter_batches(SERIES_SAMPLE, columns=[name]))[name]
+                if kept := [values.values.to_numpy() for values in first if values.is_valid]:
+                    samples[design, name] = kept
+    if samples:
+        yield series_section(
+            samples, settings.model.definition.maps if isinstance(settings.model, BuiltinModel) else {}
+        )
 
 
 def _facts(campaign: Campaign, name: str) -> DesignFacts:

@@ -27,6 +27,12 @@ TEXT_COLUMNS = {
     "where",
     "rule",
     "meaning",
+    "boundary",
+    "condition",
+    "formula",
+    "curve",
+    "x",
+    "y",
 }
 
 
@@ -37,14 +43,14 @@ def row_count(path: Path) -> int:
 
 def output_names(path: Path, space: Space) -> list[str]:
     with parquet.reading(path) as file:
-        return [name for name in file.schema_arrow.names if name not in (*space.names, *RUN_COLUMNS)]
+        return [name for name in file.schema_arrow.names if name not in (*space.names, *space.derived, *RUN_COLUMNS)]
 
 
 def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd.DataFrame]:
     """The parameters, `status` and the wanted columns, in blocks that keep each setting's runs together."""
     known = output_names(path, space)
     for name in wanted:
-        if name not in (*known, *space.names, *RUN_COLUMNS):
+        if name not in (*known, *space.names, *space.derived, *RUN_COLUMNS):
             raise SwatheError(f"the runs of '{path.stem}' have no output '{name}'. {suggest(name, known)}")
     names = list(dict.fromkeys([*space.names, "replicate", "status", *wanted]))
     with parquet.reading(path, pre_buffer=False) as file:

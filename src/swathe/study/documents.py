@@ -22,6 +22,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise SwatheError("expected keys and values, such as 'model: heatbugs'.")
     _refuse_endless(document)
+    if "sensitivity" in document:  # It needs no keys, so its name alone asks for it.
+        document["sensitivity"] = {} if document["sensitivity"] is None else document["sensitivity"]
     return {key: value for key, value in document.items() if value is not None}
 
 

@@ -11,6 +11,9 @@ from swathe.models.registry import read_model
 from swathe.models.series import SeriesSettings
 from swathe.prediction.settings import PredictionSettings
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
+from swathe.sensitivity.settings import SensitivitySettings
+
+MAX_FAILED_SHARE = 0.2
 
 
 class Execution(Section):
@@ -30,6 +33,7 @@ class SpaceFile(Section):
     parameters: dict[str, Any] = {}
     constraints: OneOrMore[str] = []
     fixed: dict[str, Any] = {}
+    derived: dict[str, str] = {}
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
 
 
@@ -39,12 +43,24 @@ def _some(designs: dict[str, Any]) -> dict[str, Any]:
     return designs
 
 
+class AnalysisFile(Section):
+    """The keys that bear on analysing a table of runs made elsewhere."""
+
+    max_failed_share: Share = MAX_FAILED_SHARE
+    sensitivity: SensitivitySettings | None = None
+    designs: dict[str, dict[str, Any]] = {}
+
+    def sensitivity_with(self, replaced: dict[str, Any]) -> SensitivitySettings:
+        return SensitivitySettings.model_validate(dict(self.sensitivity or {}) | replaced)
+
+
 class StudyFile(SpaceFile):
     model: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))] | None = None
     replicates: Count = 1
     designs: Annotated[dict[FileName, AnyDesign], AfterValidator(_some)]
     outputs: OneOrMore[str] = []
     series: SeriesSettings = SeriesSettings()
-    max_failed_share: Share = 0.2
+    max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
     prediction: PredictionSettings | None = None
+    sensitivity: SensitivitySettings | None = None

@@ -1,19 +1,18 @@
 """The space that a study describes, and the input files that its values name."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from swathe.errors import SwatheError
-from swathe.expressions import Scalar
 from swathe.schema import ExistingPath, Section, at, refuse_unknown_keys
 from swathe.sources import file_digest
 from swathe.space.feasibility import require_satisfiable
-from swathe.space.region import Space, read_constraint, read_space
+from swathe.space.region import Space, extended, read_space
 from swathe.study.documents import read_yaml
-from swathe.study.schema import SpaceFile, StudyFile
+from swathe.study.schema import AnalysisFile, SpaceFile, StudyFile
 
 SpaceSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -30,6 +29,7 @@ class Inputs:
     fixed: dict[str, Any]
     files: dict[str, dict[str, Path]]  # By parameter, each file's name as written and its path.
     seed: int
+    analysis: AnalysisFile = field(default_factory=AnalysisFile)
 
 
 def read_inputs(settings: SpaceFile, folder: Path) -> Inputs:
@@ -53,7 +53,8 @@ def read_inputs(settings: SpaceFile, folder: Path) -> Inputs:
     for name, paths in files.items():
         if len(paths) > 1 and len(set(map(file_digest, paths.values()))) < len(paths):
             raise SwatheError(f"parameters.{name}: two of these files have the same content; drop one.")
-    space = _space_in_file(settings, fixed) if settings.space else read_space(parameters, settings.constraints, fixed)
+    space = _space_in_file(settings) if settings.space else read_space(parameters)
+    space = extended(space, settings.constraints, settings.derived, fixed)
     for name in fixed:
         if name in space.parameters:
             raise SwatheError(f"fixed.{name}: '{name}' is also a parameter; keep it in one place.")
@@ -61,20 +62,14 @@ def read_inputs(settings: SpaceFile, folder: Path) -> Inputs:
     return Inputs(space, fixed, files, settings.seed)
 
 
-def _space_in_file(settings: SpaceFile, fixed: Mapping[str, Any]) -> Space:
+def _space_in_file(settings: SpaceFile) -> Space:
     from swathe.space.formats.read import read_model_file
 
     if settings.parameters:
         raise SwatheError("space: the parameters come from this file, so drop the key 'parameters'.")
     assert settings.space
     with at(f"space: {settings.space.name}"):
-        return _constrained(read_model_file(settings.space), settings.constraints, fixed)
-
-
-def _constrained(space: Space, constraints: Iterable[str], fixed: Mapping[str, Any]) -> Space:
-    constants = {name: value for name, value in fixed.items() if isinstance(value, Scalar)}
-    more = [read_constraint(text, space.parameters, constants) for text in constraints]
-    return replace(space, constraints=[*space.constraints, *more])
+        return read_model_file(settings.space)
 
 
 def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:
@@ -90,11 +85,12 @@ def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:
 
             inputs = Inputs(read_model_file(path), {}, {}, SpaceFile().seed)
         listed = [constraints] if isinstance(constraints, str) else constraints
-        require_satisfiable(space := _constrained(inputs.space, listed, inputs.fixed))
+        require_satisfiable(space := extended(inputs.space, listed, {}, inputs.fixed))
         return replace(inputs, space=space)
 
 
 def _inputs_in(document: Mapping[str, Any], folder: Path) -> Inputs:
     refuse_unknown_keys(document, StudyFile.model_fields)
-    own = {key: value for key, value in document.items() if key in SpaceFile.model_fields}
-    return read_inputs(SpaceFile.model_validate(own, context={"folder": folder}), folder)
+    own, more = ({k: v for k, v in document.items() if k in part.model_fields} for part in (SpaceFile, AnalysisFile))
+    inputs = read_inputs(SpaceFile.model_validate(own, context={"folder": folder}), folder)
+    return replace(inputs, analysis=AnalysisFile.model_validate(more))

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from swathe.columns import refuse_reserved
-from swathe.design.settings import MAX_CHUNKS, Runs
+from swathe.design.settings import MAX_CHUNKS, Runs, Saltelli
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Columns
+from swathe.expressions import Columns, names_in, parse
 from swathe.models.base import Model
 from swathe.schema import at
 from swathe.sources import file_digest
@@ -58,12 +58,20 @@ class Study:
         own = self.settings.outputs or (self.settings.model and self.settings.model.known_outputs())
         return [*own, *self.settings.series.reduce] if own else None
 
+    def replicates(self, design: str) -> int:
+        return self.settings.designs[design].replicates or self.settings.replicates
+
+    @property
+    def helpers(self) -> frozenset[str]:
+        """The values that feed derived ones, which the model need not take."""
+        return frozenset(name for text in self.settings.derived.values() for name in names_in(parse(text)))
+
     def chunks(self, design: str) -> int:
         """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
         settings = self.settings.designs[design]
         if chosen := settings.chunks or self.settings.execution.chunks:
             return chosen
-        runs = settings.estimated_rows(self.space) * self.settings.replicates
+        runs = settings.estimated_rows(self.space) * self.replicates(design)
         return min(max(1, math.ceil(math.sqrt(runs) / 32)), MAX_CHUNKS)
 
     @cached_property
@@ -77,19 +85,22 @@ class Study:
     def constants(self) -> dict[str, Any]:
         """The values that every run shares, the model's defaults included, with files by content."""
         defaults = self.settings.model.defaults() if self.settings.model else {}
-        values = {name: value for name, value in defaults.items() if name not in self.space.parameters}
+        values = {
+            name: value for name, value in defaults.items() if name not in (*self.space.names, *self.space.derived)
+        }
         return values | _replace_files(self.inputs.fixed, self.file_contents)
 
     def keys(self, columns: Columns) -> Keys:
         """What identifies each setting in the store."""
-        return setting_keys(_replace_file_columns(columns, self.file_contents), self.constants, str(self.settings.seed))
+        values = _replace_file_columns(self.space.with_derived(columns), self.file_contents)
+        return setting_keys(values, self.constants, str(self.settings.seed))
 
     @property
     def fixed_for_model(self) -> dict[str, Any]:
         return _replace_files(self.inputs.fixed, self._file_paths)
 
     def columns_for_model(self, columns: Columns) -> Columns:
-        return _replace_file_columns(columns, self._file_paths)
+        return _replace_file_columns(self.space.with_derived(columns), self._file_paths)
 
     @property
     def _file_paths(self) -> dict[str, dict[str, str]]:
@@ -126,6 +137,9 @@ def load_study(path: Path) -> Study:
         if settings.prediction:
             with at("prediction"):
                 settings.prediction.check(list(settings.designs), study.known_outputs, study.space)
+        if settings.sensitivity:
+            with at("sensitivity"):
+                settings.sensitivity.check(settings.designs, study.known_outputs, study.space)
     return study
 
 
@@ -134,6 +148,7 @@ def _check_names(study: Study) -> None:
     groups = {
         "parameters": study.space.names,
         "fixed": study.inputs.fixed,
+        "derived": settings.derived,
         "outputs": settings.outputs,
         "series.reduce": settings.series.reduce,
     }
@@ -141,7 +156,7 @@ def _check_names(study: Study) -> None:
         refuse_reserved(names, f"{key}:")
     outputs = study.known_outputs or list(settings.series.reduce)
     for name in outputs:
-        if name in study.space.parameters or outputs.count(name) > 1:
+        if name in (*study.space.names, *settings.derived) or outputs.count(name) > 1:
             raise SwatheError(f"outputs: two columns would be named '{name}'; rename one.")
 
 
@@ -153,7 +168,11 @@ def _check_designs(study: Study) -> None:
         with at(f"designs.{name}"):
             _require_known(design.builds_on, designs, "there is no design")
             design.check(study.space)
-            refuse_too_many_runs(design.estimated_rows(study.space), study.settings.replicates)
+            refuse_too_many_runs(design.estimated_rows(study.space), study.replicates(name))
+            if isinstance(design, Saltelli) and study.replicates(name) < 2:
+                raise SwatheError(
+                    "a saltelli design needs 'replicates' of 2 or more, to measure the noise that it subtracts."
+                )
     try:
         TopologicalSorter({name: design.builds_on for name, design in designs.items()}).prepare()
     except CycleError as error:
@@ -171,7 +190,13 @@ def _check_model(study: Study) -> None:
         return
     values = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
     keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in settings.fixed}
-    settings.model.check(values | {name: [value] for name, value in study.fixed_for_model.items()}, keys)
+    if settings.derived:  # Their extremes are unknown, so a sample stands in.
+        shares = np.random.default_rng(0).random((256, len(values)))
+        sample = study.space.with_derived(study.space.at_quantiles(shares))
+        values |= {name: sample[name][study.space.valid(sample)][:32].tolist() for name in settings.derived}
+        keys |= {name: f"derived.{name}" for name in settings.derived}
+    values |= {name: [value] for name, value in study.fixed_for_model.items()}
+    settings.model.check(values, keys, study.helpers)
     _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
     _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")
 

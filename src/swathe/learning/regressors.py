@@ -1,7 +1,7 @@
-"""The candidates for the learner `best`. Each fits several centred targets at once, from features within -1..1."""
+"""Regressors to choose among. Each fits several centred targets at once, from features within -1..1."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,9 @@ from sklearn.preprocessing import PolynomialFeatures
 from swathe.learning.features import Floats
 from swathe.learning.gaussian_process import tune
 
+BLOCK = 2**12
 TUNING_ROWS = 400
-EPOCHS, MAX_STEPS, MIN_STEPS = 160, 20_000, 1200
+EPOCHS, MAX_STEPS, MIN_STEPS = 120, 15_000, 1200
 ANNEALING = ((3e-3, 0.4), (1e-3, 0.3), (3e-4, 0.2), (5e-5, 0.1))  # Learning rates, and their shares of the epochs.
 
 
@@ -35,7 +36,7 @@ def _quadratic(inputs: Floats, targets: Floats, seed: int) -> Any:
 
 def _gaussian_process(inputs: Floats, targets: Floats, seed: int) -> Any:
     """Its mean alone, which is all that is needed and takes no n x n matrix to store."""
-    tuning = tune(inputs[:TUNING_ROWS], targets[:TUNING_ROWS], smoothness=2.5)
+    tuning = tune(inputs[:TUNING_ROWS], targets[:TUNING_ROWS])
     return KernelRidge(alpha=max(tuning.noise, 1e-8), kernel=tuning.kernel).fit(inputs, targets)
 
 
@@ -45,17 +46,17 @@ def _extra_trees(inputs: Floats, targets: Floats, seed: int) -> Any:
 
 
 def _boosted_trees(inputs: Floats, targets: Floats, seed: int) -> Any:
-    size = {"max_iter": min(400, 60 + len(inputs) // 20), "max_leaf_nodes": min(63, 6 + len(inputs) // 100)}
+    size = {"max_iter": min(250, 60 + len(inputs) // 20), "max_leaf_nodes": min(63, 6 + len(inputs) // 100)}
     trees = HistGradientBoostingRegressor(**size, min_samples_leaf=5, early_stopping=False, random_state=seed)
     return MultiOutputRegressor(trees).fit(inputs, targets)
 
 
 def _neural_network(inputs: Floats, targets: Floats, seed: int) -> Any:
     rows = len(inputs)
-    batch, width = (256, 128) if rows > 5000 else (min(64, rows), 64)
+    batch = 256 if rows > 5000 else 64
     epochs = np.clip(EPOCHS * rows / batch, MIN_STEPS, MAX_STEPS) * batch / rows
     network = MLPRegressor(
-        hidden_layer_sizes=(width,) * 3, alpha=min(0.05, 10 / rows), batch_size=batch, warm_start=True
+        hidden_layer_sizes=(64, 64, 64), alpha=min(0.05, 10 / rows), batch_size=batch, warm_start=True
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for stage, (rate, share) in enumerate(ANNEALING):  # Each call starts the optimiser afresh at its rate.
@@ -64,6 +65,20 @@ def _neural_network(inputs: Floats, targets: Floats, seed: int) -> Any:
             network.set_params(random_state=np.random.RandomState([seed, stage]))
             network.fit(inputs.astype(np.float32), flat(targets).astype(np.float32))
     return network
+
+
+def regress(member: Any, features: Floats) -> Floats:
+    """A column for each target."""
+    precision = np.float32 if isinstance(member, MLPRegressor) else float
+    blocks = (features[start : start + BLOCK].astype(precision) for start in range(0, len(features), BLOCK))
+    return np.concatenate([member.predict(block) for block in blocks]).reshape(len(features), -1).astype(float)
+
+
+def contenders(losses: Mapping[str, Floats]) -> list[str]:
+    """The candidates that are not clearly worse than the leader on the same rows, the leader first."""
+    names = sorted(losses, key=lambda name: losses[name].mean())
+    gaps = {name: losses[name] - losses[names[0]] for name in names}
+    return [name for name, gap in gaps.items() if len(gap) < 30 or gap.mean() <= 2.5 * gap.std() / np.sqrt(len(gap))]
 
 
 def flat(targets: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A table of runs as the learners see it: a row for each setting, with all its replicates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.columns import OK
-from swathe.errors import SwatheError, suggest
-from swathe.expressions import Columns, evaluate, names_in, parse
+from swathe.expressions import Columns, Expression, evaluate, names_in
 from swathe.learning.features import Floats
 from swathe.learning.omissions import Omissions
 from swathe.space.keys import Keys, setting_keys
@@ -74,10 +73,14 @@ def needed_of(share: float, counts: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.ceil(share * counts - 1e-9).astype(np.int64)
 
 
-def samples_of(runs: pd.DataFrame, space: Space, values: Iterable[str], omissions: Omissions | None = None) -> Samples:
+def samples_of(
+    runs: pd.DataFrame, space: Space, values: Mapping[str, Expression], omissions: Omissions | None = None
+) -> Samples:
     """Runs are matched by their settings' values, whatever their order."""
     columns, failed = to_columns(space, runs), (runs["status"] != OK).to_numpy(bool)
-    computed = {text: np.where(failed, np.nan, _value(text, runs, columns)) for text in values}
+    computed = {
+        text: np.where(failed, np.nan, _value(expression, runs, columns)) for text, expression in values.items()
+    }
     if omissions:
         omissions.add(columns, failed, {text: np.isnan(numbers) for text, numbers in computed.items()})
     setting, keys = pd.factorize(setting_keys(columns))
@@ -91,15 +94,10 @@ def samples_of(runs: pd.DataFrame, space: Space, values: Iterable[str], omission
     )
 
 
-def _value(text: str, runs: pd.DataFrame, columns: Columns) -> Floats:
-    expression, outputs = parse(text), {}
-    for name in names_in(expression):
-        if name not in runs.columns:
-            raise SwatheError(
-                f"the outcome '{text}' needs '{name}', which the runs lack. {suggest(name, runs.columns)}"
-            )
-        if name not in columns:
-            outputs[name] = runs[name].to_numpy(float, na_value=np.nan)
+def _value(expression: Expression, runs: pd.DataFrame, columns: Columns) -> Floats:
+    outputs = {
+        name: runs[name].to_numpy(float, na_value=np.nan) for name in names_in(expression) if name not in columns
+    }
     values = np.broadcast_to(evaluate(expression, {**columns, **outputs}), len(runs)).astype(float)
     for output in outputs.values():  # A comparison would turn a missing value into "false".
         values[np.isnan(output)] = np.nan

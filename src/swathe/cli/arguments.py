@@ -1,0 +1,15 @@
+"""Forms of argument that several commands take."""
+
+from collections.abc import Iterable
+
+from swathe.errors import SwatheError
+
+
+def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SwatheError(f"{option}: expected NAME=VALUE, not '{text}'.")
+        found[name.strip()] = value.strip()
+    return found

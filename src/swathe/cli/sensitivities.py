@@ -1,0 +1,30 @@
+"""`swathe sensitivity`."""
+
+from argparse import Namespace
+
+from swathe.api.sensitivity import sensitivity_tables
+from swathe.cli.arguments import assignments
+from swathe.report.sensitivity_words import answers
+from swathe.tables import write_table
+
+
+def sensitivity(options: Namespace) -> None:
+    outputs = [name.strip() for text in options.outputs for name in text.split(",") if name.strip()]
+    groups = {
+        name: [part.strip() for part in text.split(",")] for name, text in assignments(options.group, "--group").items()
+    }
+    boundaries = assignments(options.boundary, "--boundary")
+    options.output.mkdir(parents=True, exist_ok=True)
+    tables = sensitivity_tables(
+        options.study, options.runs, outputs, groups=groups, boundaries=boundaries, cores=options.cores
+    )
+    for name, table in tables.items():
+        write_table(table, options.output / f"{name}.csv", inputs=[options.runs])
+    print(*answers(tables), sep="\n")
+    if options.report:
+        from swathe.report.drawing import styled
+        from swathe.report.page import write_page
+        from swathe.report.sensitivity import sensitivity_section
+
+        with styled():
+            write_page(options.output / "report.html", options.runs.name, [sensitivity_section(tables, {})])

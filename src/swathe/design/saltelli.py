@@ -1,0 +1,77 @@
+"""The settings that estimate Sobol indices (Saltelli et al., 2010), drawn inside the valid region.
+
+Each row of `first` has a partner in `second`. For every unit of parameters there are two mixtures: one that differs
+from `first` in the unit alone, for its total index, and one that shares only the unit with `second`, for its
+first-order index. Where no constraint links the unit to other parameters, the two are the same.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from swathe.expressions import Columns
+from swathe.space.region import Space
+from swathe.space.sampling import Shares, random_shares
+
+Units = Mapping[str, Sequence[str]]
+MAX_TRIES = 2**14
+
+
+class Plan(NamedTuple):
+    shares: Shares  # By base row, variant and parameter. Variants 0 and 1 are `first` and `second`.
+    variants: dict[str, tuple[int, int]]  # By unit, those for its total and first-order indices.
+
+    def columns(self, space: Space) -> Columns:
+        return space.at_quantiles(self.shares.reshape(-1, len(space.names)))
+
+
+def units_of(space: Space, groups: Units) -> Units:
+    """Each parameter, each set that constraints link, and the user's groups."""
+    linked = {" + ".join(group.names): group.names for group in space.groups if 1 < len(group.names) < len(space.names)}
+    return {name: [name] for name in space.names} | linked | dict(groups)
+
+
+def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
+    from scipy.stats import qmc
+
+    random, count = np.random.default_rng(seed), len(space.names)
+    points = qmc.Sobol(2 * count, rng=random).random_base2((size - 1).bit_length())[:size]
+    # Neighbouring dimensions of a Sobol sequence are the most even, and each estimate pairs a parameter with its twin.
+    first, second = points[:, ::2].copy(), points[:, 1::2].copy()
+    for number, group in enumerate(space.groups):
+        columns = [space.names.index(name) for name in group.names]
+        for side, shares in enumerate((first, second)):
+            broken = np.flatnonzero(~group.valid(group.at_quantiles(shares[:, columns])))
+            if len(broken):
+                shares[broken[:, None], columns] = random_shares(group, len(broken), seed + 2 * number + side + 1)
+    matrices, variants = [first, second], {}
+    for unit, names in units.items():
+        linked = {name for group in space.groups if set(names) & set(group.names) for name in group.names}
+        mixed = np.where([name in linked for name in space.names], second, first)
+        if partners := linked - set(names):
+            changed = np.where([name in names for name in space.names], second, first)
+            matrices.append(_mended(space, changed, set(names), first, random))
+            matrices.append(_mended(space, changed, partners, mixed, random))
+        else:
+            matrices.append(mixed)
+        variants[unit] = (len(matrices) - 1 - bool(partners), len(matrices) - 1)
+    return Plan(np.stack(matrices, axis=1), variants)
+
+
+def _mended(space: Space, shares: Shares, free: set[str], fallback: Shares, random: np.random.Generator) -> Shares:
+    """Redraw the free parameters, given the others, by rejection. A row with no room to move takes the fallback."""
+    shares = shares.copy()
+    for group in space.groups:
+        columns = np.array([space.names.index(name) for name in group.names])
+        drawn = np.array([name in free for name in group.names])
+        waiting, tries, tried = np.arange(len(shares) * drawn.any()), 1, 0
+        while len(waiting) and tried < MAX_TRIES and (tried < 256 or len(waiting) * tries < 2**21):
+            trials = np.repeat(shares[waiting[:, None], columns], tries, axis=0)
+            trials[:, drawn] = random.random((len(trials), drawn.sum()))
+            valid = group.valid(group.at_quantiles(trials)).reshape(-1, tries)
+            found = valid.any(axis=1)
+            shares[waiting[found, None], columns] = trials[np.flatnonzero(found) * tries + valid[found].argmax(axis=1)]
+            waiting, tried, tries = waiting[~found], tried + tries, 2 * tries
+        shares[waiting[:, None], columns] = fallback[waiting[:, None], columns]
+    return shares

@@ -1,0 +1,1 @@
+"""Which parameters matter, after Fonoberova, Fonoberov and Mezic (2013). Tables in, tables out."""

@@ -1,0 +1,113 @@
+"""The pair of parameters that best separates a condition, and the curve between its two sides."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from swathe.expressions import as_name
+from swathe.learning.features import Floats, is_named
+from swathe.learning.samples import Samples
+from swathe.space.region import Space
+
+FORMS: dict[str, Callable[[Floats], Floats]] = {
+    "* {}": lambda values: values,
+    "* log({})": np.log,
+    "/ {}": lambda values: 1 / values,
+    "/ {} ** 2": lambda values: 1 / values**2,
+}
+CURVE_CHARGE = 3.0  # In log likelihood: a curve must be clearly better than a line.
+MAX_PARAMETERS, MAX_PAIRS, MAX_RUNS, MAX_POINTS, MIN_SIDE = 10, 5, 10_000, 3000, 6
+
+
+class Shape(NamedTuple):
+    """The boundary `up = a + b * form(across)`."""
+
+    up: str
+    across: str
+    form: str
+
+
+class Cut(NamedTuple):
+    loss: float
+    shape: Shape
+    slope: float
+    intercept: float
+    holds_above: bool
+
+    @property
+    def curve(self) -> str:
+        term = self.shape.form.format(as_name(self.shape.across))
+        return f"{self.intercept:.4g} {'-' if self.slope < 0 else '+'} {abs(self.slope):.4g} {term}"
+
+    def holds(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
+        with np.errstate(all="ignore"):
+            curve = self.intercept + self.slope * FORMS[self.shape.form](runs[self.shape.across].to_numpy())
+        return (runs[self.shape.up].to_numpy() > curve) == self.holds_above
+
+
+def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, Any], pd.DataFrame]:
+    """A row that describes it, and runs to plot. It is found on two thirds of the settings and scored on the rest."""
+    values = samples.values[name]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))[:MAX_RUNS]
+    numeric = [n for n, parameter in space.parameters.items() if not is_named(parameter)]
+    runs = pd.DataFrame({n: samples.columns[n][samples.setting[rows]].astype(float) for n in numeric})
+    runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
+    held = (samples.keys.argsort().argsort() % 3 == 0)[samples.setting[rows]]
+    row: dict[str, Any] = {"boundary": name, "share": holds.mean() if len(holds) else np.nan}
+    if runs.shape[1] < 2:
+        return row | {"note": "it takes two numeric parameters that vary"}, pd.DataFrame()
+    if min(np.count_nonzero((holds == side) & (held == part)) for side in (0, 1) for part in (0, 1)) < MIN_SIDE / 2:
+        return row | {
+            "note": f"it holds in {holds.sum():,} of {len(holds):,} runs, too few on one side"
+        }, pd.DataFrame()
+
+    taught = runs[~held], holds[~held]
+    pull = runs.apply(lambda column: abs(np.corrcoef(column.rank(), holds)[0, 1]))
+    # Each pair is first given a line, and the best few are then given every curve.
+    lines = sorted(
+        _fit(Shape(up, across, "* {}"), *taught) for up, across in combinations(pull.nlargest(MAX_PARAMETERS).index, 2)
+    )
+    cut = min([lines[0], *(_fit(shape, *taught) for line in lines[:MAX_PAIRS] for shape in _curves(line.shape, runs))])
+    right = cut.holds(runs[held]) == holds[held]
+    recalls = pd.Series(right).groupby(holds[held]).agg(["mean", "size"])
+    # Replicates of a setting are not independent cases.
+    cases = recalls["size"] * len(np.unique(samples.setting[rows])) / len(rows)
+    cautious = (recalls["mean"] * cases + 1) / (cases + 2)
+    score, margin = recalls["mean"].mean(), 0.98 * np.sqrt((cautious * (1 - cautious) / cases).sum())
+    up, across = cut.shape.up, cut.shape.across
+    row |= {
+        "x": across,
+        "y": up,
+        "curve": cut.curve,
+        "formula": f"{as_name(up)} {'>' if cut.holds_above else '<'} {cut.curve}",
+    }
+    row |= {"balanced_accuracy": score, "low": max(0, score - margin), "high": min(1, score + margin), "note": ""}
+    return row, pd.DataFrame({"boundary": name, "across": runs[across], "up": runs[up], "holds": holds})[:MAX_POINTS]
+
+
+def _curves(line: Shape, runs: pd.DataFrame) -> Iterator[Shape]:
+    for (up, across), form in product([line[:2], line[1::-1]], list(FORMS)[1:]):
+        if runs[across].min() > 0:
+            yield Shape(str(up), str(across), form)
+
+
+def _fit(shape: Shape, runs: pd.DataFrame, holds: NDArray[np.bool_]) -> Cut:
+    features = np.column_stack([runs[shape.up], FORMS[shape.form](runs[shape.across].to_numpy())])
+    centre, scale = features.mean(axis=0), features.std(axis=0) + 1e-300
+    standard = (features - centre) / scale
+    with warnings.catch_warnings(action="ignore"):
+        model = LogisticRegression(C=1e3, class_weight="balanced", solver="newton-cholesky").fit(standard, holds)
+    weights = np.where(holds, 0.5 / holds.mean(), 0.5 / (1 - holds.mean()))
+    loss = weights @ np.logaddexp(0, np.where(holds, -1, 1) * model.decision_function(standard))
+    slopes = model.coef_[0] / scale
+    offset = model.intercept_[0] - slopes @ centre
+    if shape.form == "* {}" and abs(model.coef_[0, 1]) > abs(model.coef_[0, 0]):  # Solve for the stronger one.
+        shape, slopes = Shape(shape.across, shape.up, shape.form), slopes[::-1]
+    loss += CURVE_CHARGE * (shape.form != "* {}")
+    return Cut(float(loss), shape, -slopes[1] / slopes[0], -offset / slopes[0], bool(slopes[0] > 0))

@@ -1,0 +1,38 @@
+"""Which parameters can be fixed, and what that costs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from swathe.expressions import Columns
+from swathe.sensitivity.coordinates import Coordinates
+from swathe.sensitivity.metamodels import Function
+from swathe.space.parameters import as_text
+from swathe.space.region import Space
+
+
+def fixing_costs(
+    coordinates: Coordinates, function: Function, columns: Columns, totals: Mapping[str, float]
+) -> Iterator[dict[str, Any]]:
+    """Fix parameters one after another at a central value, the least important first; linked ones go together.
+
+    A step's cost is the mean squared change of the output with all so far fixed, as a share of its variance.
+    """
+    before, fixed = function(coordinates.points(columns)), dict(columns)
+    groups = sorted(coordinates.space.groups, key=lambda group: totals.get(" + ".join(group.names), np.inf))
+    for group in groups[:-1]:
+        centre = _centre(group, columns)
+        fixed |= {name: np.repeat(value, len(before)) for name, value in centre.items()}
+        cost = ((function(coordinates.points(fixed)) - before) ** 2).mean() / before.var()
+        at = ", ".join(f"{v[0]:.4g}" if v.dtype == float else as_text(v.tolist()[0]) for v in centre.values())
+        yield {"parameter": " + ".join(group.names), "value": at, "cost": cost}
+
+
+def _centre(group: Space, columns: Columns) -> Columns:
+    """Each parameter's median, or under constraints the valid sample nearest to the medians."""
+    if not group.constraints:
+        return group.at_quantiles(np.full((1, 1), 0.5))
+    points = Coordinates(group).points(columns)
+    row = np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()
+    return {name: columns[name][row : row + 1] for name in group.names}

@@ -1,0 +1,72 @@
+"""Sobol indices from the values at a Saltelli plan's settings, and their 95% intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+from SALib.analyze.sobol import first_order, total_order
+
+from swathe.design.saltelli import Plan
+from swathe.learning.features import Floats
+
+BLOCKS, T_95 = 8, 2.365  # Student's t for that many blocks.
+RESAMPLES = 400
+RESOLUTION = 2e-4  # Of sampling, for an index so small that the blocks agree.
+# The allowance for residuals that are larger in some places, and how many terms may fit noise in one parameter.
+UNEVENNESS, SPURIOUS_TERMS = 1.4, 15
+
+
+class Indices(NamedTuple):
+    """An entry for each unit of the plan."""
+
+    total: Floats
+    total_low: Floats
+    total_high: Floats
+    first: Floats
+
+
+def _estimate(plan: Plan, values: Floats, noise: Floats, same: np.ndarray | None = None) -> Floats:
+    """Total and first-order indices. `values` are by base row and variant, and `noise` is the variance of each.
+
+    `same` numbers the settings, since a variant that equals another shares its noise.
+    """
+    raw = values[:, :2].var()
+    variance = raw - noise[:, :2].mean()
+    if not variance > 1e-12 * raw:
+        return np.full((2, len(plan.variants)), np.nan)
+    scaled, (totals, firsts) = (values - values[:, :2].mean()) / np.sqrt(raw), np.array(list(plan.variants.values())).T
+    total, first = (
+        np.array([estimator(scaled[:, 0], scaled[:, variant], scaled[:, 1]) for variant in variants])
+        for estimator, variants in ((total_order, totals), (first_order, firsts))
+    )
+    if same is not None:
+        total = total - ((noise[:, :1] + noise[:, totals]) / 2 * (same[:, totals] != same[:, :1])).mean(axis=0) / raw
+        shared = 1.0 * (same[:, firsts] == same[:, 1:2]) - (same[:, :1] == same[:, 1:2])
+        first = first - (noise[:, 1:2] * shared).mean(axis=0) / raw
+    return np.array([total, first]) * raw / variance
+
+
+def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -> Indices:
+    """From the model's own runs, with the noise of each mean subtracted, and intervals by the bootstrap."""
+    total, first = _estimate(plan, means, noise, same)
+    draws = np.random.default_rng(0).integers(len(means), size=(RESAMPLES if len(means) < 10_000 else 100, len(means)))
+    again = np.array([_estimate(plan, means[rows], noise[rows], same[rows])[0] for rows in draws])
+    low, high = np.quantile(np.nan_to_num(again, nan=0), [0.025, 0.975], axis=0)
+    return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), np.minimum(first, total)], 0, 1))
+
+
+def metamodel_indices(plan: Plan, values: Floats, *, error: float, misfit: float, settings: int) -> Indices:
+    """From a metamodel's values. `error` is its cross-validated squared error, and `misfit` the part that is not noise.
+
+    The intervals add up three errors. Sampling's comes from blocks of the plan. To first order, the fit's error moves
+    the angle arcsin(sqrt(index)) with a variance of error / (variance x settings). And the variance that the metamodel
+    misses might belong to this unit wholly, or not at all.
+    """
+    quiet, variance = np.zeros(values.shape), values[:, :2].var()
+    total, first = _estimate(plan, values, quiet).clip(0, 1)
+    blocks = [_estimate(plan, block, quiet[: len(block)])[0] for block in np.array_split(values, BLOCKS)]
+    sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
+    swing, missed = error / variance / settings, misfit / (variance + misfit)
+    angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * 1.96 * UNEVENNESS * np.sqrt(swing)
+    down, up = np.hypot(np.sin(angles.clip(0, np.pi / 2)) ** 2 - total, sampling)
+    low, high = (total - down) * (1 - missed) - SPURIOUS_TERMS * swing, (total + up) * (1 - missed) + missed
+    return Indices(total, low.clip(0, 1), high.clip(0, 1), np.minimum(first, total))
