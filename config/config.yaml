@@ -1,3 +1,4 @@
 studies:
   - config/heatbugs-demo.yaml
+  - config/civil-demo.yaml
 results: results

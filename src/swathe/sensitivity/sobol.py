@@ -11,8 +11,7 @@ from swathe.learning.features import Floats
 BLOCKS, T_95 = 8, 2.365  # Student's t for that many blocks.
 RESAMPLES = 400
 RESOLUTION = 2e-4  # Of sampling, for an index so small that the blocks agree.
-# The allowance for residuals that are larger in some places, and how many terms may fit noise in one parameter.
-UNEVENNESS, SPURIOUS_TERMS = 1.4, 15
+SPURIOUS_TERMS = 15  # How many terms in one parameter may be fitting noise.
 
 
 class Indices(NamedTuple):
@@ -51,22 +50,23 @@ def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -
     draws = np.random.default_rng(0).integers(len(means), size=(RESAMPLES if len(means) < 10_000 else 100, len(means)))
     again = np.array([_estimate(plan, means[rows], noise[rows], same[rows])[0] for rows in draws])
     low, high = np.quantile(np.nan_to_num(again, nan=0), [0.025, 0.975], axis=0)
-    return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), np.minimum(first, total)], 0, 1))
+    return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), first], 0, 1))
 
 
 def metamodel_indices(plan: Plan, values: Floats, *, error: float, misfit: float, settings: int) -> Indices:
     """From a metamodel's values. `error` is its cross-validated squared error, and `misfit` the part that is not noise.
 
-    The intervals add up three errors. Sampling's comes from blocks of the plan. To first order, the fit's error moves
-    the angle arcsin(sqrt(index)) with a variance of error / (variance x settings). And the variance that the metamodel
-    misses might belong to this unit wholly, or not at all.
+    The intervals add the squares of three errors. Sampling's comes from blocks of the plan. To first order, the fit's
+    error moves the angle arcsin(sqrt(index)) with a variance of error / (variance x settings). And the variance that
+    the metamodel misses might belong to this unit wholly, or not at all.
     """
     quiet, variance = np.zeros(values.shape), values[:, :2].var()
     total, first = _estimate(plan, values, quiet).clip(0, 1)
     blocks = [_estimate(plan, block, quiet[: len(block)])[0] for block in np.array_split(values, BLOCKS)]
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
     swing, missed = error / variance / settings, misfit / (variance + misfit)
-    angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * 1.96 * UNEVENNESS * np.sqrt(swing)
-    down, up = np.hypot(np.sin(angles.clip(0, np.pi / 2)) ** 2 - total, sampling)
-    low, high = (total - down) * (1 - missed) - SPURIOUS_TERMS * swing, (total + up) * (1 - missed) + missed
-    return Indices(total, low.clip(0, 1), high.clip(0, 1), np.minimum(first, total))
+    angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * 1.96 * np.sqrt(swing)
+    moved = np.sin(angles.clip(0, np.pi / 2)) ** 2 - total
+    down, up = np.sqrt(sampling**2 + moved**2 + (missed * np.array([total, 1 - total])) ** 2)
+    low, high = total - np.hypot(down, SPURIOUS_TERMS * swing), total + up
+    return Indices(total, low.clip(0, 1), high.clip(0, 1), first)
