@@ -60,6 +60,11 @@ FUNCTIONS = {
     ),
     "jump": Known(box(**dict.fromkeys("abcd", (0, 1))), lambda a, b, c, d: (a > 0.3) * 1.0 + b, [0.7159, 0.2841, 0, 0]),
     "ridge": Known(box(**dict.fromkeys("abcd", (0, 1))), lambda a, b, c, d: (a + b > 1) * 1.0, [2 / 3, 2 / 3, 0, 0]),
+    "corner": Known(
+        box(**dict.fromkeys("abcd", (0, 1))),
+        lambda a, b, c, d: np.prod(4.5 * np.maximum(np.array([a, b, c]) - 1 / 3, 0), axis=0),
+        [4 / 7, 4 / 7, 4 / 7, 0],
+    ),
     "lognormal": Known(
         {name: {"normal": {"mean": 0, "sd": 0.3}} for name in "abcde"},
         lambda *x: np.exp(np.transpose(x) @ RATES),

@@ -11,7 +11,7 @@ from known_functions import FUNCTIONS
 import swathe
 
 CASES = [("Ishigami", 100), ("Ishigami", 200), ("g", 100), ("g", 200), ("g", 500), ("borehole", 100)]
-CASES += [("jump", 200), ("ridge", 200), ("lognormal", 200)]
+CASES += [("jump", 200), ("ridge", 200), ("corner", 100), ("lognormal", 200)]
 
 
 def measure(name, size, noise, seed):

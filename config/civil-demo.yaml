@@ -1,6 +1,6 @@
 # A small town of the civil violence model, with a short run.
 model: civil_violence
-fixed: {lattice_size: 50, citizens: 1700, days: 300}
+fixed: {lattice_size: 50, citizens: 1700, days: 200}
 parameters:
   citizen_vision: {min: 4, max: 9}
   leo_vision: {min: 3, max: 9}

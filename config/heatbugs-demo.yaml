@@ -1,6 +1,6 @@
 # A small version of the Heatbugs study: coarser levels and shorter runs.
 model: heatbugs
-fixed: {bug_count: 200, ticks: 600, window: 200}
+fixed: {bug_count: 200, ticks: 300, window: 100}
 parameters:
   min_ideal_temp: {min: 0, max: 200, step: 10}
   max_ideal_temp: {min: 0, max: 200, step: 10}
@@ -17,10 +17,10 @@ seed: 1
 
 designs:
   train: {kind: covering, strength: 2}
-  test: {kind: covering, strength: 3, exclude: train, sample: 1000}
+  test: {kind: covering, strength: 3, exclude: train, sample: 600}
+execution: {chunks: 1}
 
 prediction:
   outcomes:
     A_calm: {value: std_final, below: 0.15, share: 0.5}
-    B_steady: {value: "ratio(std_final, avg_final)", below: 0.002, share: 0.5}
     C4: {value: avg_final, quantiles: 4}

@@ -1,12 +1,20 @@
 import random
+import re
 
 import numpy as np
 import pytest
 from projects import CHECKOUT
 
 from swathe import SwatheError
-from swathe.config import read_config
+from swathe.config import Slurm, read_config
+from swathe.design.settings import KINDS
 from swathe.expressions import evaluate, parse
+from swathe.models.registry import ADAPTERS
+from swathe.models.series import Reduction, SeriesSettings
+from swathe.prediction.settings import OutcomeSettings, PredictionSettings
+from swathe.sensitivity.settings import SensitivitySettings
+from swathe.space.parameters import Range
+from swathe.study.schema import Execution, StudyFile
 from swathe.study.study import load_study
 
 HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
@@ -83,3 +91,19 @@ def test_random_expressions_mean_what_they_do_in_python():
 
 def test_comparisons_use_decimal_arithmetic():
     assert evaluate(parse("a + 0.2 <= 0.3"), {"a": np.array([0.1, 0.1000001])}).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("page", "sections"),
+    [
+        ("study", [StudyFile, Execution, Range, *KINDS.values()]),
+        ("models", [*ADAPTERS.values(), SeriesSettings, Reduction]),
+        ("prediction", [PredictionSettings, OutcomeSettings]),
+        ("sensitivity", [SensitivitySettings]),
+        ("clusters", [Slurm]),
+    ],
+)
+def test_the_docs_name_every_key(page, sections):
+    text = (CHECKOUT / "docs" / f"{page}.md").read_text()
+    keys = {key for section in sections for key in section.model_fields}
+    assert [key for key in keys if not re.search(rf"[`.]{key}`|\b{key}:", text)] == []

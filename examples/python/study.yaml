@@ -22,3 +22,6 @@ prediction:
   outcomes:
     major_outbreak: {value: attack_rate, above: 0.2, share: 0.5}
     attack: {value: attack_rate}
+
+sensitivity:
+  outputs: [attack_rate]

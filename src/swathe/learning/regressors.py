@@ -18,7 +18,7 @@ from swathe.learning.features import Floats
 from swathe.learning.gaussian_process import tune
 
 BLOCK = 2**12
-TUNING_ROWS = 400
+TUNING_ROWS = 300
 EPOCHS, MAX_STEPS, MIN_STEPS = 120, 15_000, 1200
 ANNEALING = ((3e-3, 0.4), (1e-3, 0.3), (3e-4, 0.2), (5e-5, 0.1))  # Learning rates, and their shares of the epochs.
 

@@ -22,11 +22,7 @@ class Rule:
     bounds: Bounds
 
     def holds(self, columns: Columns) -> NDArray[np.bool_]:
-        matrix = plain(self.space, columns)
-        holds = np.ones(len(matrix), bool)
-        for (column, upper), bound in self.bounds.items():
-            holds &= (matrix[:, column] <= bound) == upper
-        return holds
+        return _inside(self.bounds, plain(self.space, columns))
 
     def __str__(self) -> str:
         terms, described = [], plain_columns(self.space)
@@ -43,7 +39,7 @@ class Rule:
 
 
 def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, depth: int, count: int) -> list[Rule]:
-    """Disjoint boxes where it is clearly likelier than elsewhere, from a shallow tree, the most telling first."""
+    """Boxes where it is clearly likelier than elsewhere, from a shallow tree, the most telling first."""
     if happens.all() or not happens.any():
         return []
     rows = np.random.default_rng(0).permutation(len(happens))[:MAX_ROWS]
@@ -67,7 +63,31 @@ def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, de
         yield from best_below(left, bounds | {(column, True): bound})
         yield from best_below(right, bounds | {(column, False): bound})
 
-    return [Rule(space, bounds) for _, bounds in sorted(best_below(0, {}), key=lambda found: -found[0])[:count]]
+    rules: list[Rule] = []
+    explained = np.zeros(len(rows), bool)
+    for _, bounds in sorted(best_below(0, {}), key=lambda found: -found[0]):
+        inside = _inside(bounds := _shortened(bounds, matrix, happens), matrix)
+        if len(rules) < count and explained[inside].mean() < 0.5:
+            rules.append(Rule(space, bounds))
+            explained |= inside
+    return rules
+
+
+def _inside(bounds: Bounds, matrix: Floats) -> NDArray[np.bool_]:
+    inside = np.ones(len(matrix), bool)
+    for (column, upper), bound in bounds.items():
+        inside &= (matrix[:, column] <= bound) == upper
+    return inside
+
+
+def _shortened(bounds: Bounds, matrix: Floats, happens: NDArray[np.bool_]) -> Bounds:
+    """Without the conditions that add under two points of precision."""
+    wanted = 0.98 * happens[_inside(bounds, matrix)].mean()
+    for key in list(bounds)[::-1]:
+        fewer = {other: bound for other, bound in bounds.items() if other != key}
+        if fewer and happens[_inside(fewer, matrix)].mean() >= wanted:
+            bounds = fewer
+    return bounds
 
 
 def _short_number(pair: Floats) -> float:

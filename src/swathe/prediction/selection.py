@@ -17,7 +17,7 @@ from swathe.prediction.measures import Tally
 
 FOLDS = 5
 CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2)
-CURVE_ROWS = 1000  # The learning curve holds out folds until it has this many settings.
+CURVE_ROWS = 250  # The learning curve holds out folds until it has this many settings.
 
 
 @dataclass

@@ -37,7 +37,7 @@ def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
         for row in leading.itertuples()
     ]
     text = f"{output} depends most on {listed(named)}."
-    noise = f"{fit['noise_share']:.0%} of its variance"
+    noise = f"{fit['noise_share']:.1%} of its variance"
     text += (
         f" Seed noise is {noise}" if fit["noise_from"] == "replicates" else f" Noise and misfit together are {noise}"
     )

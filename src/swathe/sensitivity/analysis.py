@@ -194,9 +194,8 @@ class Analysis:
 
         # With replicates, the misfit is a difference of two estimates, and so gets a margin.
         misfit = min(error, max(0, error - blur) + error * np.sqrt(2 / tested))
-        indices = self._index_rows(
-            metamodel_indices(self._plan, values, error=error, misfit=misfit, settings=len(rows))
-        )
+        found = metamodel_indices(self._plan, values, observed=means[rows], residuals=model.residuals, misfit=misfit)
+        indices = self._index_rows(found)
         if q2(model.smooth_error) >= POOR_FIT:
             fit["derivatives_from"], derivatives = (
                 model.smooth_name,

@@ -53,18 +53,20 @@ def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -
     return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), first], 0, 1))
 
 
-def metamodel_indices(plan: Plan, values: Floats, *, error: float, misfit: float, settings: int) -> Indices:
-    """From a metamodel's values. `error` is its cross-validated squared error, and `misfit` the part that is not noise.
+def metamodel_indices(plan: Plan, values: Floats, *, observed: Floats, residuals: Floats, misfit: float) -> Indices:
+    """From a metamodel's values. `residuals` are cross-validated, and `misfit` is their mean square less the noise.
 
     The intervals add the squares of three errors. Sampling's comes from blocks of the plan. To first order, the fit's
-    error moves the angle arcsin(sqrt(index)) with a variance of error / (variance x settings). And the variance that
-    the metamodel misses might belong to this unit wholly, or not at all.
+    error moves the angle arcsin(sqrt(index)) with a variance of mean(residuals^2) / (variance x settings), and more
+    where the large residuals are at the extreme values. And the variance that the metamodel misses might belong to this
+    unit wholly, or not at all.
     """
     quiet, variance = np.zeros(values.shape), values[:, :2].var()
     total, first = _estimate(plan, values, quiet).clip(0, 1)
     blocks = [_estimate(plan, block, quiet[: len(block)])[0] for block in np.array_split(values, BLOCKS)]
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
-    swing, missed = error / variance / settings, misfit / (variance + misfit)
+    error = max(np.nanmean(residuals**2), np.nanmean((residuals * (observed - residuals)) ** 2) / variance)
+    swing, missed = error / variance / len(observed), misfit / (variance + misfit)
     angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * 1.96 * np.sqrt(swing)
     moved = np.sin(angles.clip(0, np.pi / 2)) ** 2 - total
     down, up = np.sqrt(sampling**2 + moved**2 + (missed * np.array([total, 1 - total])) ** 2)
