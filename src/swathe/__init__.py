@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from swathe.api.prediction import predict as predict
     from swathe.api.sensitivity import sensitivity_indices as sensitivity_indices
     from swathe.errors import SwatheError as SwatheError
+    from swathe.graphs.reading import read_graph as read_graph
+    from swathe.models.registry import partitioned as partitioned
     from swathe.models.registry import simulate as simulate
 
 __version__ = VERSION
@@ -20,6 +22,8 @@ _HOMES = {
     "SwatheError": "swathe.errors",
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",
+    "partitioned": "swathe.models.registry",
+    "read_graph": "swathe.graphs.reading",
     "predict": "swathe.api.prediction",
     "sensitivity_indices": "swathe.api.sensitivity",
     "simulate": "swathe.models.registry",

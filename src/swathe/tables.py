@@ -136,7 +136,7 @@ def read_sheet(source: TableSource, expected: Collection[str]) -> Sheet:
     return Sheet(source.rename(columns=str).set_axis(range(1, len(source) + 1)))
 
 
-def parse_sheet(text: str, expected: Collection[str] = ()) -> Sheet:
+def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) -> Sheet:
     """As `read_sheet`. With no names to expect, the header is the line above the first that has a number."""
     stream = io.StringIO(text, newline=None)
     lines = list(islice(stream, HEADER_WITHIN))
@@ -145,7 +145,7 @@ def parse_sheet(text: str, expected: Collection[str] = ()) -> Sheet:
         if name and header.count(name) > 1:
             raise SwatheError(f"line {line + 1}: there are two columns named '{name}'.")
     body = "".join(lines[line + 1 :]) + stream.read()
-    cells = _read_cells(body, delimiter, len(header), first_line=line + 2).set_axis(header, axis=1)
+    cells = _read_cells(body, delimiter, len(header), first_line=first_line + line + 1).set_axis(header, axis=1)
     cells = cells.loc[(cells != "").any(axis=1) & (cells != header).any(axis=1), [bool(name) for name in header]]
     if cells.empty:
         raise SwatheError("the table has no rows below its header.")

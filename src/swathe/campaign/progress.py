@@ -51,7 +51,8 @@ class Progress:
     def other_versions(self) -> list[str]:
         """The versions of the model that have runs which do not count now, the last used first."""
         store = self.campaign.store
-        unused = [version for version in store.versions() if version not in self.campaign.lineage]
+        variant, lineage = self.campaign.study.model.variant, self.campaign.lineage
+        unused = [n for n, about in store.versions().items() if n not in lineage and about["variant"] == variant]
         return [version for version in unused if any(store.runs_folder(version).glob("*/*.parquet"))]
 
     def ledger(self, design: str) -> Ledger:

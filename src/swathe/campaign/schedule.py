@@ -48,7 +48,7 @@ def write_schedule(campaign: Campaign, design: str) -> None:
     for path in folder.parent.glob("*/*"):
         path.unlink(missing_ok=True) if path.parent == folder else shutil.rmtree(path.parent, ignore_errors=True)
     files = {name: file_digest(path) for name, path in sorted(model.sources().items())}
-    campaign.store.note_version(campaign.fingerprint, model.label, files)
+    campaign.store.note_version(campaign.fingerprint, model.label, model.variant, files)
 
     designs = Designs(campaign)
     keys = designs.keys(design)

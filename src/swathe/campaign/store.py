@@ -25,8 +25,8 @@ class Store:
         found = {path.parent.name: _read(path) for path in self.folder.glob("*/model.json")}
         return dict(sorted(found.items(), key=lambda item: item[1]["time"], reverse=True))
 
-    def note_version(self, fingerprint: str, label: str, files: dict[str, str]) -> None:
-        write_json(self.folder / fingerprint / "model.json", stamped(model=label, files=files))
+    def note_version(self, fingerprint: str, label: str, variant: str, files: dict[str, str]) -> None:
+        write_json(self.folder / fingerprint / "model.json", stamped(model=label, variant=variant, files=files))
 
     def acceptances(self, fingerprint: str) -> list[dict[str, Any]]:
         """The recorded decisions by which runs of other versions count for this one, the nearest first."""

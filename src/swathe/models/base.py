@@ -17,6 +17,7 @@ from swathe.sources import digest, file_digest
 class Run(NamedTuple):
     outputs: dict[str, float]
     series: dict[str, NDArray[Any]]
+    trace: Any = None  # Node states; `np.asarray` gives them in the shape (steps + 1, nodes).
 
 
 Simulator = Callable[[dict[str, Any], int], Run]
@@ -63,6 +64,11 @@ class Model(Section):
     def sources(self) -> dict[str, Path]:
         """The files that decide its results, by names that survive moving the project."""
 
+    @property
+    def variant(self) -> str:
+        """How it is split and what faults it has. Runs of another variant can never be accepted."""
+        return ""
+
     def settings(self) -> object:
         """Whatever else decides its results."""
         return self.label
@@ -92,11 +98,11 @@ def as_run(result: object) -> Run:
     """Numbers are outputs and flat sequences of numbers are series. Anything else is left out."""
     if not isinstance(result, dict | Mapping):
         raise RunFailedError(f"the model returned {type(result).__name__}, not a dict of outputs")
-    run = Run({}, {})
+    run = Run({}, {}, result.get("trace"))
     for name, value in result.items():
         if isinstance(value, float | int | Real | np.bool_):
             run.outputs[str(name)] = float(value)
-        elif (array := _numeric_array(value)) is not None:
+        elif len(getattr(value, "shape", ())) < 2 and (array := _numeric_array(value)) is not None:
             if array.ndim == 0:
                 run.outputs[str(name)] = float(array)
             elif array.ndim == 1:

@@ -1,13 +1,14 @@
 """The models that ship with swathe: their parameters and ranges, apart from their kernels, which are slow to import."""
 
 import importlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from swathe.errors import SwatheError, suggest
-from swathe.models.base import Model, Run, Simulator, as_run
+from swathe.graphs.methods import TOPOLOGIES
+from swathe.models.base import Model, Simulator, as_run
 from swathe.schema import at
 from swathe.sources import package_sources
 
@@ -32,16 +33,73 @@ class Input(NamedTuple):
         return int(float(value)) if whole else float(value)
 
 
+class Choice(NamedTuple):
+    options: Sequence[str]
+
+    @property
+    def default(self) -> str:
+        return self.options[0]
+
+    def accept(self, value: Any) -> Any:
+        if value not in self.options:
+            raise SwatheError(f"{value!r} is not allowed. {suggest(value, self.options)}")
+        return value
+
+
+class GraphInput(NamedTuple):
+    default: str = TOPOLOGIES[0]
+
+    def accept(self, value: Any) -> Any:
+        return value  # Reading it is the check.
+
+
+class NodesInput(NamedTuple):
+    """A number of nodes, or a list of their names."""
+
+    default: int = 1
+
+    def accept(self, value: Any) -> Any:
+        if isinstance(value, str | Mapping):
+            raise SwatheError(f"expected a number of nodes or a list of their names, such as [{value}].")
+        return list(value) if isinstance(value, Iterable) else Input(1, 0, 2**28).accept(value)
+
+
 class Definition(NamedTuple):
-    module: str  # Has `run(params, seed)`, as a user's Python model does.
-    inputs: Mapping[str, Input]
+    module: str  # Has `run(params, seed)`, as a user's Python model does, or a network model's `RULE`.
+    inputs: Mapping[str, Input | Choice | GraphInput | NodesInput]
     outputs: Sequence[str]
     series: Sequence[str]
     smallest: Mapping[str, Any]  # A run that takes no time once the kernel is compiled.
     maps: Mapping[str, tuple[str, str]] = {}  # Series that are square pictures, and what rises across and up them.
 
 
-DEFINITIONS = {
+def _on_network(name: str, series: Sequence[str], **rates: Input) -> Definition:
+    inputs: dict[str, Input | Choice | GraphInput | NodesInput] = {
+        "graph": GraphInput(),
+        "nodes": Input(1000, 2, 2**28),
+        "degree": Input(10, 2, 2**20),
+        "rewiring": Input(0.1, 0, 1),
+        "graph_seed": Input(0, 0, 2**31),
+        "initial": NodesInput(),
+        "initial_choice": Choice(("random", "degree")),
+        "steps": Input(100, 1, 10_000_000),
+    }
+    outputs, smallest = ("final_size", "peak", "peak_step"), {"nodes": 12, "steps": 2, "initial": 6}
+    return Definition(f"swathe.models.networks.{name}", {**inputs, **rates}, outputs, series, smallest)
+
+
+NETWORK_MODELS = {
+    "sir": _on_network("sir", ("susceptible", "infected", "recovered"), beta=Input(0.05, 0, 1), gamma=Input(0.1, 0, 1)),
+    "rumour": _on_network(
+        "rumour",
+        ("ignorant", "spreader", "stifler"),
+        spread=Input(0.05, 0, 1),
+        refusal=Input(0.2, 0, 1),
+        stifle=Input(0.1, 0, 1),
+    ),
+    "cascade": _on_network("cascade", ("working", "failed"), tolerance=Input(0.2, 0, 1), tolerance_sd=Input(0.1, 0, 1)),
+}
+DEFINITIONS = NETWORK_MODELS | {
     "heatbugs": Definition(
         "swathe.models.heatbugs.kernel",
         {
@@ -91,24 +149,22 @@ DEFINITIONS = {
 
 
 class BuiltinModel(Model):
-    name: str
+    builtin: str
 
     @property
     def definition(self) -> Definition:
-        return DEFINITIONS[self.name]
+        return DEFINITIONS[self.builtin]
 
     @property
     def label(self) -> str:
-        return self.name
+        return self.builtin
 
     def load(self) -> Simulator:
-        kernel, defaults = importlib.import_module(self.definition.module), self.defaults()
+        kernel = importlib.import_module(self.definition.module)
+        return lambda params, seed: as_run(kernel.run(self.accepted(params), seed))
 
-        def simulate(params: dict[str, Any], seed: int) -> Run:
-            accepted = {name: self._accept(name, value, name) for name, value in params.items()}
-            return as_run(kernel.run(defaults | accepted, seed))
-
-        return simulate
+    def accepted(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return self.defaults() | {name: self._accept(name, value, name) for name, value in params.items()}
 
     def warm_up(self, simulate: Simulator) -> None:
         simulate(dict(self.definition.smallest), 0)
@@ -137,5 +193,5 @@ class BuiltinModel(Model):
         inputs = self.definition.inputs
         with at(key):
             if name not in inputs:
-                raise SwatheError(f"{self.name} has no parameter '{name}'. {suggest(name, inputs)}")
+                raise SwatheError(f"{self.builtin} has no parameter '{name}'. {suggest(name, inputs)}")
             return inputs[name].accept(value)

@@ -6,9 +6,10 @@ from typing import Any
 
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model, Run, as_run
-from swathe.models.builtin import DEFINITIONS, BuiltinModel
+from swathe.models.builtin import DEFINITIONS, NETWORK_MODELS, BuiltinModel
 from swathe.models.command import CommandModel
 from swathe.models.mesa import MesaModel
+from swathe.models.networks.model import NetworkModel
 from swathe.models.python import PythonModel
 from swathe.schema import at
 
@@ -16,18 +17,19 @@ ADAPTERS: dict[str, type[Model]] = {"python": PythonModel, "mesa": MesaModel, "c
 
 
 def read_model(given: object, context: Any = None) -> Model:
-    if isinstance(given, str) and given in DEFINITIONS:
-        return BuiltinModel.model_validate({"name": given}, context=context)
-    if not isinstance(given, Mapping):
-        raise SwatheError(
-            f"there is no built-in model '{given}'. {suggest(given, DEFINITIONS)} "
-            "For your own, write {python: 'file.py:run'}, {mesa: ...} or {command: [...]}."
-        )
+    given = given if isinstance(given, Mapping) else {"builtin": given}
+    if "builtin" in given:
+        if (name := str(given["builtin"])) not in DEFINITIONS:
+            raise SwatheError(
+                f"there is no built-in model '{name}'. {suggest(name, DEFINITIONS)} "
+                "For your own, write {python: 'file.py:run'}, {mesa: ...} or {command: [...]}."
+            )
+        return (NetworkModel if name in NETWORK_MODELS else BuiltinModel).model_validate(given, context=context)
     for key, adapter in ADAPTERS.items():
         if key in given:
             return adapter.model_validate(given, context=context)
     first = next(iter(given), "")
-    raise SwatheError(f"unknown key '{first}'. {suggest(first, ADAPTERS)}")
+    raise SwatheError(f"unknown key '{first}'. {suggest(first, [*ADAPTERS, 'builtin'])}")
 
 
 def simulate(
@@ -52,3 +54,15 @@ def simulate(
     with at("model"):
         found = read_model(model)
     return found.load()(values, int(seed))
+
+
+def partitioned(model: str | Mapping[str, Any], params: Mapping[str, Any], comm: Any) -> Callable[..., Run]:
+    """Split a network model's graph over the ranks of an mpi4py communicator, once, for any number of runs.
+
+    Every rank makes this call, and then the same calls of the result, `run(seed, trace=True)`. Only rank 0 reads the
+    graph, and only it gets the trace. Without a fault, a run equals that of `simulate`.
+    """
+    with at("model"):
+        found = read_model({"parts": comm.size} | (dict(model) if isinstance(model, Mapping) else {"builtin": model}))
+    assert isinstance(found, NetworkModel)  # No other model takes `parts`.
+    return found.on_ranks(params, comm)

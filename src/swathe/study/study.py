@@ -196,6 +196,10 @@ def _check_model(study: Study) -> None:
         values |= {name: sample[name][study.space.valid(sample)][:32].tolist() for name in settings.derived}
         keys |= {name: f"derived.{name}" for name in settings.derived}
     values |= {name: [value] for name, value in study.fixed_for_model.items()}
+    values |= {
+        name: list(paths.values()) + [v for v in values[name] if v not in paths and name in study.space.names]
+        for name, paths in study.inputs.files.items()
+    }
     settings.model.check(values, keys, study.helpers)
     _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
     _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")

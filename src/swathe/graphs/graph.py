@@ -1,0 +1,104 @@
+"""A simple undirected graph whose nodes have numbers and keep their names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from swathe.errors import SwatheError
+
+MAX_NODES, MAX_ARCS = 2**28, 2**31 - 1
+Nodes = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The neighbours of node v are `neighbours[starts[v] : starts[v + 1]]`, in rising order."""
+
+    starts: Nodes
+    neighbours: Nodes
+    names: NDArray[Any]
+    notes: tuple[str, ...] = ()  # What was dropped or ignored on reading.
+
+    @property
+    def node_count(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def edge_count(self) -> int:
+        return len(self.neighbours) // 2
+
+    @cached_property
+    def degrees(self) -> Nodes:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> Nodes:
+        """For each entry of `neighbours`, the node that it is a neighbour of."""
+        return np.repeat(np.arange(self.node_count, dtype=np.int32), self.degrees)
+
+    @cached_property
+    def edges(self) -> Nodes:
+        """Each once, with the lower node first."""
+        owners = self.owners
+        return np.column_stack([owners, self.neighbours])[owners < self.neighbours]
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        entries = np.ones(len(self.neighbours), np.int32)
+        return sparse.csr_array((entries, self.neighbours, self.starts), (self.node_count,) * 2)
+
+    def numbers_of(self, names: Iterable[Any]) -> Nodes:
+        wanted = np.asarray(names if isinstance(names, np.ndarray) else list(names))
+        if self.names.dtype.kind == "i":
+            known, order = self.names, None  # Whole-number names are in rising order.
+            values = wanted if wanted.dtype.kind in "iuf" else np.array([_number_or_nan(name) for name in wanted])
+        else:
+            (known, order), values = self._sorted_names, wanted.astype(str)
+        places = np.searchsorted(known, values).clip(max=len(known) - 1)
+        if (unknown := known[places] != values).any():
+            raise SwatheError(f"the graph has no node '{wanted[unknown][0]}'.")
+        return (places if order is None else order[places]).astype(np.int32)
+
+    @cached_property
+    def _sorted_names(self) -> tuple[NDArray[np.str_], NDArray[np.int64]]:
+        texts = self.names.astype(str)
+        return np.sort(texts), np.argsort(texts)
+
+    def __repr__(self) -> str:
+        return f"Graph({self.node_count:,} nodes, {self.edge_count:,} edges)"
+
+
+def _number_or_nan(name: Any) -> float:
+    return float(name) if str(name).removeprefix("-").isdecimal() else np.nan
+
+
+def graph_of(
+    sources: NDArray[Any],
+    targets: NDArray[Any],
+    names: NDArray[Any],
+    notes: Sequence[str] = (),
+    *,
+    mirrored: bool = False,
+) -> Graph:
+    """From node numbers. `mirrored` says that the source lists each edge in both directions as a matter of form."""
+    count = len(names)
+    if not 0 < count <= MAX_NODES or 2 * len(sources) > MAX_ARCS:
+        raise SwatheError(f"a graph has 1 to {MAX_NODES:,} nodes and at most {MAX_ARCS // 2:,} edges.")
+    plain = sources != targets
+    arcs = sparse.csr_array((np.ones(plain.sum(), bool), (sources[plain], targets[plain])), (count, count))
+    both = arcs + arcs.T
+    both.sort_indices()
+    merged = (arcs.nnz if mirrored else 2 * arcs.nnz) - both.nnz
+    found = {
+        "self-loop(s) dropped": (~plain).sum(),
+        "duplicate edge(s) dropped": (plain.sum() - arcs.nnz) // (1 + mirrored),
+        "edge(s) listed in both directions kept once": max(merged, 0) // 2,
+        "one-way edge(s) made undirected": max(-merged, 0),
+    }
+    counted = [f"{number:,} {what}" for what, number in found.items() if number]
+    return Graph(both.indptr.astype(np.int32), both.indices.astype(np.int32), names, (*counted, *notes))

@@ -1,0 +1,93 @@
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.io
+
+import swathe
+from swathe import SwatheError
+from swathe.graphs.partitions import partition_of
+
+
+def named_edges(graph):
+    return {frozenset(map(str, edge)) for edge in graph.names[graph.edges].tolist()}
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "note"),
+    [
+        ("power.gml", 4941, 6594, ""),
+        ("as20graph.txt", 6474, 12_572, "12,572 edge(s) listed in both directions"),
+        ("football.graphml", 115, 613, ""),
+        ("chesapeake.mtx", 39, 170, ""),
+        ("usairports.csv", 755, 4623, "'passengers' ignored"),
+    ],
+)
+def test_public_files_give_their_counts(corpus, name, nodes, edges, note):
+    graph = swathe.read_graph(corpus / "graphs" / name)
+    assert (graph.node_count, graph.edge_count) == (nodes, edges) and note in "; ".join(graph.notes)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_format_gives_the_same_graph_with_its_names(tmp_path, seed):
+    graph = nx.connected_watts_strogatz_graph(25, 4, 0.3, seed=seed)
+    graph = nx.relabel_nodes(graph, [int, "n{}".format, lambda n: 7 * n + 1][seed % 3])
+    table = nx.to_pandas_edgelist(graph).sample(frac=1, random_state=seed)
+    writers = {
+        "g.edges": lambda path: nx.write_edgelist(graph, path, data=seed % 2 == 0),
+        "g.gml": lambda path: nx.write_gml(graph, path),
+        "g.graphml": lambda path: nx.write_graphml(graph, path),
+        "g.csv": lambda path: table.assign(w=1.5)[["w", "target", "source"]].to_csv(
+            path, sep=";", decimal=",", index=False
+        ),
+        "g.tsv": lambda path: table.to_csv(path, sep="\t", header=False, index=False, lineterminator="\r\n"),
+        "g.parquet": table.to_parquet,
+    }
+    expected = swathe.read_graph(graph)
+    assert named_edges(expected) == {frozenset(map(str, edge)) for edge in graph.edges}
+    for name, write in writers.items():
+        write(tmp_path / name)
+        found = swathe.read_graph(tmp_path / name)
+        assert (found.names.tolist(), found.edges.tolist(), [n for n in found.notes if "'w'" not in n]) == (
+            expected.names.tolist(),
+            expected.edges.tolist(),
+            [],
+        ), name
+    scipy.io.mmwrite(tmp_path / "g.mtx", expected.adjacency)
+    for source in (expected.adjacency, tmp_path / "g.mtx"):
+        assert swathe.read_graph(source).edges.tolist() == expected.edges.tolist()
+
+
+def test_what_is_dropped_is_reported(project):
+    graph = swathe.read_graph(project.write("g.txt", "# a comment\n2 1 0.5\n1 2 1\n2 1 3\n0 0 1\n\n 0  2 1\n"))
+    assert graph.edges.tolist() == [[0, 2], [1, 2]]
+    assert graph.notes == (
+        *("1 self-loop(s) dropped", "1 duplicate edge(s) dropped", "1 edge(s) listed in both directions kept once"),
+        "'column 3' ignored",
+    )
+    assert swathe.read_graph(nx.DiGraph([(0, 1, {"weight": 2})])).notes == ("directions ignored", "weights ignored")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("left,right\n0,1\n1,2\n2,3\n", "line 1: 'left right' could be a header"),
+        ("0 1\n1 2\n2\n3 4\n4 5\n5 6\n6 7", "line 3 has 1 cell"),
+        ("source,target\n0,1\n1,\n", "line 3: an edge needs two nodes"),
+        ("# nothing\n", "no edges"),
+    ],
+)
+def test_an_unclear_edge_list_is_refused(project, text, message):
+    with pytest.raises(SwatheError, match=message):
+        swathe.read_graph(project.write("g.csv", text))
+
+
+def test_partitions_come_from_metis_or_from_the_user(project):
+    halves = nx.relabel_nodes(
+        nx.barbell_graph(10, 0), dict(enumerate(np.random.default_rng(0).permutation(20).tolist()))
+    )
+    graph = swathe.read_graph(halves)
+    assert np.count_nonzero(np.diff(partition_of(graph, "metis", 2)[graph.edges])) == 1
+    graph = swathe.read_graph(nx.path_graph("abc"))
+    assert partition_of(graph, project.write("p.csv", "Node;Rank\nc;1\na;0\nb;1\n"), 2).tolist() == [0, 1, 1]
+    with pytest.raises(SwatheError, match="node 'b' needs a rank from 0 to 1"):
+        partition_of(graph, {"a": 0, "c": 1}, 2)
