@@ -239,3 +239,15 @@ def test_the_gaussian_process_gradient_is_that_of_its_cost():
     cost = gaussian_process._cost
     numeric = [(cost(logs + step, *given)[0] - cost(logs - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(4)]
     assert cost(logs, *given)[1] == pytest.approx(numeric, abs=1e-6)
+
+
+def test_infinities_ties_and_regions_without_a_value(project):
+    runs = made_runs(80, 7).drop(index=0).assign(y=lambda runs: np.where(runs["a"] > 0.5, np.inf, runs["b"]), tie=0.1)
+    outcomes = {"high": {"value": "y", "above": 0.5}, "y": "y", "tie": "tie", "over": {"value": "tie", "above": 0.1}}
+    with_tables(project, {"outcomes": outcomes, "learners": "best"}, train=runs)
+    rows = [{"a": a, "b": 0.1, "idle": 0.5, KIND: "=u"} for a in (0.9, 0.1)]
+    answers = swathe.predict(project.path, rows, results=project.results)
+    assert answers["high"].tolist() == [True, False] and answers["high:value"][0] == np.inf
+    assert "gave no y" in answers["outside"][0] and answers["outside"][1] == ""
+    notes = project.table("prediction/scores").set_index("outcome")["note"]
+    assert notes["tie"].startswith("constant") and notes["over"] == "single class: every training setting is false"

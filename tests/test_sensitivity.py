@@ -202,3 +202,30 @@ def test_the_product_processs_gradient_is_that_of_its_cost():
     at, cost = random.normal(size=sum(law.shape) + 1) / 2, product_process._cost
     numeric = [(cost(at + step, *given)[0] - cost(at - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
     assert cost(at, *given)[1] == pytest.approx(numeric, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "message"),
+    [
+        ([*np.linspace(0, 1, 11), *[0.5] * 11], [*[0.5] * 11, *np.linspace(0, 1, 11)], "one at a time or in step"),
+        (np.linspace(0, 1, 30), np.linspace(0, 1, 30), "one at a time or in step"),
+        ([0, 1] * 15, np.linspace(0, 1, 30), "too few values of 'a'"),
+    ],
+)
+def test_runs_that_confound_parameters_are_refused(a, b, message):
+    with pytest.raises(SwatheError, match=message):
+        indices(SQUARE, {"a": a, "b": b, "y": a})
+
+
+def test_a_small_complete_factorial_needs_no_metamodel_and_its_intervals_hold():
+    levels = {name: [0, 1, 2] for name in "abc"}
+    runs = pd.DataFrame(np.indices((3, 3, 3, 4)).reshape(4, -1).T[:, :3], columns=list(levels))
+    runs = runs.assign(
+        **{f"y{n}": 2 * runs["a"] + runs["b"] + noise(runs, n) for n in range(10)}, static=noise(runs, 99)
+    )
+    found = indices(levels, runs)
+    truth = np.tile([0.8, 0.2, 0], 10)
+    assert ((found["total_low"][:30] <= truth) & (truth <= found["total_high"][:30])).mean() >= 0.9
+    assert found["total"][30:].isna().all() and found.attrs["fits"]["y0"]["metamodel"] == "none"
+    exact = indices({"a": [0, 1], "b": ["x", "y"]}, {"a": [0, 0, 1, 1] * 2, "b": ["x", "y"] * 4, "y": [0, 0, 0, 1] * 2})
+    assert exact["total"].tolist() == pytest.approx([2 / 3, 2 / 3], abs=0.005)

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from swathe.errors import SwatheError, suggest
 from swathe.files import read_text, replacing
 
-TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 1000  # Lines. ACTS writes a comment for each parameter above its header.
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "null", "none")
@@ -118,12 +118,24 @@ def _decimal_marks(texts: "pd.Series[str]") -> set[str]:
 
 
 def describe_source(source: TableSource) -> str:
-    return "table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "table"
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    """Records, a mapping of columns in which a single value fills its column, or one row."""
+    try:
+        if isinstance(source, Mapping | pd.Series):
+            return pd.DataFrame(dict(source), index=None if any(map(np.ndim, dict(source).values())) else [0])
+        return pd.DataFrame(source)
+    except ValueError as error:
+        raise SwatheError(f"this is no table: {error}") from None
 
 
 def read_sheet(source: TableSource, expected: Collection[str]) -> Sheet:
     """Read a table. Its header is the first line that has the most of the `expected` names."""
-    if not isinstance(source, pd.DataFrame):
+    if not isinstance(source, str | os.PathLike):
+        source = _as_frame(source)
+    else:
         source = Path(source)
         if source.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise SwatheError("spreadsheet files are not read; save the sheet as CSV.")

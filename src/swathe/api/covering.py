@@ -1,6 +1,5 @@
 """Covering arrays from Python and the command line: users' spaces and tables in, data frames out."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,7 +29,7 @@ def cover(
     objective: str = "spread",
     groups: Sequence[Group] = (),
     extend: TableSource | None = None,
-    exclude: TableSource | Sequence[TableSource] = (),
+    exclude: TableSource | Sequence[TableSource] | None = None,
     sample: int | None = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
@@ -48,7 +47,8 @@ def cover(
     design = _design(strength, groups, objective=objective, sample=sample)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise SwatheError(f"seed: expected a whole number from 0 up, not {seed!r}.")
-    tables = [exclude] if isinstance(exclude, str | os.PathLike | pd.DataFrame) else exclude
+    several = isinstance(exclude, list | tuple) and not any(isinstance(item, Mapping) for item in exclude)
+    tables: Any = exclude if several else [] if exclude is None else [exclude]
     start = None if extend is None else _strict_codes(extend, found, may_be_free=True)
     avoided = [_strict_codes(table, found, may_be_free=False) for table in tables]
     columns = sample_rows(covering_array(found, design, int(seed), start, avoided), sample, seed)
@@ -77,7 +77,11 @@ def coverage_difference(
 
 
 def _design(strength: int | None, groups: Sequence[Group], **more: Any) -> Covering:
-    listed: list[Mapping[str, Any]] = [{"parameters": list(names), "strength": t} for names, t in groups]
+    pairs = [isinstance(group, list | tuple) and len(group) == 2 for group in groups]
+    listed = [
+        dict(zip(("parameters", "strength"), group, strict=True)) if pair else group
+        for group, pair in zip(groups, pairs, strict=True)
+    ]
     with at("covering array"):
         return Covering.model_validate({"kind": "covering", "strength": strength, "groups": listed} | more)
 

@@ -19,7 +19,7 @@ from swathe.tables import Sheet, TableSource, describe_source, fold, read_sheet
 
 def predict(
     fit: str | os.PathLike[str],
-    settings: TableSource | Mapping[str, Any] | None = None,
+    settings: TableSource | None = None,
     *,
     values: Mapping[str, Any] | None = None,
     learner: str | None = None,
@@ -34,18 +34,18 @@ def predict(
     predictor, _ = archive.load(_saved_fit(Path(fit), Path(results) if results else None))
     space, values = predictor.space, dict(values or {})
     names = {fold(name): name for name in space.names}
-    for name in [*values, *(settings if isinstance(settings, Mapping) else ())]:
+    given = [*values, *(settings if isinstance(settings, Mapping) else ())]
+    for name in given:
         if fold(name) not in names:
             raise SwatheError(f"the fit has no parameter '{name}'. {suggest(name, space.names)}")
-    if settings is None or isinstance(settings, Mapping):
-        given = dict(settings or {})
-        lengths = {len(value) for value in given.values() if np.ndim(value)}
-        if len(lengths) > 1:
-            raise SwatheError("the lists of values differ in length.")
-        settings = pd.DataFrame(given, index=None if lengths else [0])
-    with at(describe_source(settings)):
+        if len(names) == len(space.names) and [fold(other) for other in given].count(fold(name)) > 1:
+            raise SwatheError(f"'{name}' is given twice.")
+        if np.ndim(values.get(name, 0)):
+            raise SwatheError(f"values: '{name}' takes one value; put lists in the settings.")
+    with at(describe_source(settings := {} if settings is None else settings)):
         sheet = read_sheet(settings, space.names)
-        cells = sheet.cells.assign(**{sheet.find(name) or names[fold(name)]: value for name, value in values.items()})
+        own = {name: name if name in space.parameters else names[fold(name)] for name in values}
+        cells = sheet.cells.assign(**{sheet.find(own[name]) or own[name]: value for name, value in values.items()})
         columns = read_any_settings(Sheet(cells, sheet.delimiter), space)
     return pd.concat([to_frame(space, columns), predictor.answers(columns, learner)], axis=1)
 

@@ -41,6 +41,8 @@ def sensitivity_indices(
     The method is that of Fonoberova, Fonoberov and Mezic (2013), Reliability Engineering & System Safety 118.
     """
     tables = sensitivity_tables(space, runs, outputs, constraints=constraints, groups=groups, cores=cores)
+    for row in tables["fits"].query("note != ''").itertuples():
+        log.warning("%s has no indices: %s.", row.output, row.note)
     tables["indices"].attrs["fits"] = tables["fits"].set_index("output").to_dict("index")
     return tables["indices"]
 
@@ -81,8 +83,6 @@ def sensitivity_tables(
         log.warning(
             "%s: left out %s failed run(s) and %s without a value, %s.", row.output, row.failed, row.no_value, row.where
         )
-    for row in tables["fits"].query("note != ''").itertuples():
-        log.warning("%s has no indices: %s.", row.output, row.note)
     return tables
 
 

@@ -94,7 +94,7 @@ def from_networkx(graph: Any) -> Graph:
         raise SwatheError("two nodes have names that read the same, such as 1 and '1'; rename one.")
     notes = ["directions ignored"] * graph.is_directed()
     notes += ["weights ignored"] * any("weight" in data or "value" in data for *_, data in graph.edges(data=True))
-    return graph_of(*numbers[ends].T, names, notes)
+    return graph_of(numbers[ends[:, 0]], numbers[ends[:, 1]], names, notes)
 
 
 def _from_matrix(matrix: Any, first: int) -> Graph:
@@ -160,7 +160,7 @@ def _from_table(table: pd.DataFrame) -> Graph:
         raise SwatheError(f"line {nodes.index[empty].min()}: an edge needs two nodes.")
     numbers, names = _numbered(nodes)
     ignored = ", ".join(f"'{name}'" for name in table.columns if name not in ends)
-    return graph_of(*numbers.reshape(2, -1), names, [f"{ignored} ignored"] * bool(ignored))
+    return graph_of(numbers[: len(table)], numbers[len(table) :], names, [f"{ignored} ignored"] * bool(ignored))
 
 
 def _numbered(nodes: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:

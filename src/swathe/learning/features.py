@@ -94,7 +94,7 @@ class Scaling:
         return cls(matrix.min(axis=0), np.where(span > 0, span, 1.0), fine)
 
     def linear(self, matrix: Floats) -> Floats:
-        return 2 * (matrix - self.low) / self.span - 1
+        return (2 * (matrix - self.low) / self.span - 1).clip(-1e6, 1e6)
 
     def with_edges(self, matrix: Floats) -> Floats:
         """Also magnifies both ends of each range, where a rate near 0 or 1 changes a model the fastest."""

@@ -42,8 +42,10 @@ class Samples:
     def means(self, values: Floats) -> Floats:
         usable = ~np.isnan(values)
         sums, counts = (np.bincount(self.setting[usable], w, len(self)) for w in (values[usable], None))
+        starts = np.searchsorted(self.setting, np.arange(len(self)))
+        low, high = (extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax))
         with np.errstate(invalid="ignore"):
-            return sums / counts
+            return np.clip(sums / counts, low, high)  # Rounding must not lift the mean of 0.1s above 0.1.
 
     def statistic(self, wanted: Statistic) -> Floats:
         """NaN for a setting without a usable run."""

@@ -37,6 +37,7 @@ def save(path: Path, predictor: Predictor, forests: Iterable[tuple[str, Forest]]
     described = {
         "space": space_to_data(predictor.space),
         "ranges": predictor.ranges,
+        "gaps": predictor.gaps,
         "targets": list(map(asdict, predictor.targets)),
         "learners": predictor.learners,
     }
@@ -63,7 +64,9 @@ def load(path: Path) -> tuple[Predictor, dict[str, Any]]:
         for t in about["targets"]
     ]
     space, scaling = space_from_data(about["space"]), Scaling(**best["scaling"])
-    return Predictor(space, about["ranges"], targets, about["learners"], scaling, fits, StoredForests(path)), about
+    return Predictor(
+        space, about["ranges"], about["gaps"], targets, about["learners"], scaling, fits, StoredForests(path)
+    ), about
 
 
 class StoredForests(Mapping[str, Forest]):

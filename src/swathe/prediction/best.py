@@ -18,7 +18,7 @@ from swathe.learning.features import Floats, Scaling
 from swathe.learning.regressors import CANDIDATES, flat, regress
 from swathe.learning.samples import Samples
 from swathe.prediction.measures import Prediction
-from swathe.prediction.targets import Target, balanced_choice
+from swathe.prediction.targets import HUGE, Target, balanced_choice
 
 INTERVAL = 0.9
 KNOTS = 101
@@ -32,13 +32,10 @@ def columns_of(targets: Sequence[Target]) -> list[int]:
 
 def scale_of(values: Floats, *, linear: bool) -> Floats:
     """Knots that take values to a centred scale. Classes use ranks, on which every cut is equally worth resolving."""
-    finite = values[np.isfinite(values)]
     if linear:
         steps = np.array([-1.0, 1.0])
-        return np.array([finite.mean() + finite.std() * steps, steps])
-    finite = np.unique(finite) if np.isinf(values).any() else finite
-    margin = 1 + np.abs(finite).max(initial=0)  # Stands in for infinity.
-    values = np.nan_to_num(values, posinf=2 * margin, neginf=-2 * margin)
+        return np.array([values.mean() + values.std() * steps, steps])
+    values = values.clip(-HUGE, HUGE)
     knots, place = np.unique(np.quantile(values, np.linspace(0, 1, KNOTS), method="nearest"), return_inverse=True)
     ranks = np.bincount(place, np.linspace(-1, 1, KNOTS) * 3**0.5) / np.bincount(place)
     return np.array([knots, ranks])
@@ -83,6 +80,7 @@ class Reading:
     def predict(self, target: Target, means: Floats, errors: Floats) -> Prediction:
         ends = means[:, None] + errors[:, None] * np.append(0, self.margins)
         estimate = along(ends, self.knots[::-1], linear=target.is_number)
+        estimate = np.where(np.abs(estimate) > HUGE * 1e-20, np.copysign(np.inf, estimate), estimate)
         if target.is_number:
             return Prediction(estimate[:, 0], None, estimate)
         pairs = zip(self.edges, self.curves, strict=True)

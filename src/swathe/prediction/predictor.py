@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from swathe.errors import SwatheError
-from swathe.expressions import Columns, evaluate
+from swathe.expressions import Columns, evaluate, parse
 from swathe.learning.features import Scaling, is_named, measures
 from swathe.learning.samples import Samples
 from swathe.prediction.best import SharedFit
@@ -45,6 +45,7 @@ def studied_ranges(space: Space, training: Samples) -> dict[str, list[Any]]:
 class Predictor:
     space: Space
     ranges: Mapping[str, Sequence[Any]]
+    gaps: Mapping[str, str]
     targets: Sequence[Target]
     learners: Sequence[str]
     scaling: Scaling
@@ -82,6 +83,8 @@ class Predictor:
             reasons[~np.broadcast_to(evaluate(constraint.expression, columns), len(reasons))] += (
                 f"breaks {constraint.text}; "
             )
+        for condition, value in self.gaps.items():
+            reasons[evaluate(parse(condition), columns)] += f"most runs with {condition} gave no {value}; "
         return np.array([reason.removesuffix("; ") for reason in reasons], object)
 
     def answers(self, columns: Columns, learner: str | None = None) -> pd.DataFrame:

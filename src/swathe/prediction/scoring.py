@@ -110,7 +110,7 @@ class Scoring:
         target, note = tally.target, ""
         if np.isnan(tally.score[0]):
             alike = "constant in the test" if target.is_number else "single class in the test"
-            note = alike if tally.rows else "no test setting is both new and has a value"
+            note = alike if tally.rows > 1 else f"{tally.rows} test setting(s) are new and have a value"
         sizes, called = tally.confusion.sum(axis=1), tally.confusion.sum(axis=0)
         if not note and not target.is_number and not sizes.all():
             note = f"{np.count_nonzero(sizes)} of {len(sizes)} classes occur in the test"

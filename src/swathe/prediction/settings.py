@@ -1,12 +1,13 @@
 """The `prediction` section of a study file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from swathe.design.settings import Design, Point
 from swathe.errors import SwatheError, suggest
 from swathe.expressions import Expression, names_in, parse
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
@@ -78,6 +79,10 @@ def _value_alone(given: Any) -> Any:
     return {"value": given} if isinstance(given, str) else given
 
 
+def _spread(designs: Mapping[str, Design]) -> list[str]:
+    return [name for name, design in designs.items() if not isinstance(design, Point)]
+
+
 class PredictionSettings(Section):
     outcomes: Annotated[dict[FileName, Annotated[OutcomeSettings, BeforeValidator(_value_alone)]], Field(min_length=1)]
     train: str | None = None
@@ -99,14 +104,15 @@ class PredictionSettings(Section):
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for value in self.values.values() for name in names_in(value)))
 
-    def training_design(self, designs: Sequence[str]) -> str:
-        return self.train or ("train" if "train" in designs else designs[0])
+    def training_design(self, designs: Mapping[str, Design]) -> str:
+        usual = [*(["train"] if "train" in designs else []), *_spread(designs), *designs]
+        return self.train or usual[0]
 
-    def test_designs(self, designs: Sequence[str]) -> list[str]:
-        others = [name for name in designs if name != self.training_design(designs)]
+    def test_designs(self, designs: Mapping[str, Design]) -> list[str]:
+        others = [name for name in _spread(designs) if name != self.training_design(designs)]
         return others if self.tests is None else list(dict.fromkeys(self.tests))
 
-    def check(self, designs: Sequence[str], outputs: Sequence[str] | None, space: Space) -> None:
+    def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
         for key, names in (("train", [self.training_design(designs)]), ("tests", self.test_designs(designs))):
             for name in names:
                 if name not in designs:

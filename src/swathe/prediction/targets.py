@@ -11,6 +11,7 @@ from swathe.learning.samples import Samples, Statistic
 from swathe.prediction.settings import Outcome
 
 MIN_SETTINGS = 5
+HUGE = 1e300  # Stands in for infinity.
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,8 @@ def fix_target(outcome: Outcome, training: Samples) -> Target:
     note = ""
     if len(values) < MIN_SETTINGS:
         note = f"only {len(values)} training setting(s) have a value"
-    elif draft.is_number and np.ptp(values) == 0:
-        note = f"constant: every training setting gives {values[0]:g}"
+    elif draft.is_number and np.ptp(values) <= 1e-13 * np.abs(values).max():
+        note = f"constant: every training setting with a finite value gives {values[0]:g}"
     elif counts and max(counts) == len(values):
         note = f"single class: every training setting is {str(draft.classes[np.argmax(counts)]).lower()}"
     return Target(outcome, draft.edges, counts, note)
@@ -105,6 +106,6 @@ def _quantile_edges(values: Floats, shares: tuple[float, ...]) -> Floats:
     distinct = np.unique(values)
     if len(distinct) < 2:
         return np.zeros(0)
-    edges = np.quantile(np.nan_to_num(values / 2), shares) * 2
-    edges = np.where(edges >= distinct[-1], distinct[-2], edges)
+    edges = np.quantile(values.clip(-HUGE, HUGE), shares)
+    edges = np.where(edges >= min(distinct[-1], HUGE * 1e-20), distinct[-2], edges)
     return edges[np.unique(np.searchsorted(distinct, edges, "right"), return_index=True)[1]]

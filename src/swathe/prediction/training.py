@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from swathe.learning.features import Scaling, measures
+from swathe.learning.rules import find_rules
 from swathe.learning.samples import Samples
 from swathe.prediction.best import Lesson
 from swathe.prediction.forest import Forest, fit_forest
@@ -40,15 +41,28 @@ class Training:
 
     def predictor(self, cores: int) -> tuple[Predictor, dict[str, pd.DataFrame]]:
         """Without its forests. Also gives the tables of the cross-validation."""
-        matrix, by_value = measures(self.space, self.samples.columns), dict[str, list[Target]]()
+        matrix, by_value = measures(self.space, self.samples.columns), dict[tuple[str, bytes], list[Target]]()
         for target in self.targets:
             if not target.note and "best" in self.settings.learners:
-                by_value.setdefault(target.outcome.value, []).append(target)
+                usable = target.truth(self.samples)[0]  # An infinite value has a class, but is no number.
+                by_value.setdefault((target.outcome.value, usable.tobytes()), []).append(target)
         scaling, ranges = Scaling.of(matrix), studied_ranges(self.space, self.samples)
         lessons = [Lesson.of(targets, self.samples, matrix, self.seed) for targets in by_value.values()]
         fits, selection, learning = fit_best(lessons, scaling, self.seed, cores)
-        predictor = Predictor(self.space, ranges, self.targets, self.settings.learners, scaling, fits, {})
+        predictor = Predictor(self.space, ranges, self._gaps(), self.targets, self.settings.learners, scaling, fits, {})
         return predictor, {"selection": selection, "learning": learning}
+
+    def _gaps(self) -> dict[str, str]:
+        """The regions where most training settings have no value, as conditions, each with the value's expression."""
+        gaps = {}
+        for target in {
+            target.outcome.value: target for target in sorted(self.targets, key=lambda t: t.is_number)
+        }.values():
+            lacking = ~target.truth(self.samples)[0]
+            for rule in find_rules(self.space, self.samples.columns, lacking, depth=3, count=4):
+                if lacking[rule.holds(self.samples.columns)].mean() > 0.5:
+                    gaps[str(rule)] = target.outcome.value
+        return gaps
 
     def forests(self, searches: Mapping[str, pd.DataFrame], cores: int) -> Iterator[tuple[str, Forest]]:
         targets = [target for target in self.targets if not target.note and "forest" in self.settings.learners]

@@ -86,6 +86,8 @@ def _answer(name: str, family: Sequence[Outcome], main: pd.DataFrame, tables: Ta
     if not len(scored):
         return f"{name} has no score ({rows['note'].iloc[0]})."
     first, number = scored.iloc[0], family[0].kind == "number"
+    classes = tables["classes"].groupby(["outcome", "learner", "test"])["settings"].agg(np.count_nonzero)
+    classes = classes.get((first.name, first["learner"], first["test"]), 0)
     written = "{:.3f}".format if number else "{:.1%}".format
     if len(family) > 1:
         text = (
@@ -94,7 +96,6 @@ def _answer(name: str, family: Sequence[Outcome], main: pd.DataFrame, tables: Ta
             f"{written(scored['score'].max())}"
         )
     else:
-        classes = (tables["balance"]["outcome"] == name).sum()
         what = (
             f"({family[0].value}) is predicted with an R\u00b2"
             if number
@@ -108,7 +109,10 @@ def _answer(name: str, family: Sequence[Outcome], main: pd.DataFrame, tables: Ta
         text += f"; seed noise allows about {written(scored['ceiling'].mean())}"
     if len(scored) < len(rows):
         text += f". {len(rows) - len(scored)} of the cuts have no score ({rows.drop(scored.index)['note'].iloc[0]})"
-    chance = 0 if number else 1 / (tables["balance"]["outcome"] == scored.index[0]).sum()
+    lacking = tables["left_out"][tables["left_out"]["output"] == family[0].value][["no_value", "runs"]].sum()
+    if lacking["no_value"]:
+        text += f". This leaves out {lacking['no_value'] / lacking['runs']:.1%} of the runs, whose value is NaN"
+    chance = 0 if number else 1 / classes
     if (scored["low"] <= chance).all():
         return f"{text}. That is no better than guessing."
     importance = tables["importance"]

@@ -78,7 +78,7 @@ def _intervals(indices: pd.DataFrame) -> Picture:
         own.set_xlabel("Sobol index")
     return finish(
         axes,
-        "Sobol indices. The intervals (95%) include the metamodel's error. A total above the first-order index shows "
+        "Sobol indices. The intervals (95%) include any metamodel's error. A total above the first-order index shows "
         "interactions.",
     )
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import fdtrc
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from swathe.design.saltelli import Plan, Units, saltelli_plan, units_of
 from swathe.errors import SwatheError
-from swathe.expressions import Columns, Expression, Name, parse
+from swathe.expressions import Call, Columns, Expression, Name, parse
 from swathe.learning.features import Floats
 from swathe.learning.omissions import Omissions
 from swathe.learning.samples import Samples, joined, samples_of
@@ -28,8 +29,9 @@ from swathe.space.keys import setting_keys
 from swathe.space.region import Space
 
 POOR_FIT = 0.5
+MIN_REPEATS = 4  # With fewer, noise is too poorly known to test against.
 EVALUATIONS, SIDE_SAMPLE = 100_000, 2048
-MAX_PARAMETERS = 100
+MAX_PARAMETERS, FEW_SETTINGS = 100, 200
 CONDITION = "condition: "  # Keeps a boundary's name apart from the outputs'.
 Rows = dict[str, list[dict[str, Any]]]
 COLUMNS = {
@@ -58,13 +60,13 @@ def gather(
     space: Space, blocks: Iterable[pd.DataFrame], runs: int, outputs: Sequence[str], conditions: Mapping[str, str]
 ) -> tuple[Samples, Omissions]:
     """An infinite value counts as missing, since it has no variance."""
-    values: dict[str, Expression] = {name: Name(name) for name in outputs}
+    # The difference is 0, or NaN for infinity.
+    values: dict[str, Expression] = {
+        name: Call("+", (Name(name), Call("-", (Name(name), Name(name))))) for name in outputs
+    }
     values |= {CONDITION + name: parse(text) for name, text in conditions.items()}
     omissions = Omissions(space, runs)
-    finite = (
-        block.assign(**{name: block[name].where(np.isfinite(block[name])) for name in outputs}) for block in blocks
-    )
-    return joined([samples_of(block, space, values, omissions) for block in finite]), omissions
+    return joined([samples_of(block, space, values, omissions) for block in blocks]), omissions
 
 
 @dataclass(frozen=True)
@@ -126,8 +128,13 @@ class Analysis:
             return self._refused(
                 fit, f"{(counts == 0).mean():.0%} of the settings have no value, more than max_failed_share"
             )
-        if fit["settings"] < (2 if self.direct else self._least_settings):
-            return self._refused(fit, f"{fit['settings']} settings are too few; it takes {self._least_settings}")
+        direct = bool(self.direct) or self._is_complete(counts)
+        if fit["settings"] < (2 if direct else self._least_settings):
+            return self._refused(
+                fit,
+                f"{fit['settings']} settings are too few; it takes {self._least_settings}, or replicates of every "
+                "possible one",
+            )
         if np.nanmax(means) - np.nanmin(means) <= 1e-13 * np.nanmax(np.abs(means)):
             return self._refused(fit, "its mean is the same at every setting")
         values = (values - np.nanmean(means)) / np.nanstd(means)
@@ -135,12 +142,24 @@ class Analysis:
         with np.errstate(all="ignore"):
             spreads = self.samples.means((values - means[self.samples.setting]) ** 2) * counts / (counts - 1)
         noise = float(np.average(spreads[counts > 1], weights=counts[counts > 1] - 1)) if counts.max() > 1 else np.nan
+        if (
+            noise > 0
+            and (counts - 1).clip(0).sum() >= MIN_REPEATS
+            and _only_noise(means[counts > 0], counts[counts > 0], noise)
+        ):
+            return self._refused(fit, "the parameters' effect cannot be told from seed noise")
         with threadpool_limits(1):
-            if self.direct:
+            if direct:
                 return self._directly(
                     fit, means, np.where(counts > 1, spreads, np.nan_to_num(noise)) / counts.clip(1), noise
                 )
             return self._by_metamodel(fit, means, counts, noise)
+
+    def _is_complete(self, counts: np.ndarray) -> bool:
+        """Whether every setting of a small space has replicates. Their means then need no metamodel."""
+        if len(counts) > FEW_SETTINGS or counts.min() < 2:
+            return False
+        return bool(np.isin(setting_keys(self._plan.columns(self.space)), self.samples.keys).all())
 
     def _refused(self, fit: dict[str, Any], note: str) -> Rows:
         return {"indices": [{"parameter": unit} for unit in self._plan.variants], "fits": [fit | {"note": note}]}
@@ -161,8 +180,6 @@ class Analysis:
             "noise_share": noise / (noise + max(squares.mean(), 0)),
             "noise_from": "replicates",
         }
-        if noise > 0 and squares.mean() <= 2 * squares.std() / np.sqrt(squares.size) < variances[rows].mean() * 1e6:
-            return self._refused(fit, "the parameters' effect cannot be told from seed noise")
         return {"indices": self._index_rows(indices), "fits": [fit | {"note": ""}]}
 
     def _by_metamodel(self, fit: dict[str, Any], means: Floats, counts: np.ndarray, noise: float) -> Rows:
@@ -183,10 +200,6 @@ class Analysis:
         candidates = [{"metamodel": name, "q2": q2(own), "settings": n} for name, (own, n) in model.errors.items()]
         values = model.function(self._coordinates.points(self._plan.columns(self.space)))
         values = values.reshape(self._plan.shares.shape[:2])
-        if blur > 0 and 1 - blur < 3 * np.sqrt(2 / len(rows)) * blur:
-            return self._refused(fit, "the parameters' effect cannot be told from seed noise") | {
-                "candidates": candidates
-            }
         if q2(error) < POOR_FIT or not 0.1 * (1 - error) < values[:, :2].var() < 10:
             problem = "explains too little" if q2(error) < POOR_FIT else "is unreliable between and beyond the runs"
             note = f"the best metamodel {problem} (cross-validated Q2 {q2(error):.2f}); add settings or replicates"
@@ -206,8 +219,14 @@ class Analysis:
         totals = {row["parameter"]: row["total"] for row in indices}
         steps = list(fixing_costs(self._coordinates, model.function, self._typical, totals))
         for step, worst in zip(steps, np.maximum.accumulate([step["cost"] for step in steps]), strict=True):
-            step["fixable"] = bool(worst <= self.settings.tolerance)
+            step["fixable"] = bool(worst <= self.settings.tolerance and misfit <= 2 * self.settings.tolerance)
         return {"indices": indices, "fits": [fit | {"note": ""}], "candidates": candidates, "reduction": steps}
+
+
+def _only_noise(means: Floats, counts: np.ndarray, noise: float) -> bool:
+    """A one-way analysis of variance, at the 0.1% level."""
+    between = counts @ (means - np.average(means, weights=counts)) ** 2 / (len(means) - 1)
+    return bool(fdtrc(len(means) - 1, counts.sum() - len(means), between / noise) > 0.001)
 
 
 def output_spread(designs: Mapping[str, Samples], outputs: Sequence[str]) -> pd.DataFrame:

@@ -60,6 +60,8 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, 
     runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
     held = (samples.keys.argsort().argsort() % 3 == 0)[samples.setting[rows]]
     row: dict[str, Any] = {"boundary": name, "share": holds.mean() if len(holds) else np.nan}
+    if not len(rows):
+        return row | {"note": "no run has a value"}, pd.DataFrame()
     if runs.shape[1] < 2:
         return row | {"note": "it takes two numeric parameters that vary"}, pd.DataFrame()
     if min(np.count_nonzero((holds == side) & (held == part)) for side in (0, 1) for part in (0, 1)) < MIN_SIDE / 2:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import helmert
@@ -16,6 +17,7 @@ NODES = 2048
 DEGREES = {"normal": 7, "exponential": 5}  # Higher ones would explode in the tails.
 MAX_DEGREE = 16
 MAX_NAMED_LEVELS = 100
+MAX_CHECKED, MAX_LEVERAGE = 20_000, 1000  # An even design has a leverage of about 6.
 
 
 @dataclass(frozen=True)
@@ -123,3 +125,34 @@ class Coordinates:
                         f"the runs have '{axis.name}' only from {values.min():g} to {values.max():g}, which leaves out "
                         f"{beyond:.0%} of the range that the study gives it; narrow that range, or add runs."
                     )
+        self._require_crossed(self.points(columns)[:: len(values) // MAX_CHECKED + 1], self.points(typical))
+
+    def _require_crossed(self, run: Floats, typical: Floats) -> None:
+        """Refuse runs from which not even a quadratic in two parameters could be told across the space.
+
+        Cross-validation cannot see this, since the held-out settings share the flaw.
+        """
+        bases = [
+            [axis.basis(places)[:, :2] for axis, places in zip(self.axes, points.T, strict=True)]
+            for points in (run, typical)
+        ]
+        numbers = [n for n, axis in enumerate(self.axes) if len(axis.degrees)]
+        for chosen in [*combinations(numbers, 1), *combinations(numbers, 2)]:
+            seen, wanted = (
+                np.column_stack(
+                    [np.ones(len(own[0])), *(own[n] for n in chosen), np.prod([own[n][:, 0] for n in chosen], axis=0)]
+                )
+                for own in bases
+            )
+            gram = seen.T @ seen / len(seen) + 1e-8 * np.eye(seen.shape[1])
+            if np.trace(np.linalg.solve(gram, wanted.T @ wanted / len(wanted))) > MAX_LEVERAGE:
+                names = " and ".join(f"'{self.axes[n].name}'" for n in chosen)
+                if len(chosen) == 1:
+                    raise SwatheError(
+                        f"the runs have too few values of {names} to know it between them; list those as its levels."
+                    )
+                raise SwatheError(
+                    f"the runs do not vary {names} independently and together, as when parameters move one at "
+                    "a time or in "
+                    "step, so their effects cannot be told apart. Add runs from a design such as sobol."
+                )

@@ -47,9 +47,14 @@ def _estimate(plan: Plan, values: Floats, noise: Floats, same: np.ndarray | None
 def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -> Indices:
     """From the model's own runs, with the noise of each mean subtracted, and intervals by the bootstrap."""
     total, first = _estimate(plan, means, noise, same)
-    draws = np.random.default_rng(0).integers(len(means), size=(RESAMPLES if len(means) < 10_000 else 100, len(means)))
-    again = np.array([_estimate(plan, means[rows], noise[rows], same[rows])[0] for rows in draws])
-    low, high = np.quantile(np.nan_to_num(again, nan=0), [0.025, 0.975], axis=0)
+    random, again = np.random.default_rng(0), []
+    # Resampling rows does not renew the noise of a setting that many of them share, so that is drawn afresh.
+    shared = noise * (np.bincount(same.ravel())[same] > 1)
+    for _ in range(RESAMPLES if len(means) < 5000 else RESAMPLES // 2):
+        rows = random.integers(len(means), size=len(means))
+        shaken = means + np.sqrt(shared) * random.normal(size=same.max() + 1)[same]
+        again.append(_estimate(plan, shaken[rows], (noise + shared)[rows], same[rows])[0])
+    low, high = (np.quantile(np.nan_to_num(again, nan=end), 0.025 + 0.95 * end, axis=0) for end in (0, 1))
     return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), first], 0, 1))
 
 

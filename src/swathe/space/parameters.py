@@ -229,7 +229,7 @@ def read_parameter(given: object) -> Parameter:
     if isinstance(given, np.ndarray):
         return Levels(tuple(given.tolist()))
     if isinstance(given, Sequence) and not isinstance(given, str):
-        return Levels(tuple(given))
+        return Levels(tuple(level.item() if isinstance(level, np.generic) else level for level in given))
     raise SwatheError(
         f"expected a list of levels or {{min: ..., max: ...}}, not {given!r}; a constant goes under 'fixed'."
     )

@@ -58,7 +58,7 @@ class Catalogue:
 
     def _prediction(self, earlier: dict[str, Stage]) -> dict[str, Stage]:
         settings, folder = self.campaign.study.settings, self.campaign.folder
-        prediction, designs = settings.prediction, list(settings.designs)
+        prediction, designs = settings.prediction, settings.designs
         assert prediction
         train, tests = prediction.training_design(designs), prediction.test_designs(designs)
         code = package_digest("swathe.stages.prediction")

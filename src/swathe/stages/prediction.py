@@ -24,7 +24,7 @@ class _Inputs:
         self.campaign, self.study = campaign, campaign.study
         assert self.study.settings.prediction
         self.settings: PredictionSettings = self.study.settings.prediction
-        designs = list(self.study.settings.designs)
+        designs = self.study.settings.designs
         self.train, self.tests = self.settings.training_design(designs), self.settings.test_designs(designs)
         self.omissions: dict[str, Omissions] = {}
         self.everything = joined(list(self.blocks(self.train)))

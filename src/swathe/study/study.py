@@ -136,7 +136,7 @@ def load_study(path: Path) -> Study:
         _check_model(study)
         if settings.prediction:
             with at("prediction"):
-                settings.prediction.check(list(settings.designs), study.known_outputs, study.space)
+                settings.prediction.check(settings.designs, study.known_outputs, study.space)
         if settings.sensitivity:
             with at("sensitivity"):
                 settings.sensitivity.check(settings.designs, study.known_outputs, study.space)
@@ -188,7 +188,7 @@ def _check_model(study: Study) -> None:
                 "A table of runs made elsewhere is {kind: runs, path: ...}."
             )
         return
-    values = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
+    values: dict[str, list[Any]] = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
     keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in settings.fixed}
     if settings.derived:  # Their extremes are unknown, so a sample stands in.
         shares = np.random.default_rng(0).random((256, len(values)))
@@ -196,10 +196,10 @@ def _check_model(study: Study) -> None:
         values |= {name: sample[name][study.space.valid(sample)][:32].tolist() for name in settings.derived}
         keys |= {name: f"derived.{name}" for name in settings.derived}
     values |= {name: [value] for name, value in study.fixed_for_model.items()}
-    values |= {
-        name: list(paths.values()) + [v for v in values[name] if v not in paths and name in study.space.names]
-        for name, paths in study.inputs.files.items()
-    }
+    for name, paths in study.inputs.files.items():  # As paths, which tells them from plain text.
+        values[name] = (
+            [paths.get(value, value) for value in values[name]] if name in study.space.names else [*paths.values()]
+        )
     settings.model.check(values, keys, study.helpers)
     _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
     _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")

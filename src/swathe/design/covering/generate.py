@@ -49,6 +49,8 @@ def covering_array(
         log.warning("Left out row(s) %s of the file's test set, which break a constraint.", listed)
     rows = np.concatenate([given, tests[valid]])
     forbidden = np.concatenate([problem.no_rows, *map(problem.rows_of, excluded)])
+    if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
+        raise SwatheError("a row to extend is also excluded; drop it from one of the two.")
     if problem.negatives:  # A row with a negative level would mask what the others do, so they get rows of their own.
         kept = rows[problem.positive.valid(rows)]
         positive = generate(problem.positive, design.objective, seed, kept, forbidden)

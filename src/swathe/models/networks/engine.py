@@ -44,12 +44,12 @@ class Rank(NamedTuple):
 @inline
 def share_of(bits: uint64) -> float:
     """A uniform number between 0 and 1, from all but the lowest 24 bits."""
-    return (np.int64(bits >> uint64(24)) + 0.5) / 2.0**40  # type: ignore[return-value]
+    return (np.int64(bits >> uint64(24)) + 0.5) / 2.0**40
 
 
 @inline
 def second_share_of(bits: uint64) -> float:
-    return (np.int64(bits & uint64(2**24 - 1)) + 0.5) / 2.0**24  # type: ignore[return-value]
+    return (np.int64(bits & uint64(2**24 - 1)) + 0.5) / 2.0**24
 
 
 @inline
@@ -79,7 +79,7 @@ def deciding(rule: Compiled) -> Compiled:
                 state, key = np.int64(rank.states[node]), np.int64(part.keys[node])
                 exposure = float(rank.exposures[node]) if mixed < 0 else mixed
                 if key == IN_SEQUENCE:
-                    key, drawn = 2**32 + drawn, drawn + ((state == 1) | (state == 0) & (exposure > 0))
+                    key, drawn = np.int64(2**32 + drawn), drawn + ((state == 1) | (state == 0) & (exposure > 0))
                 after, restless = rule(law, node, state, exposure, part.degrees, word(stream, key))
                 rank.changes[end] = np.int64(node) << 2 | after
                 end += after != state

@@ -25,9 +25,9 @@ class NetworkModel(BuiltinModel):
     def _method_or_file(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, str | Path):
             return given if isinstance(given, Mapping) else tuple(given)
-        if given not in METHODS and not (given := folder_of(info.context) / given).is_file():
-            raise SwatheError(f"'{given.name}' is neither a method nor a file. {suggest(given.name, METHODS)}")
-        return given
+        if given not in METHODS and not (folder_of(info.context) / given).is_file():
+            raise SwatheError(f"'{given}' is neither a method nor a file. {suggest(given, METHODS)}")
+        return given if given in METHODS else folder_of(info.context) / given
 
     @property
     def label(self) -> str:

@@ -156,7 +156,7 @@ class Network:
             for number, worker in workers.items():
                 rule.advance(worker.part, worker.rank, laws[number], stream, step, worker.mixed_exposure(step))
 
-        totals = sum(worker.rank.totals for worker in workers.values())
+        totals = np.sum([worker.rank.totals for worker in workers.values()], axis=0)
         totals = self._comm.allreduce(totals) if self._comm else totals
         curve = np.diff(totals[:, 1], prepend=0) if rule.peak_of_new else totals[:, 1]
         outputs = {"final_size": 1 - totals[-1, 0] / self._nodes, "peak": curve.max(), "peak_step": curve.argmax()}
@@ -176,8 +176,8 @@ class Network:
         if (count := int(float(given))) > self._nodes:
             raise ImpossibleSettingError(f"initial: the graph has only {self._nodes:,} nodes, not {count:,}.")
         if params["initial_choice"] == "degree":
-            return np.sort(np.argsort(-self._graph.degrees, kind="stable")[:count])
-        return np.flatnonzero(engine.random_nodes(count, self._nodes, seed))
+            return np.sort(np.argsort(-self._graph.degrees, kind="stable")[:count]).astype(np.int32)
+        return np.flatnonzero(engine.random_nodes(count, self._nodes, seed)).astype(np.int32)
 
     def _exchange(self, workers: Mapping[int, _Worker], step: int) -> None:
         letters = {number: worker.letters(step) for number, worker in workers.items()}
