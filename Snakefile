@@ -26,4 +26,5 @@ rule all:
 include: RULES / "campaign.smk"
 include: RULES / "prediction.smk"
 include: RULES / "sensitivity.smk"
+include: RULES / "verification.smk"
 include: RULES / "report.smk"

@@ -114,6 +114,19 @@ class Project:
         def ranks(wildcards: Any, threads: int) -> int:
             return (self._execution(wildcards).ranks or self._slurm.ranks) if self._config.slurm else threads
 
+        return self._mpi_resources(ranks)
+
+    def part_threads(self, wildcards: Any) -> int:
+        return 1 if self._config.slurm else self._parts(wildcards, 0)
+
+    def part_resources(self) -> dict[str, Any]:
+        """A rank for each part of the graph, even where there are fewer cores."""
+        return self._mpi_resources(self._parts)
+
+    def _parts(self, wildcards: Any, threads: int) -> int:
+        return getattr(self._catalogues[wildcards.study].campaign.study.model, "parts", 1)
+
+    def _mpi_resources(self, ranks: Callable[[Any, int], int]) -> dict[str, Any]:
         def launcher(wildcards: Any, threads: int) -> str:
             # The Slurm executor refuses an MPI job of one task.
             return f"{self._config.launcher} -n {ranks(wildcards, threads)}" if ranks(wildcards, threads) > 1 else ""

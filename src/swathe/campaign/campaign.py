@@ -116,7 +116,13 @@ class Campaign:
         )
 
     @cached_property
+    def identity_digest(self) -> str:
+        """What goes into a run beside its design's row and the model."""
+        study = self.study
+        return digest(FORMAT, study.settings.seed, study.constants, study.file_contents, study.space.derived)
+
+    @cached_property
     def _run_digest(self) -> str:
-        study, settings = self.study, self.study.settings
-        identity = [FORMAT, self.lineage, settings.seed, study.constants, study.file_contents, study.space.derived]
-        return digest(identity, settings.outputs, settings.series, settings.execution.timeout, self.retries)
+        settings = self.study.settings
+        rules = [settings.outputs, settings.series, settings.execution.timeout]
+        return digest(self.identity_digest, self.lineage, rules, self.retries)

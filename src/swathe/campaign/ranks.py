@@ -116,6 +116,18 @@ def crew_of(ranks: int) -> Iterator[Crew | None]:
         list(crew.dismiss())
 
 
+@contextmanager
+def lockstep(ranks: int) -> Iterator[Any]:
+    """The communicator, for ranks that all do the same steps. An error on one ends them all."""
+    world = join_world(ranks)
+    try:
+        yield world
+    except BaseException:
+        if world:
+            _abort_on_exit()
+        raise
+
+
 def _abort_on_exit() -> None:
     """Leaving MPI in good order would wait for ranks that wait for this one."""
     from mpi4py.run import set_abort_status

@@ -83,6 +83,14 @@ def run_stage(campaign: "Campaign", name: str, stage: "Stage", cores: int) -> No
             from swathe.stages.sensitivity import analyse
 
             analyse(campaign, stage, cores)
+        case "faults" | "hardest" | "traces":
+            from swathe.stages import faults
+
+            {"faults": faults.search, "hardest": faults.choose, "traces": faults.trace}[kind](campaign, stage, cores)
+        case "learn" | "detector":
+            from swathe.stages import detector
+
+            (detector.learn if kind == "learn" else detector.summarise)(campaign, stage, cores)
         case "report":
             from swathe.stages.report import write_report
 

@@ -32,6 +32,8 @@ class Catalogue:
             stages |= self._prediction(stages)
         if self.campaign.study.settings.sensitivity:
             stages["sensitivity"] = self._sensitivity(stages)
+        if self.campaign.study.settings.verification:
+            stages |= self._detector(stages)
         return stages | {"report": self._report(stages)}
 
     def stamp(self, name: str) -> Path:
@@ -98,6 +100,42 @@ class Catalogue:
             [self.campaign.folder / "sensitivity" / f"{name}.csv" for name in SENSITIVITY_TABLES],
             [stage.outputs[0] for stage in runs],
         )
+
+    def _detector(self, earlier: dict[str, Stage]) -> dict[str, Stage]:
+        campaign, settings = self.campaign, self.campaign.study.settings
+        assert settings.verification
+        own, folder, work = settings.verification.detector, campaign.folder / "verification", campaign.folder / "work"
+        design = earlier[f"design-{own.chosen_design(settings.designs)}"]
+        basis = [package_digest("swathe.stages.faults"), design.digest, campaign.identity_digest, campaign.fingerprint]
+        searched = digest(basis, own.faults, own.search_runs, own.search_jobs)
+        stages = {
+            f"faults-{job}": Stage(searched, [work / "faults" / f"{job}.parquet"], design.outputs)
+            for job in range(own.search_jobs)
+        }
+        hardest = Stage(
+            digest(searched, own.hardest, own.withheld),
+            [folder / "hardest.csv", folder / "curves.csv"],
+            [*design.outputs, *(stage.outputs[0] for stage in stages.values())],
+        )
+        chosen, traced = [*design.outputs, hardest.outputs[0]], digest(hardest.digest, own.runs)
+        traces = {
+            f"traces-{slot}": Stage(
+                traced, [folder / "traces" / str(slot) / f"{side}.parquet" for side in ("correct", "faulty")], chosen
+            )
+            for slot in range(own.hardest + own.withheld)
+        }
+        learnt = digest(traced, package_digest("swathe.stages.detector"), own.frames, own.image_size, own.candidates)
+        lessons = {
+            f"learn-{order}": Stage(
+                learnt,
+                [work / "detector" / order / name for name in ("folds.csv", "picture.csv")],
+                [*chosen, *(path for stage in traces.values() for path in stage.outputs)],
+            )
+            for order in own.orders
+        }
+        results = [path for stage in lessons.values() for path in stage.outputs]
+        summary = Stage(digest(learnt, own.orders), [folder / "scores.csv", folder / "pictures.csv"], results)
+        return stages | {"hardest": hardest} | traces | lessons | {"detector": summary}
 
     def _report(self, earlier: dict[str, Stage]) -> Stage:
         pages = sorted((PACKAGE_ROOT / "swathe" / "report" / "templates").iterdir())

@@ -16,6 +16,7 @@ from swathe.expressions import Columns
 from swathe.learning.omissions import Omissions
 from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
+from swathe.report.detector import detector_section
 from swathe.report.drawing import styled
 from swathe.report.page import Section, write_page
 from swathe.report.prediction import prediction_section
@@ -47,6 +48,8 @@ def _analyses(campaign: Campaign, facts: dict[str, DesignFacts]) -> Iterator[Sec
     if own := settings.sensitivity:
         runs = {name: facts[name].outputs for name in (own.chosen_design(settings.designs), own.baseline) if name}
         yield sensitivity_section(read_results(campaign.folder / "sensitivity"), runs)
+    if settings.verification:
+        yield detector_section(read_results(campaign.folder / "verification"))
 
 
 def _series(campaign: Campaign) -> Iterator[Section]:

@@ -62,12 +62,13 @@ def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd
         yield held.to_pandas()
 
 
+def read_result(path: Path) -> pd.DataFrame:
+    """A table as it was before `write_table`."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=["", "nan"])
+    for name in TEXT_COLUMNS.intersection(table.columns):
+        table[name] = table[name].fillna("").map(unguard_text).astype(str)
+    return table
+
+
 def read_results(folder: Path) -> dict[str, pd.DataFrame]:
-    """An analysis's tables by name, as they were before `write_table`."""
-    tables = {}
-    for path in folder.glob("*.csv"):
-        table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=["", "nan"])
-        for name in TEXT_COLUMNS.intersection(table.columns):
-            table[name] = table[name].fillna("").map(unguard_text).astype(str)
-        tables[path.stem] = table
-    return tables
+    return {path.stem: read_result(path) for path in folder.glob("*.csv")}

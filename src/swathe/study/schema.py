@@ -12,6 +12,7 @@ from swathe.models.series import SeriesSettings
 from swathe.prediction.settings import PredictionSettings
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
 from swathe.sensitivity.settings import SensitivitySettings
+from swathe.verification.settings import VerificationSettings
 
 MAX_FAILED_SHARE = 0.2
 
@@ -63,4 +64,5 @@ class StudyFile(SpaceFile):
     max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
     prediction: PredictionSettings | None = None
+    verification: VerificationSettings | None = None
     sensitivity: SensitivitySettings | None = None

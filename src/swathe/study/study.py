@@ -140,6 +140,9 @@ def load_study(path: Path) -> Study:
         if settings.sensitivity:
             with at("sensitivity"):
                 settings.sensitivity.check(settings.designs, study.known_outputs, study.space)
+        if settings.verification:
+            with at("verification.detector"):
+                settings.verification.detector.check(settings.designs, settings.model)
     return study
 
 

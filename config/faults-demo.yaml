@@ -1,0 +1,19 @@
+# A very small trial of the fault detector.
+model: {builtin: sir, parts: 2}
+fixed: {nodes: 200, steps: 30, initial: 4}
+parameters:
+  graph: [small_world]
+designs:
+  topologies: {kind: factorial}
+
+verification:
+  detector:
+    faults: {lost_edges: [0.5, 1], scaled_rate: [0.5]}
+    hardest: 3
+    withheld: 0
+    runs: 10
+    search_runs: 5
+    search_jobs: 1
+    frames: 5
+    orders: [original, PCA]
+    candidates: 2

@@ -1,0 +1,106 @@
+"""The section on the paper's detector of faults."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgb
+from scipy.special import stdtrit
+
+from swathe.report.drawing import COLOURS, GREY, dots, finish, label_rows, panels, rows_height, series_style, short
+from swathe.report.page import Block, Picture, Section, Table
+from swathe.report.words import listed
+
+MEASURES = ["accuracy", "precision", "recall", "f1"]
+PAINTS = {"green": "#0072B2", "yellow": "#F0E442", "red": "#D55E00"}  # Blue stands in for the paper's green.
+
+
+def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
+    scores, ranked = tables["scores"], tables["hardest"]
+    kept = ranked.dropna(subset="slot").sort_values("slot")
+    answers = [
+        f"Of {len(ranked):,} faulty configurations, {(ranked['changed_runs'] == 0).sum():,} change no trace. "
+        "The detector "
+        f"learnt from the {(~kept['withheld']).sum()} whose mean curves are nearest the correct ones, and "
+        f"{kept['withheld'].sum()} with a resolution fault were withheld."
+    ]
+    for test, rows in scores.groupby("test", sort=False):
+        answers.append(
+            f"{'On the withheld kind of fault' if test == 'withheld' else 'On unseen configurations'}, it "
+            "tells a faulty "
+            f"picture from a correct one with an accuracy of {rows['accuracy'].min():.1%} to "
+            f"{rows['accuracy'].max():.1%}, "
+            "by order and learner. Guessing gives 50%."
+        )
+    if len(others := scores[(scores["order"] != "original") & (scores["test"] == "in sample")].dropna(subset="gain")):
+        clear = others[
+            others["gain"].abs() > stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
+        ]
+        named = [f"{row.order} with the {row.learner} ({100 * row.gain:+.1f} points)" for row in clear.itertuples()]
+        answers.append(
+            f"Reordering mattered for {listed(named)}." if named else "No reordering made a clear difference."
+        )
+    caption = (
+        "Means over the outer folds. Gain is the accuracy less that of the original order; errors are standard errors."
+    )
+    blocks: list[Block] = [
+        _scores(scores),
+        Table(caption, scores, [*MEASURES, "gain", "accuracy_error", "gain_error"], folded=True),
+        _distances(ranked),
+        _curves(tables["curves"], kept.set_index("slot")),
+        Table("The configurations kept.", kept[["slot", "values", "fault", "distance", "changed_runs"]], folded=True),
+        _pictures(tables["pictures"]),
+    ]
+    return Section("Fault detector", answers, blocks)
+
+
+def _scores(scores: pd.DataFrame) -> Picture:
+    orders, tests = list(scores["order"].unique()), list(scores["test"].unique())
+    axes = panels(4 * len(tests), rows_height(len(orders)) + 0.2, sharex=True, sharey=True)
+    for own, (test, measure) in zip(axes, ((test, measure) for test in tests for measure in MEASURES), strict=True):
+        own.axvline(0.5, color=GREY, linewidth=0.8)
+        for number, (learner, rows) in enumerate(scores[scores["test"] == test].groupby("learner")):
+            dots(own, rows.set_index("order")[measure].reindex(orders), learner, number, 2)
+        own.set(title=f"{test}: {measure}", xlim=(-0.03, 1.03))
+        label_rows(own, orders)
+    return finish(axes, "Scores on single pictures, with faulty as the positive class, in nested cross-validation.")
+
+
+def _distances(ranked: pd.DataFrame) -> Picture:
+    [axes], ranked = panels(1, 2.8, width=7), ranked[ranked["changed_runs"] > 0].reset_index()
+    kept = ranked["slot"].notna()
+    groups = {"kept": kept & ~ranked["withheld"], "withheld": kept & ranked["withheld"], "others": ~kept}
+    for number, (label, rows) in enumerate(groups.items()):
+        axes.plot(1 + ranked.index[rows], ranked["distance"][rows], ls="", ms=3.5, label=label, **series_style(number))
+    axes.set(xlabel="configuration, by rank", ylabel="distance between mean curves")
+    return finish([axes], "How far each fault moves the mean shares of nodes in each state (root mean square).")
+
+
+def _curves(curves: pd.DataFrame, kept: pd.DataFrame) -> Picture:
+    axes = panels(curves["slot"].nunique(), 2.8, width=10.4, sharey=True)
+    for own, (slot, rows) in zip(axes, curves.groupby("slot"), strict=True):
+        for side, colour, line in (("correct", COLOURS[0], "-"), ("faulty", COLOURS[5], "--")):
+            mean, deviation = rows[f"{side}_mean"], rows[f"{side}_sd"]
+            own.plot(rows["step"], mean, line, color=colour, label=side)
+            own.fill_between(rows["step"], mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
+        own.set(title=f"{short(kept['values'][slot], 70)}\n{short(kept['fault'][slot], 70)}", xlabel="step")
+    axes[0].set_ylabel("share of nodes in state 1")
+    return finish(axes, "The hardest and the easiest fault kept: means and deviations of runs with the same seeds.")
+
+
+def _pictures(pictures: pd.DataFrame) -> Picture:
+    groups = list(pictures.groupby("order", sort=False))
+    axes = panels(len(groups), 2.2, across=5, width=0.4 + 2 * len(groups))
+    for own, (order, rows) in zip(axes, groups, strict=True):
+        size, counts = int(rows["size"].iloc[0]), rows[list(PAINTS)].to_numpy(float)
+        image, (down, across) = np.zeros((size, size, 3)), np.divmod(rows["pixel"].to_numpy(), size)
+        image[down, across] = image[across, down] = (
+            counts / counts.sum(axis=1)[:, None] @ list(map(to_rgb, PAINTS.values()))
+        )
+        own.imshow(image.clip(0, 1), interpolation="nearest")
+        own.set(title=f"{order}, ME {rows['effectiveness'].iloc[0]:,}", xticks=[], yticks=[])
+    return finish(
+        axes,
+        "One step's adjacency matrix in each order. Blue: both ends untouched. Red: an end is spreading, or both have "
+        "failed. Yellow: the other edges. ME is the measure of effectiveness.",
+    )

@@ -1,0 +1,64 @@
+"""The stages that learn to tell faulty pictures from correct ones."""
+
+import numpy as np
+import pandas as pd
+
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.trace_files import read_traces
+from swathe.models.networks.simulation import graph_for
+from swathe.stages.faults import Configurations, slots_in
+from swathe.stages.stage import Stage
+from swathe.stages.tables import read_result
+from swathe.tables import write_table
+from swathe.verification import images
+from swathe.verification.detector import MEASURES, Examples, detect
+from swathe.verification.orders import effectiveness, order_of
+
+SHOWN_SIZE = 100
+
+
+def learn(campaign: Campaign, stage: Stage, cores: int) -> None:
+    found, slots, method = Configurations(campaign), slots_in(stage), stage.outputs[0].parent.name
+    settings, seed = found.settings, campaign.study.settings.seed % 2**31
+    palette = images.FAILING if found.model.builtin == "cascade" else images.SPREADING
+    graphs = {setting: graph_for(found.model.accepted(found.params(setting))) for setting in slots["setting"].unique()}
+    orders = {graph: order_of(graph, method, seed) for graph in graphs.values()}
+    pixels = {graph: images.pixels_of(graph, order, settings.image_size) for graph, order in orders.items()}
+    lit = np.unique(np.concatenate(list(pixels.values())))  # The others are black in every picture.
+
+    files, parts = {(int(path.parent.name), path.stem): path for path in stage.inputs[2:]}, []
+    for slot, setting in slots["setting"].items():
+        graph = graphs[setting]
+        for side in ("correct", "faulty"):
+            for trace in read_traces(files[slot, side]):
+                steps = images.frame_steps(trace.shape[0] - 1, settings.frames)
+                features = images.pictures(graph, trace, palette, np.searchsorted(lit, pixels[graph]), len(lit), steps)
+                parts.append((features, np.full(len(steps), side == "faulty"), np.full(len(steps), slot)))
+    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    known = examples.slots < settings.hardest
+    scores = detect(examples.take(known), examples.take(~known), settings.candidates, seed, cores)
+    write_table(scores.assign(order=method), stage.outputs[0])
+
+    graph, trace = graphs[slots["setting"][0]], next(read_traces(files[0, "correct"]))
+    size, busiest = (
+        min(SHOWN_SIZE, graph.node_count),
+        int(np.bincount(trace.steps[trace.steps > 0], minlength=1).argmax()),
+    )
+    counts = images.pictures(graph, trace, palette, images.pixels_of(graph, orders[graph], size), size**2, [busiest])
+    shown = pd.DataFrame(counts.reshape(-1, 3), columns=["green", "yellow", "red"]).assign(order=method, size=size)
+    shown = shown.assign(pixel=shown.index, effectiveness=effectiveness(graph, orders[graph]))
+    write_table(shown[counts.reshape(-1, 3).any(axis=1)], stage.outputs[1])
+
+
+def summarise(campaign: Campaign, stage: Stage, cores: int) -> None:
+    folds, pictures = (pd.concat(map(read_result, stage.inputs[first::2]), ignore_index=True) for first in (0, 1))
+    keys = ["learner", "test", "fold"]
+    original = (
+        folds[folds["order"] == "original"].set_index(keys)["accuracy"].reindex(pd.MultiIndex.from_frame(folds[keys]))
+    )
+    groups = folds.assign(gain=folds["accuracy"] - original.to_numpy()).groupby(
+        ["order", "learner", "test"], sort=False
+    )
+    means, errors = groups[[*MEASURES, "gain"]].mean(), groups[["accuracy", "gain"]].sem().add_suffix("_error")
+    write_table(means.join(errors).assign(folds=groups.size()).reset_index(), stage.outputs[0])
+    write_table(pictures, stage.outputs[1])

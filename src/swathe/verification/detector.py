@@ -1,0 +1,68 @@
+"""The paper's classifiers of single pictures, scored by nested cross-validation over configurations."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import accuracy_score, precision_recall_fscore_support
+from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, ParameterSampler
+from sklearn.tree import DecisionTreeClassifier
+
+FOLDS = 5
+MEASURES = ["accuracy", "precision", "recall", "f1"]
+SHARED_GRID: dict[str, list[Any]] = {
+    "max_depth": [3, 5, 7, None],
+    "min_samples_split": [10, 25, 50],  # Table 1 also has 1 and None, which scikit-learn refuses.
+    "criterion": ["gini", "entropy"],
+    "min_samples_leaf": [1, 2, 5, 10],
+    "max_features": ["sqrt", "log2"],
+    "min_impurity_decrease": [0.0, 0.01, 0.05, 0.1],
+}
+LEARNERS = {
+    "tree": (DecisionTreeClassifier, SHARED_GRID | {"splitter": ["best", "random"]}),
+    "forest": (RandomForestClassifier, SHARED_GRID | {"n_estimators": [25, 50, 75, 100]}),
+}
+
+
+class Examples(NamedTuple):
+    """A slot is a faulty configuration with its matching correct runs."""
+
+    features: NDArray[np.float32]
+    faulty: NDArray[np.bool_]
+    slots: NDArray[np.int64]
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return Examples(*(part[rows] for part in self))
+
+
+def splits(slots: NDArray[np.int64], seed: int) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    folds = GroupKFold(min(FOLDS, len(np.unique(slots))), shuffle=True, random_state=seed)
+    yield from folds.split(slots, groups=slots)
+
+
+def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int, cores: int) -> pd.DataFrame:
+    """For each learner and outer fold, the scores on its held-out slots and on the withheld kind of fault."""
+    rows = []
+    for name, (learner, grid) in LEARNERS.items():
+        count = len(ParameterGrid(grid))
+        sampled = ParameterSampler(
+            grid, count if isinstance(candidates, str) else min(candidates, count), random_state=seed
+        )
+        options = [{key: [value] for key, value in settings.items()} for settings in sampled]
+        for fold, (taught, held) in enumerate(splits(known.slots, seed)):
+            training = known.take(taught)
+            search = GridSearchCV(
+                learner(random_state=seed), options, cv=list(splits(training.slots, seed)), n_jobs=cores
+            )
+            search.fit(training.features, training.faulty)
+            for test, examples in (("in sample", known.take(held)), ("withheld", withheld)):
+                if len(examples.faulty):
+                    called = search.predict(examples.features)
+                    scores = precision_recall_fscore_support(
+                        examples.faulty, called, average="binary", zero_division=np.nan
+                    )
+                    rows.append((name, test, fold, accuracy_score(examples.faulty, called), *scores[:3]))
+    return pd.DataFrame(rows, columns=["learner", "test", "fold", *MEASURES])

@@ -1,0 +1,61 @@
+"""The `verification` section of a study file."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swathe.design.settings import Design, Runs
+from swathe.errors import SwatheError, suggest
+from swathe.models.base import Model
+from swathe.models.networks.fault import Fault
+from swathe.models.networks.model import NetworkModel
+from swathe.schema import Count, Number, OneOrMore, Section, Whole, at
+
+Order = Literal["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
+ORDERS: list[Order] = ["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
+MAX_FAULTS = 10_000
+
+
+class DetectorSettings(Section):
+    """The pipeline of Wozniak, Liang, Phan and Giabbanelli (2022)."""
+
+    faults: Annotated[dict[str, OneOrMore[Number]], Field(min_length=1)]  # The strengths to try, beside 0.
+    design: str | None = None
+    hardest: Annotated[Whole, Field(ge=3, le=1000)] = 25
+    withheld: Annotated[Whole, Field(ge=0, le=1000)] = 10
+    runs: Annotated[Count, Field(le=10_000)] = 20
+    search_runs: Annotated[Count, Field(le=10_000)] = 20
+    search_jobs: Annotated[Count, Field(le=1000)] = 4
+    frames: Count = 50
+    image_size: Count = 16
+    orders: Annotated[OneOrMore[Order], Field(min_length=1)] = ORDERS
+    candidates: Count | Literal["all"] = 10
+
+    @property
+    def grid(self) -> list[Fault]:
+        options = [sorted({0, *strengths}) for strengths in self.faults.values()]
+        faults = (Fault.model_validate(dict(zip(self.faults, own, strict=True))) for own in product(*options))
+        return [fault for fault in faults if fault.strengths]
+
+    def chosen_design(self, designs: Mapping[str, Design]) -> str:
+        return self.design or next(iter(designs))
+
+    def check(self, designs: Mapping[str, Design], model: Model | None) -> None:
+        if not isinstance(model, NetworkModel) or model.parts < 2 or model.fault.strengths:
+            raise SwatheError(
+                "this needs a network model in parts and without a fault, such as {builtin: sir, parts: 4}."
+            )
+        if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
+            raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+        with at("faults"):
+            if math.prod(len({0, *own}) for own in self.faults.values()) > MAX_FAULTS:
+                raise SwatheError(f"these make more than {MAX_FAULTS:,} combinations; list fewer strengths.")
+            if not self.grid:
+                raise SwatheError("give a strength that is not 0.")
+
+
+class VerificationSettings(Section):
+    detector: DetectorSettings
