@@ -15,7 +15,6 @@ def run(params, seed):
     while time.perf_counter() < end: pass
     return {"y": 0}
 """
-STAMPING = "import time\ndef run(params, seed): return {'y': time.time()}"
 BUGS = {
     "model": "heatbugs",
     "fixed": {"bug_count": 200, "ticks": 2000},
@@ -29,7 +28,7 @@ def own(low=0, high=1):
 
 
 def chunk(study, size, ranks, model="", plan=False):
-    """The job's seconds, its runs, when it began, and the core-hours planned."""
+    """The job's seconds, its runs, the wait for the first, and the core-hours planned."""
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(folder, study | {"designs": {"main": {"kind": "random", "size": size, "chunks": 1}}}, model)
         command = ["swathe", "plan", bench.path, "--results", bench.results, "--pilot-seconds", "3"]
@@ -37,17 +36,16 @@ def chunk(study, size, ranks, model="", plan=False):
         bench.stage("design-main"), bench.schedule()
         began, (seconds, _) = time.time(), bench.chunk(ranks)
         bench.stage("runs-main")
-        return seconds, pd.read_parquet(bench.campaign.table("runs", "main")), began, float(planned)
+        wait = next(bench.results.glob("*/store/*/runs/*/works")).stat().st_mtime - began
+        return seconds, pd.read_parquet(bench.campaign.table("runs", "main")), wait, float(planned)
 
 
 if __name__ == "__main__":
     print(f"swathe --help: {min(timed('swathe', '--help')[0] for _ in range(3)):.2f} s")
     dry = ["snakemake", "-n", "--quiet", "all", "--config", "studies=config/heatbugs-paper.yaml"]
     print(f"Dry run of the paper's study: {timed(*dry, cwd=CHECKOUT)[0]:.1f} s")
-    _, runs, began, _ = chunk(own(), 2, 2, STAMPING)
-    print(f"From launch to the first run of a Python model, 2 ranks: {runs['y'].min() - began:.2f} s")
-    chunk(BUGS, 2, 2)
-    print(f"A whole job of two Heatbugs runs, 2 ranks: {chunk(BUGS, 2, 2)[0]:.2f} s")
+    chunk(BUGS, 2, 2)  # Compiles the kernel.
+    print(f"From launch to the first finished Heatbugs run, 2 ranks: {chunk(BUGS, 2, 2)[2]:.2f} s")
     print(f"A trivial run, start-up included: {chunk(own(), 1_000_000, 1, TRIVIAL)[0]:.1f} us")
     seconds, runs, _, _ = chunk(own(0.002, 0.2), 1500, 2, UNEVEN)
     print(f"Efficiency of 2 ranks on runs of 2 to 200 ms, start-up included: {runs['x'].sum() / 2 / seconds:.1%}")

@@ -64,6 +64,7 @@ def test_what_is_dropped_is_reported(project):
         *("1 self-loop(s) dropped", "1 duplicate edge(s) dropped", "1 edge(s) listed in both directions kept once"),
         "'column 3' ignored",
     )
+    assert "such as 'BO' and 'Bo'" in swathe.read_graph(nx.Graph([("Bo", "Al"), ("Al", "BO")])).notes[0]
     assert swathe.read_graph(nx.DiGraph([(0, 1, {"weight": 2})])).notes == ("directions ignored", "weights ignored")
 
 

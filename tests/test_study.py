@@ -9,6 +9,8 @@ from swathe import SwatheError
 from swathe.config import Slurm, read_config
 from swathe.design.settings import KINDS
 from swathe.expressions import evaluate, parse
+from swathe.models.networks.fault import Fault
+from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
 from swathe.models.series import Reduction, SeriesSettings
 from swathe.prediction.settings import OutcomeSettings, PredictionSettings
@@ -16,6 +18,7 @@ from swathe.sensitivity.settings import SensitivitySettings
 from swathe.space.parameters import Range
 from swathe.study.schema import Execution, StudyFile
 from swathe.study.study import load_study
+from swathe.verification.settings import DetectorSettings
 
 HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
 MISTAKES = [
@@ -101,6 +104,8 @@ def test_comparisons_use_decimal_arithmetic():
         ("prediction", [PredictionSettings, OutcomeSettings]),
         ("sensitivity", [SensitivitySettings]),
         ("clusters", [Slurm]),
+        ("networks", [Fault, NetworkModel]),
+        ("detector", [DetectorSettings]),
     ],
 )
 def test_the_docs_name_every_key(page, sections):

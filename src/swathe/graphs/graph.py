@@ -1,5 +1,7 @@
 """A simple undirected graph whose nodes have numbers and keep their names."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -101,4 +103,9 @@ def graph_of(
         "one-way edge(s) made undirected": max(-merged, 0),
     }
     counted = [f"{number:,} {what}" for what, number in found.items() if number]
+    if names.dtype.kind == "U":
+        plain_names = [unicodedata.normalize("NFKC", name).casefold().strip(". ") for name in names.tolist()]
+        if (most := Counter(plain_names).most_common(1)[0])[1] > 1:
+            alike = " and ".join(f"'{name}'" for name in names[np.array(plain_names) == most[0]][:2])
+            counted.append(f"nearly equal names, such as {alike}, kept as different nodes")
     return Graph(both.indptr.astype(np.int32), both.indices.astype(np.int32), names, (*counted, *notes))

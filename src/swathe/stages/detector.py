@@ -60,5 +60,7 @@ def summarise(campaign: Campaign, stage: Stage, cores: int) -> None:
         ["order", "learner", "test"], sort=False
     )
     means, errors = groups[[*MEASURES, "gain"]].mean(), groups[["accuracy", "gain"]].sem().add_suffix("_error")
+    # Folds share most of their training data, which a plain standard error ignores (Nadeau and Bengio, 2003).
+    errors = errors.mul(np.sqrt(1 + groups.size() / (groups.size() - 1)), axis=0)
     write_table(means.join(errors).assign(folds=groups.size()).reset_index(), stage.outputs[0])
     write_table(pictures, stage.outputs[1])
