@@ -96,8 +96,8 @@ def runs_section(designs: Sequence[DesignFacts]) -> Section:
     runs, failed = statuses.total(), statuses.total() - statuses["ok"]
     cost = f" They took {duration(seconds)} of one core, {duration(seconds / runs)} a run." if seconds else ""
     answers = [
-        f"There are {runs:,} runs at {sum(d.rows for d in designs):,} "
-        f"settings{'' if failed else ', and none failed'}.{cost}"
+        f"There are {runs:,} run(s) at {sum(d.rows for d in designs):,} "
+        f"setting(s){'' if failed else ', and none failed'}.{cost}"
     ]
     section = Section("Runs", answers, [Table("Runs by status.", table)])
     omissions = pd.concat({d.name: d.omissions for d in designs}, names=["design"]).reset_index(0)

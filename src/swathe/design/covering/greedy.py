@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from swathe.bits import lowest_bit
 from swathe.design.covering.solver import (
@@ -60,7 +61,7 @@ def grow(solver: Solver, sets: Rows, start: Rows, latitude: float) -> Rows:
     Each level's worth to a row is raised at random by up to the share `latitude`, which trades rows for spread.
     """
     rows, sizes = start.copy(), solver.variables[:, SIZE].copy()
-    for column in np.unique(sets[:, -1]).tolist():
+    for column in tqdm(np.unique(sets[:, -1]).tolist(), "covering", unit="column", delay=2, leave=False, disable=None):
         ending = sets[sets[:, -1] == column]
         first_prefix = np.concatenate([[0], np.cumsum(np.prod(sizes[ending[:, :-1]], axis=1))])
         needed = np.empty((first_prefix[-1], solver.variables[column, WORDS]), uint64)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from swathe.bits import lowest_bit
 from swathe.design.covering.solver import (
@@ -42,7 +43,8 @@ from swathe.streams import draw
 MAX_ROWS = 2**16 - 1  # A tuple's count and owner share 32 bits.
 MAX_TUPLES = 2**27
 MAX_UNCOVERED = 2**14
-UNCOVERED, STEP, EFFORT = range(3)  # Entries of `State.counters`.
+UNCOVERED, STEP, EFFORT, DROPPED = range(4)  # Entries of `State.counters`.
+SLICES = 100
 FAR_ROWS = 6  # Tried at random where no row is one cell away from a tuple.
 WEIGHT_ODDS = 10  # One fruitless step in this many raises a weight; more often, and large levels suffer.
 WORST = -(2**62)
@@ -81,7 +83,10 @@ def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, e
         return rows
     best, kept = rows.copy(), np.ones(len(rows), bool)
     _start(solver, state, frozen)
-    _search(solver, state, best, kept, frozen, max(floor, frozen), effort)
+    with tqdm(range(SLICES), desc="searching", unit="%", delay=2, leave=False, disable=None) as slices:
+        for done in slices:  # Between slices, the bar moves and Ctrl-C is heard.
+            if _search(solver, state, best, kept, frozen, max(floor, frozen), effort * (done + 1) // SLICES):
+                break
     return best[kept]
 
 
@@ -118,7 +123,7 @@ def _state_of(solver: Solver, sets: Rows, rows: Rows, excluded: Words) -> State 
         np.zeros((first_level[-1], len(rows) // 64 + 1), uint64),
         first_level,
         np.zeros((MAX_UNCOVERED, 2 + sets.shape[1]), np.int64),
-        np.zeros(3, np.int64),
+        np.array([0, 0, 0, -1]),
         excluded,
     )
 
@@ -138,19 +143,20 @@ def _redraw(solver: Solver, state: State, frozen: int, column: int, odds_up_to: 
 @kernel
 def _search(
     solver: Solver, state: State, best: Rows, kept: NDArray[np.bool_], frozen: int, floor: int, effort: int
-) -> None:
-    count, dropped = len(best), -1
+) -> bool:
+    """Go on until this much effort has been spent in all. Returns whether the floor is reached."""
     move = Move(np.empty(MAX_UNCOVERED, np.int64), best[0].copy(), best[0].copy(), np.zeros(1, np.int64))
     while state.counters[EFFORT] < effort and state.counters[UNCOVERED] < MAX_UNCOVERED:
         if state.counters[UNCOVERED]:
             _step(solver, state, move)
             continue
-        if dropped >= 0:
-            kept[dropped], count = False, count - 1
-        dropped = _keep_and_choose(state, best, kept, frozen)
-        if count <= floor:
-            return
-        _drop(state, dropped)
+        if state.counters[DROPPED] >= 0:
+            kept[state.counters[DROPPED]] = False
+        state.counters[DROPPED] = _keep_and_choose(state, best, kept, frozen)
+        if np.count_nonzero(kept) <= floor:
+            return True
+        _drop(state, state.counters[DROPPED])
+    return False
 
 
 @kernel
