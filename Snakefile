@@ -1,4 +1,4 @@
-from swathe.stages.catalogue import PREDICTION_TABLES, SENSITIVITY_TABLES
+from swathe.stages.catalogue import PREDICTION_TABLES, SENSITIVITY_TABLES, VERDICT_TABLES
 from swathe.workflow import RULES, Project
 
 

@@ -18,7 +18,7 @@ from swathe.sensitivity.settings import SensitivitySettings
 from swathe.space.parameters import Range
 from swathe.study.schema import Execution, StudyFile
 from swathe.study.study import load_study
-from swathe.verification.settings import DetectorSettings
+from swathe.verification.settings import CompareSettings, DetectorSettings
 
 HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
 MISTAKES = [
@@ -106,6 +106,7 @@ def test_comparisons_use_decimal_arithmetic():
         ("clusters", [Slurm]),
         ("networks", [Fault, NetworkModel]),
         ("detector", [DetectorSettings]),
+        ("verification", [CompareSettings]),
     ],
 )
 def test_the_docs_name_every_key(page, sections):

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from swathe.api.covering import coverage as coverage
     from swathe.api.prediction import predict as predict
     from swathe.api.sensitivity import sensitivity_indices as sensitivity_indices
+    from swathe.api.verification import verify as verify
     from swathe.errors import SwatheError as SwatheError
     from swathe.graphs.reading import read_graph as read_graph
     from swathe.models.registry import partitioned as partitioned
@@ -26,6 +27,7 @@ _HOMES = {
     "read_graph": "swathe.graphs.reading",
     "predict": "swathe.api.prediction",
     "sensitivity_indices": "swathe.api.sensitivity",
+    "verify": "swathe.api.verification",
     "simulate": "swathe.models.registry",
 }
 __all__ = list(_HOMES)

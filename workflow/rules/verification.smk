@@ -98,3 +98,40 @@ rule summarise_detector:
     shell:
         "swathe stage detector {input.study:q} {input.stamp:q} --results {params.results:q}"
         " --cores {threads} 2>&1 | tee {log:q}"
+
+
+rule trace_side:
+    """Run one of the two simulators to be compared."""
+    input:
+        unpack(project.inputs("side-{stage}")),
+    output:
+        project.path("verification/sides/{stage}.parquet"),
+    log:
+        project.path("logs/side-{stage}.log"),
+    conda:
+        ENVIRONMENT
+    threads: project.analysis_threads()
+    resources:
+        **project.analysis_resources(),
+    params:
+        results=lambda wildcards: project.results,
+    shell:
+        "swathe stage side {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+
+
+rule compare_sides:
+    """Test whether the two simulators are the same model."""
+    input:
+        unpack(project.inputs("compare")),
+    output:
+        [project.path(f"verification/{name}.csv") for name in VERDICT_TABLES],
+    log:
+        project.path("logs/compare.log"),
+    conda:
+        ENVIRONMENT
+    resources:
+        **project.analysis_resources(),
+    params:
+        results=lambda wildcards: project.results,
+    shell:
+        "swathe stage compare {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"

@@ -25,22 +25,10 @@ def write_traces(path: Path, traces: Iterable[tuple[int, Trace]], provenance: di
     }
     with replacing(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd", **options) as file:
         for run, trace in traces:
-            steps, nodes, states = _rows(trace)
+            steps, nodes, states = trace.rows()
             file.write_table(
                 pa.table([np.full(len(steps), run), steps, nodes, states], schema), row_group_size=len(steps)
             )
-
-
-def _rows(trace: Trace) -> list[np.ndarray]:
-    """Every node at step 0, then the changes, and at least one row at the last step, so that the rows say it all."""
-    last, later = trace.shape[0] - 1, trace.steps > 0
-    first = [np.zeros(trace.shape[1], np.int32), np.arange(trace.shape[1]), next(trace.frames())]
-    closing = [[last], [0], np.append(np.uint8(0), trace.states[trace.nodes == 0])[-1:]]
-    parts = [first, [own[later] for own in (trace.steps, trace.nodes, trace.states)]]
-    return [
-        np.concatenate(column)
-        for column in zip(*parts, *[closing] * int(trace.steps.max(initial=0) < last), strict=True)
-    ]
 
 
 def read_traces(path: Path) -> Iterator[Trace]:

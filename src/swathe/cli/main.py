@@ -89,6 +89,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--cores", type=int, metavar="N", help="default: all")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where indices.csv and the other tables go")
 
+    add = command("verify", "verifications", "Test whether two simulators are the same model. Exits 0 if so, 1 if not.")
+    add("graph", type=Path)
+    add("reference", type=Path, help="the trusted simulator's traces: .npy, or a table of run, step, node and state")
+    add("candidate", type=Path, help="the new simulator's traces")
+    add("--partition", type=Path, metavar="TABLE", help="the columns node and rank")
+    add("--level", type=float, default=0.05, help="the chance of a false alarm (default: 0.05)")
+    add("--independent", action="store_true", help="the sides share no seed, so runs need not be paired")
+    add("-o", "--output", type=Path, metavar="FILE", help="a table of the suspect edges, nodes, ranks and steps")
+    add("--report", type=Path, metavar="FILE", help="a page with the findings and a picture of them")
+
     add = command("stage", "stages", "Do one job of the workflow. Snakemake calls this.")
     add("action")
     add("study", type=Path)

@@ -91,6 +91,14 @@ def run_stage(campaign: "Campaign", name: str, stage: "Stage", cores: int) -> No
             from swathe.stages import detector
 
             (detector.learn if kind == "learn" else detector.summarise)(campaign, stage, cores)
+        case "side":
+            from swathe.stages.sides import run_side
+
+            run_side(campaign, stage)
+        case "compare":
+            from swathe.stages.comparison import compare
+
+            compare(campaign, stage)
         case "report":
             from swathe.stages.report import write_report
 

@@ -25,6 +25,17 @@ class Trace:
             states[self.nodes[start:stop]] = self.states[start:stop]
             yield states
 
+    def rows(self) -> list[np.ndarray]:
+        """Every node at step 0, then the changes, and at least one row at the last step, so that they say it all."""
+        last, later = self.shape[0] - 1, self.steps > 0
+        first = [np.zeros(self.shape[1], np.int32), np.arange(self.shape[1]), next(self.frames())]
+        closing = [[last], [0], np.append(np.uint8(0), self.states[self.nodes == 0])[-1:]]
+        parts = [first, [own[later] for own in (self.steps, self.nodes, self.states)]]
+        return [
+            np.concatenate(column)
+            for column in zip(*parts, *[closing] * int(self.steps.max(initial=0) < last), strict=True)
+        ]
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         dense = np.empty(self.shape, dtype or np.uint8)
         for row, states in zip(dense, self.frames(), strict=True):

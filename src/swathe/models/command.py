@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
 from swathe.errors import SwatheError, suggest
@@ -44,9 +45,10 @@ class CommandModel(Model):
     command: Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1)]
     templates: dict[str, ExistingPath] = {}
     output: str | None = None
+    trace: str | None = None
     files: OneOrMore[ExistingPath] = []
 
-    @field_validator("templates", "output")
+    @field_validator("templates", "output", "trace")
     @classmethod
     def _stay_in_working_folder(cls, given: Any) -> Any:
         for name in [given] if isinstance(given, str) else given or ():
@@ -60,7 +62,7 @@ class CommandModel(Model):
 
     def settings(self) -> object:
         arguments = [PurePath(text).name if text in self._named_files else text for text in self.command]
-        return arguments, {name: path.name for name, path in self.templates.items()}, self.output
+        return arguments, {name: path.name for name, path in self.templates.items()}, self.output, self.trace
 
     def sources(self) -> dict[str, Path]:
         return with_imports([*self._named_files.values(), *self.templates.values(), *self.files], self.folder)
@@ -68,7 +70,7 @@ class CommandModel(Model):
     @cached_property
     def _named_files(self) -> dict[str, Path]:
         """The arguments that are the user's own files. Interpreters and other installed programs are not."""
-        private = {os.path.normpath(name) for name in [*self.templates, self.output or ""]}
+        private = {os.path.normpath(name) for name in [*self.templates, self.output or "", self.trace or ""]}
         paths = {text: self.folder / text for text in self.command if os.path.normpath(text) not in private}
         found = {text: path for text, path in paths.items() if os.path.isfile(path)}
         program = self.command[0]
@@ -123,7 +125,8 @@ class CommandModel(Model):
                 arguments = [str(self._named_files.get(text) or _fill(text, values)) for text in self.command]
                 try:
                     printed = _execute(arguments, folder)
-                    return _read_outputs(self._output_text(folder, values) if self.output else printed)
+                    run = _read_outputs(self._output_text(folder, values) if self.output else printed)
+                    return run._replace(trace=_read_trace(folder / self.trace)) if self.trace else run
                 except RunFailedError:
                     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
                         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), name) from None
@@ -193,6 +196,16 @@ def _read_outputs(text: str) -> Run:
         return _read_csv_outputs(text)
     except (json.JSONDecodeError, SwatheError) as error:
         raise RunFailedError(f"no outputs in JSON or CSV ({str(error).rstrip('.')}); got {text[-300:]!r}") from None
+
+
+def _read_trace(path: Path) -> Any:
+    """An array, or the cells of a table."""
+    from swathe.tables import read_sheet
+
+    try:
+        return np.load(path) if path.suffix == ".npy" else read_sheet(path, ("step", "node", "state")).cells
+    except (OSError, ValueError, EOFError) as error:
+        raise RunFailedError(f"the trace '{path.name}' cannot be read: {error}") from None
 
 
 def _read_csv_outputs(text: str) -> Run:

@@ -13,6 +13,7 @@ PREDICTION_TABLES = (
     *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
     *("selection", "learning", "left_out"),
 )
+VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
 SENSITIVITY_TABLES = (
     *("indices", "fits", "candidates", "reduction", "boundaries", "boundary_points", "uncertainty", "left_out"),
 )
@@ -32,8 +33,10 @@ class Catalogue:
             stages |= self._prediction(stages)
         if self.campaign.study.settings.sensitivity:
             stages["sensitivity"] = self._sensitivity(stages)
-        if self.campaign.study.settings.verification:
+        if self.campaign.study.settings.verification.detector:
             stages |= self._detector(stages)
+        if self.campaign.study.settings.verification.compare:
+            stages |= self._comparison(stages)
         return stages | {"report": self._report(stages)}
 
     def stamp(self, name: str) -> Path:
@@ -101,9 +104,31 @@ class Catalogue:
             [stage.outputs[0] for stage in runs],
         )
 
+    def _comparison(self, earlier: dict[str, Stage]) -> dict[str, Stage]:
+        campaign, own = self.campaign, self.campaign.study.settings.verification.compare
+        assert own
+        design, folder = (
+            earlier[f"design-{own.chosen_design(campaign.study.settings.designs)}"],
+            campaign.folder / "verification",
+        )
+        basis = [package_digest("swathe.stages.sides"), design.digest, campaign.identity_digest, own.runs]
+        sides = {
+            f"side-{side}": Stage(
+                digest(basis, model.fingerprint()), [folder / "sides" / f"{side}.parquet"], design.outputs
+            )
+            for side, model in (("reference", campaign.study.model), ("candidate", own.candidate))
+        }
+        rules = [package_digest("swathe.stages.comparison"), own.level, own.partition and file_digest(own.partition)]
+        verdict = Stage(
+            digest(rules, [stage.digest for stage in sides.values()]),
+            [folder / f"{name}.csv" for name in VERDICT_TABLES],
+            [*(stage.outputs[0] for stage in sides.values()), *design.outputs],
+        )
+        return sides | {"compare": verdict}
+
     def _detector(self, earlier: dict[str, Stage]) -> dict[str, Stage]:
         campaign, settings = self.campaign, self.campaign.study.settings
-        assert settings.verification
+        assert settings.verification.detector
         own, folder, work = settings.verification.detector, campaign.folder / "verification", campaign.folder / "work"
         design = earlier[f"design-{own.chosen_design(settings.designs)}"]
         basis = [package_digest("swathe.stages.faults"), design.digest, campaign.identity_digest, campaign.fingerprint]

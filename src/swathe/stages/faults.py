@@ -32,7 +32,7 @@ class Configurations:
 
     def __init__(self, campaign: Campaign) -> None:
         self.study = study = campaign.study
-        assert study.settings.verification and isinstance(study.model, NetworkModel)
+        assert study.settings.verification.detector and isinstance(study.model, NetworkModel)
         self.model, self.settings = study.model, study.settings.verification.detector
         self._columns = Designs(campaign).columns(self.settings.chosen_design(study.settings.designs))
         self.keys = study.keys(self._columns)
@@ -42,8 +42,7 @@ class Configurations:
             )
 
     def params(self, setting: int) -> dict[str, Any]:
-        values = {name: own.tolist()[setting] for name, own in self.study.columns_for_model(self._columns).items()}
-        return {name: value for name, value in (self.study.fixed_for_model | values).items() if self.model.takes(name)}
+        return self.study.params_for(self.model, self._columns, setting)
 
     def describe(self, setting: int) -> str:
         return ", ".join(f"{name} {as_text(own.tolist()[setting])}" for name, own in self._columns.items())

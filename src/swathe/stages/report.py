@@ -22,7 +22,9 @@ from swathe.report.page import Section, write_page
 from swathe.report.prediction import prediction_section
 from swathe.report.sensitivity import sensitivity_section
 from swathe.report.series import series_section
+from swathe.report.verdict import verdict_section
 from swathe.space.stored import to_columns
+from swathe.stages.sides import graph_and_ranks
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, read_results, row_count, run_blocks
 
@@ -48,7 +50,9 @@ def _analyses(campaign: Campaign, facts: dict[str, DesignFacts]) -> Iterator[Sec
     if own := settings.sensitivity:
         runs = {name: facts[name].outputs for name in (own.chosen_design(settings.designs), own.baseline) if name}
         yield sensitivity_section(read_results(campaign.folder / "sensitivity"), runs)
-    if settings.verification:
+    if settings.verification.compare:
+        yield verdict_section(read_results(campaign.folder / "verification"), *graph_and_ranks(campaign))
+    if settings.verification.detector:
         yield detector_section(read_results(campaign.folder / "verification"))
 
 

@@ -28,6 +28,8 @@ TEXT_COLUMNS = {
     "rule",
     "meaning",
     "boundary",
+    "one",
+    "other",
     "condition",
     "formula",
     "curve",

@@ -64,5 +64,5 @@ class StudyFile(SpaceFile):
     max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
     prediction: PredictionSettings | None = None
-    verification: VerificationSettings | None = None
+    verification: VerificationSettings = VerificationSettings()
     sensitivity: SensitivitySettings | None = None

@@ -102,6 +102,12 @@ class Study:
     def columns_for_model(self, columns: Columns) -> Columns:
         return _replace_file_columns(self.space.with_derived(columns), self._file_paths)
 
+    def params_for(self, model: Model, columns: Columns, row: int) -> dict[str, Any]:
+        values = self.fixed_for_model | {
+            name: own[row : row + 1].item() for name, own in self.columns_for_model(columns).items()
+        }
+        return {name: value for name, value in values.items() if name not in self.helpers or model.takes(name)}
+
     @property
     def _file_paths(self) -> dict[str, dict[str, str]]:
         return {name: {text: str(path) for text, path in paths.items()} for name, paths in self.inputs.files.items()}
@@ -140,9 +146,13 @@ def load_study(path: Path) -> Study:
         if settings.sensitivity:
             with at("sensitivity"):
                 settings.sensitivity.check(settings.designs, study.known_outputs, study.space)
-        if settings.verification:
+        if detector := settings.verification.detector:
             with at("verification.detector"):
-                settings.verification.detector.check(settings.designs, settings.model)
+                detector.check(settings.designs, settings.model)
+        if compare := settings.verification.compare:
+            with at("verification.compare"):
+                compare.check(settings.designs, settings.model, study.inputs.files)
+                _check_values(study, compare.candidate)
     return study
 
 
@@ -191,6 +201,13 @@ def _check_model(study: Study) -> None:
                 "A table of runs made elsewhere is {kind: runs, path: ...}."
             )
         return
+    _check_values(study, settings.model)
+    _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
+    _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")
+
+
+def _check_values(study: Study, model: Model) -> None:
+    settings = study.settings
     values: dict[str, list[Any]] = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
     keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in settings.fixed}
     if settings.derived:  # Their extremes are unknown, so a sample stands in.
@@ -203,9 +220,7 @@ def _check_model(study: Study) -> None:
         values[name] = (
             [paths.get(value, value) for value in values[name]] if name in study.space.names else [*paths.values()]
         )
-    settings.model.check(values, keys, study.helpers)
-    _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
-    _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")
+    model.check(values, keys, study.helpers)
 
 
 def _require_known(names: Iterable[str], known: Collection[str] | None, complaint: str) -> None:

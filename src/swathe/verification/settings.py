@@ -1,18 +1,19 @@
 """The `verification` section of a study file."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
 from swathe.design.settings import Design, Runs
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
-from swathe.schema import Count, Number, OneOrMore, Section, Whole, at
+from swathe.models.registry import read_model
+from swathe.schema import Count, ExistingPath, Number, OneOrMore, Section, Whole, at
 
 Order = Literal["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
 ORDERS: list[Order] = ["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
@@ -57,5 +58,25 @@ class DetectorSettings(Section):
                 raise SwatheError("give a strength that is not 0.")
 
 
+class CompareSettings(Section):
+    """The study's model is the reference."""
+
+    candidate: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))]
+    design: str | None = None
+    runs: Annotated[Whole, Field(ge=2, le=10_000)] = 20
+    level: Annotated[Number, Field(ge=1e-4, lt=1)] = 0.05
+    partition: ExistingPath | None = None
+
+    def chosen_design(self, designs: Mapping[str, Design]) -> str:
+        return self.design or next(iter(designs))
+
+    def check(self, designs: Mapping[str, Design], model: Model | None, files: Collection[str]) -> None:
+        if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
+            raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+        if not isinstance(model, NetworkModel) and "graph" not in files:
+            raise SwatheError("this needs the graph; add graph: {file: ...} under 'fixed'.")
+
+
 class VerificationSettings(Section):
-    detector: DetectorSettings
+    compare: CompareSettings | None = None
+    detector: DetectorSettings | None = None

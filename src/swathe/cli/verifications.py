@@ -1,0 +1,34 @@
+"""`swathe verify`."""
+
+import traceback
+from argparse import Namespace
+
+from swathe.api import verification
+from swathe.errors import SwatheError
+from swathe.graphs.partitions import partition_of
+from swathe.graphs.reading import read_graph
+from swathe.tables import write_table
+
+
+def verify(options: Namespace) -> int:
+    try:
+        graph = read_graph(options.graph)
+        ranks = partition_of(graph, options.partition) if options.partition else None
+        sides = options.reference, options.candidate
+        verdict = verification.verify(graph, *sides, ranks, level=options.level, paired=not options.independent)
+    except (SwatheError, OSError):
+        raise
+    except Exception:  # Python's own exit status would read as a failed test.
+        traceback.print_exc()
+        return 2
+    print(verdict)
+    if options.output:
+        write_table(verdict.suspects.astype(str), options.output, inputs=[options.graph, *sides, options.partition])
+    if options.report:
+        from swathe.report.drawing import styled
+        from swathe.report.page import write_page
+        from swathe.report.verdict import verdict_section
+
+        with styled():
+            write_page(options.report, options.candidate.name, [verdict_section(verdict.tables(), graph, ranks)])
+    return int(not verdict.passed)

@@ -1,0 +1,103 @@
+"""Users' traces, from any simulator, as runs of numbered states."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swathe.errors import SwatheError
+from swathe.graphs.graph import Graph
+from swathe.graphs.traces import Trace
+from swathe.tables import Sheet, read_sheet
+
+MAX_STATES, MAX_CELLS = 100, 2**32
+COLUMNS = ("run", "step", "node", "state")
+
+
+@dataclass(frozen=True)
+class Side:
+    runs: list[Trace]
+    states: list[str]  # By number.
+
+    def table(self, graph: Graph, run: int) -> pd.DataFrame:
+        """The first run as a long table of changes, under this number."""
+        steps, nodes, states = self.runs[0].rows()
+        return pd.DataFrame(
+            {"run": run, "step": steps, "node": graph.names[nodes], "state": np.array(self.states)[states]}
+        )
+
+    def renumbered(self, states: Sequence[str]) -> list[Trace]:
+        numbers = np.array([states.index(name) for name in self.states], np.uint8)
+        return [Trace(run.shape, run.steps, run.nodes, numbers[run.states]) for run in self.runs]
+
+
+def read_side(source: Any, graph: Graph) -> Side:
+    """An array (runs, steps + 1, nodes), a list of each run's array, a .npy file, or a long table."""
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npy":
+        try:
+            source = np.load(source, mmap_mode="r", allow_pickle=False)
+        except (ValueError, EOFError, OSError) as error:
+            raise SwatheError(f"cannot be read as an array: {error}") from None
+    if isinstance(source, str | os.PathLike | pd.DataFrame):
+        return _from_table(read_sheet(source, COLUMNS), graph)
+    states: dict[str, int] = {}
+    return Side([_from_array(np.asarray(run), graph, states) for run in source], list(states))
+
+
+def _from_array(run: NDArray[Any], graph: Graph, states: dict[str, int]) -> Trace:
+    if run.ndim != 2 or run.shape[1] != graph.node_count or not len(run):
+        raise SwatheError(
+            f"a run has the shape {run.shape}, which does not fit the graph: expected (steps + 1, {graph.node_count}), "
+            "in an array of runs."
+        )
+    steps, nodes = np.nonzero(np.concatenate([np.ones(run[:1].shape, bool), run[1:] != run[:-1]]))
+    return Trace(run.shape, steps.astype(np.int32), nodes.astype(np.int32), _numbered(run[steps, nodes], states))
+
+
+def _numbered(values: Any, states: dict[str, int]) -> NDArray[np.uint8]:
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    if len(distinct) > MAX_STATES:
+        raise SwatheError(f"it has more than {MAX_STATES} states, which is the limit; states must be discrete.")
+    names = [str(int(name) if isinstance(name, bool) else name).removesuffix(".0") for name in distinct.tolist()]
+    if {"", "nan", "<NA>", "None"} & set(names):
+        raise SwatheError("a state is missing. If runs end at different steps, give each its own array, or a table.")
+    numbers = [states.setdefault(name, len(states)) for name in names]
+    if len(states) > MAX_STATES:
+        raise SwatheError(f"it has more than {MAX_STATES} states, which is the limit; states must be discrete.")
+    return np.array(numbers, np.uint8)[codes]
+
+
+def _from_table(sheet: Sheet, graph: Graph) -> Side:
+    times, states = sheet.numbers("step"), dict[str, int]()
+    if (wrong := ~(times % 1 == 0)).any():
+        raise sheet.complaint("step", wrong, "is not a whole number.")
+    codes, names = pd.factorize(sheet.column("node"), use_na_sentinel=False)
+    nodes, numbers = graph.numbers_of(names.to_numpy())[codes], _numbered(sheet.column("state"), states)
+    labels, unreadable = sheet.lenient_numbers("run")
+    runs, run_names = pd.factorize(sheet.texts("run") if (unreadable | np.isnan(labels)).any() else labels, sort=True)
+    steps = (times - times.min()).astype(np.int64)
+    if (steps.max() + 1) * graph.node_count > MAX_CELLS:
+        raise SwatheError(
+            f"{steps.max():,} steps of {graph.node_count:,} nodes pass the limit of {MAX_CELLS:,} states a run."
+        )
+    places = steps * graph.node_count + nodes
+    order, traces = np.lexsort([places, runs]), []
+    for name, rows in zip(run_names, np.split(order, np.cumsum(np.bincount(runs))[:-1]), strict=True):
+        name = str(name).removesuffix(".0")
+        if (clash := (np.diff(places[rows]) == 0) & (np.diff(numbers[rows]) != 0)).any():
+            raise SwatheError(
+                f"line {sheet.cells.index[rows[1:][clash][0]]} gives a second state for one node and step."
+            )
+        if len(absent := np.setdiff1d(np.arange(graph.node_count), nodes[rows][steps[rows] == 0])):
+            raise SwatheError(
+                f"run {name} has no state for node '{graph.names[absent[0]]}' at the first step, {times.min():g}. "
+                "List every node there; later steps need only the changes."
+            )
+        shape = int(steps[rows[-1]]) + 1, graph.node_count
+        traces.append(Trace(shape, steps[rows].astype(np.int32), nodes[rows], numbers[rows]))
+    return Side(traces, list(states))

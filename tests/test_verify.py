@@ -1,0 +1,139 @@
+"""The simulators here share no code with swathe's, and have faults of their own."""
+
+import shutil
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from projects import CHECKOUT
+from projects import swathe as command
+
+import swathe
+from swathe import SwatheError
+from swathe.stages.catalogue import Catalogue
+from swathe.study.documents import read_yaml
+
+NODES = 150
+GRAPH = nx.watts_strogatz_graph(NODES, 6, 0.2, seed=1)
+MATRIX = nx.to_numpy_array(GRAPH)
+RANKS = np.arange(NODES) // 50
+
+
+def seirs(seed, matrix=MATRIX, beta=0.15, fault="", steps=30):
+    random, trace = np.random.default_rng(seed), [2 * (np.arange(NODES) % 25 == 0)]
+    draws = random.random(NODES)
+    for step in range(steps):
+        states = trace[-1].copy()
+        draws = np.where((fault == "reused draws") & (step % 2 == 1), draws, random.random(NODES))
+        for part in np.array_split(np.arange(NODES), 10 if fault == "in place" else 1):
+            exposure = matrix[part] @ (states == 2)
+            exposure = exposure.clip(max=2) if fault == "capped" else exposure
+            chance = np.choose(states[part], [1 - (1 - beta) ** exposure, 0.5, 0.2, 0.05])
+            chance[(part == 7) & (states[part] == 2) & (fault == "stuck")] = 0
+            states[part] = (states[part] + (draws[part] < chance)) % 4
+        trace.append(states)
+    return np.array(trace)
+
+
+def side(first, runs=20, **options):
+    return np.array([seirs(first + n, **options) for n in range(runs)])
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return swathe.read_graph(GRAPH)
+
+
+@pytest.mark.parametrize("shared_seeds", [False, True])
+def test_correct_pairs_give_even_p_values(graph, shared_seeds):
+    # With shared seeds, half of each candidate run is the reference's own.
+    def candidate(trial):
+        runs = side(1000 * trial + 500, 8, steps=12)
+        return (
+            np.where(np.arange(8)[:, None, None] % 2 == 0, side(1000 * trial, 8, steps=12), runs)
+            if shared_seeds
+            else runs
+        )
+
+    values = np.array(
+        [swathe.verify(graph, side(1000 * n, 8, steps=12), candidate(n), seed=n).p_value for n in range(20)]
+    )
+    assert (values <= 0.05).sum() <= 4 and values.mean() > 0.35
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"beta": 0.18}, "nodes in state 0 change to 1"),
+        ({"fault": "in place"}, "in state 2"),
+        ({"fault": "capped"}, "neighbour(s) in state 2 change to 1"),
+        ({"fault": "reused draws"}, "steps"),
+        ({"fault": "stuck"}, "most of all 7"),
+    ],
+)
+def test_a_fault_is_found_and_described(graph, options, words):
+    verdict = swathe.verify(graph, side(0), side(100, **options))
+    assert verdict.p_value <= 0.05 and words in "\n".join(verdict.findings), verdict
+
+
+def test_lost_edges_are_named(graph):
+    lost = [edge for edge in GRAPH.edges if {*RANKS[list(edge)]} == {1, 2}]
+    broken = nx.to_numpy_array(nx.restricted_view(GRAPH, [], lost))
+    verdict = swathe.verify(graph, side(0, 40), side(100, 40, matrix=broken), RANKS)
+    named = {(one, other) for _, one, other in verdict.suspects.query("what == 'edge'").to_numpy()}
+    right = named & {tuple(sorted(edge)) for edge in lost}
+    assert len(right) >= 0.8 * len(named) and len(right) >= len(lost) / 2
+    assert "between ranks" in verdict.findings[0]
+
+
+def test_the_command_reads_every_form_and_exits_with_the_verdict(project):
+    names, states, folder = np.char.add("n", np.arange(NODES).astype(str)), np.array(list("SEIR")), project.folder
+    nx.write_edgelist(nx.relabel_nodes(GRAPH, dict(enumerate(names))), folder / "g.edges", data=False)
+
+    def table(runs, only_changes):
+        parts = []
+        for number, run in enumerate(runs):
+            run = run[: 25 + number % 6]
+            kept = (np.diff(run, axis=0, prepend=-1) != 0) | (not only_changes)
+            kept[-1, 0] = True
+            steps, nodes = np.nonzero(kept)
+            parts.append(pd.DataFrame({"Run": number, "step": steps, "node": names[nodes], "state": states[run[kept]]}))
+        return pd.concat(parts).sample(frac=1, random_state=0)
+
+    table(side(0, 10), False).to_parquet(folder / "full.parquet")
+    table(side(0, 10), True).to_csv(folder / "changes.csv", sep=";", index=False)
+    table(side(50, 10, beta=0.3), True).to_csv(folder / "fast.csv", index=False)
+
+    def verify(candidate, *more):
+        return command("verify", folder / "g.edges", folder / "full.parquet", folder / candidate, *more)
+
+    status, printed = verify("changes.csv")
+    assert status == 0 and "(p = 1)" in printed and "in the rate from state S to E" in printed
+    status, printed = verify("fast.csv", "--report", folder / "v.html", "-o", folder / "suspects.csv")
+    assert status == 1 and "nodes in state S change to E" in printed and "FAIL" in (folder / "v.html").read_text()
+    np.save(folder / "small.npy", np.zeros((10, 5, 3)))
+    status, printed = verify("small.npy")
+    assert status == 2 and "does not fit the graph" in printed
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [(lambda: side(0, 4), "too few for the level 0.05.* at least 6"), (lambda: [seirs(0)] * 10, "Was one seed used")],
+)
+def test_runs_that_cannot_be_judged_are_refused(graph, reference, message):
+    with pytest.raises(SwatheError, match=message):
+        swathe.verify(graph, reference(), side(100, 10))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "passed"), [("buggy", False), ("fixed", True)])
+def test_the_example_finds_the_bug_and_passes_its_fix(project, name, passed):
+    shutil.copytree(CHECKOUT / "examples/parallel", project.folder, dirs_exist_ok=True)
+    project.study = read_yaml(project.folder / f"{name}.yaml")
+    project.change().run()
+    for stage in list(Catalogue(project.campaign).stages)[2:]:
+        project.stage(stage)
+    verdict = project.table("verification/verdict").iloc[0]
+    assert verdict["passed"] == passed and ("are random numbers shared" in verdict["note"]) != passed
+    assert ("PASS" if passed else "FAIL") in (project.results / "study/report.html").read_text()
