@@ -58,7 +58,7 @@ def import_closure(
 def package_sources(*modules: str) -> dict[str, Path]:
     """The files of swathe's own modules, with all of swathe that they import."""
     start = [PACKAGE_ROOT / f"{name.replace('.', '/')}.py" for name in modules]
-    files = import_closure(start, [PACKAGE_ROOT], packages=False)
+    files = import_closure(start, [PACKAGE_ROOT], packages=False, within=PACKAGE_ROOT / "swathe")
     return {file.relative_to(PACKAGE_ROOT).as_posix(): file for file in files}
 
 

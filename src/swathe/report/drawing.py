@@ -57,7 +57,8 @@ def finish(axes: Sequence[Any], caption: str) -> Picture:
     figure, data = axes[0].figure, io.BytesIO()
     marks = {label: mark for own in axes for mark, label in zip(*own.get_legend_handles_labels(), strict=True)}
     if marks:
-        figure.legend(marks.values(), marks, loc="outside upper center", ncols=min(len(marks), 6))
+        fitting = int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, marks))))
+        figure.legend(marks.values(), marks, loc="outside upper center", ncols=max(1, fitting))
     figure.savefig(data, format="png", metadata={"Software": None})
     return Picture(caption, base64.b64encode(data.getvalue()).decode(), round(figure.get_figwidth() * SHOWN_DPI))
 
