@@ -24,7 +24,19 @@ def test_an_installed_swathe_makes_a_project_that_runs(tmp_path, source, request
     requirement = next(tmp_path.glob("*.whl"), f"swathe @ git+{CHECKOUT.as_uri()}")
     run(CHECKOUT, UV, "export", "--quiet", "--no-dev", "--no-emit-project", "--no-hashes", "-o", tmp_path / "pins.txt")
     run(tmp_path, UV, "venv", "--quiet", "--python", sys.executable, "venv")
-    run(tmp_path, UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", "pins.txt", requirement)
+    run(
+        tmp_path,
+        UV,
+        "pip",
+        "install",
+        "--quiet",
+        "--compile-bytecode",
+        "--python",
+        "venv",
+        "--constraint",
+        "pins.txt",
+        requirement,
+    )
     programs, folder = tmp_path / "venv" / "bin", tmp_path / "my project"
     run(tmp_path, programs / "swathe", "init", folder)
     if source == "wheel":
