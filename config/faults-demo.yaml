@@ -13,7 +13,7 @@ verification:
     withheld: 0
     runs: 10
     search_runs: 5
-    search_jobs: 1
+    jobs: 1
     frames: 5
     orders: [original, PCA]
     candidates: 2

@@ -72,7 +72,7 @@ def test_correct_against_correct_scores_at_chance_although_runs_can_be_memorised
 def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, monkeypatch):
     monkeypatch.setattr(detector, "LEARNERS", {"tree": (detector.DecisionTreeClassifier, {"max_depth": [3, 7]})})
     faults = {"lost_edges": [1e-9, 0.9, 1], "scaled_rate": [-0.6], "well_mixed": [0.01]}
-    own = {"faults": faults, "hardest": 7, "withheld": 2, "runs": 6, "search_runs": 3, "search_jobs": 2, "frames": 4}
+    own = {"faults": faults, "hardest": 7, "withheld": 2, "runs": 6, "search_runs": 3, "jobs": 2, "frames": 4}
     project = Project(tmp_path).change(
         model={"builtin": "sir", "parts": 2},
         fixed={"nodes": 100, "steps": 16, "initial": [10, 20], "beta": 0.15},
@@ -89,7 +89,7 @@ def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, m
 
     files = sorted(project.results.glob("study/verification/traces/*/*.parquet"))
     replicates = [number for path in files for number in pd.read_parquet(path)["run"].unique()]
-    assert len(files) == 18 and len(set(replicates)) == len(replicates) == 8 * 12 and min(replicates) == 3
+    assert len(files) == 16 and len(set(replicates)) == len(replicates) == 8 * 12 and min(replicates) == 3
     faults = [json.loads(pq.read_metadata(path).metadata[b"swathe"]).get("fault") for path in files[:2]]
     assert not faults[0] and faults[1]
     scores = project.table("verification/scores")

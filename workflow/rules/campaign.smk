@@ -10,7 +10,7 @@ rule discard_stale:
     params:
         stale=project.stale_outputs,
     shell:
-        'rm -fv -- {params.stale:q} "$(dirname -- {output:q})"/* >{log:q} && touch -- {output:q}'
+        'rm -rfv -- {params.stale:q} "$(dirname -- {output:q})"/* >{log:q} && touch -- {output:q}'
 
 
 rule generate_design:

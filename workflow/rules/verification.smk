@@ -38,13 +38,12 @@ rule choose_hardest:
         " --cores {threads} 2>&1 | tee {log:q}"
 
 
-rule trace_slot:
-    """Trace one slot's faulty runs, and its own correct ones."""
+rule trace_slots:
+    """Trace the faulty runs of one share of the slots, and each slot's own correct ones."""
     input:
         unpack(project.inputs("traces-{stage}")),
     output:
-        project.path("verification/traces/{stage}/correct.parquet"),
-        project.path("verification/traces/{stage}/faulty.parquet"),
+        directory(project.path("verification/traces/{stage}")),
     log:
         project.path("logs/traces-{stage}.log"),
     conda:

@@ -132,10 +132,10 @@ class Catalogue:
         own, folder, work = settings.verification.detector, campaign.folder / "verification", campaign.folder / "work"
         design = earlier[f"design-{own.chosen_design(settings.designs)}"]
         basis = [package_digest("swathe.stages.faults"), design.digest, campaign.identity_digest, campaign.fingerprint]
-        searched = digest(basis, own.faults, own.search_runs, own.search_jobs)
+        searched = digest(basis, own.faults, own.search_runs, own.jobs)
         stages = {
             f"faults-{job}": Stage(searched, [work / "faults" / f"{job}.parquet"], design.outputs)
-            for job in range(own.search_jobs)
+            for job in range(own.jobs)
         }
         hardest = Stage(
             digest(searched, own.hardest, own.withheld),
@@ -143,12 +143,7 @@ class Catalogue:
             [*design.outputs, *(stage.outputs[0] for stage in stages.values())],
         )
         chosen, traced = [*design.outputs, hardest.outputs[0]], digest(hardest.digest, own.runs)
-        traces = {
-            f"traces-{slot}": Stage(
-                traced, [folder / "traces" / str(slot) / f"{side}.parquet" for side in ("correct", "faulty")], chosen
-            )
-            for slot in range(own.hardest + own.withheld)
-        }
+        traces = {f"traces-{job}": Stage(traced, [folder / "traces" / str(job)], chosen) for job in range(own.jobs)}
         learnt = digest(traced, package_digest("swathe.stages.detector"), own.frames, own.image_size, own.candidates)
         lessons = {
             f"learn-{order}": Stage(

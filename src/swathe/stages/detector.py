@@ -1,12 +1,14 @@
 """The stages that learn to tell faulty pictures from correct ones."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.trace_files import read_traces
 from swathe.models.networks.simulation import graph_for
-from swathe.stages.faults import Configurations, slots_in
+from swathe.stages.faults import SIDES, Configurations, slots_in, trace_file
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.tables import write_table
@@ -26,11 +28,11 @@ def learn(campaign: Campaign, stage: Stage, cores: int) -> None:
     pixels = {graph: images.pixels_of(graph, order, settings.image_size) for graph, order in orders.items()}
     lit = np.unique(np.concatenate(list(pixels.values())))  # The others are black in every picture.
 
-    files, parts = {(int(path.parent.name), path.stem): path for path in stage.inputs[2:]}, []
+    file_of, parts = partial(trace_file, stage.inputs[2].parent, settings.jobs), []
     for slot, setting in slots["setting"].items():
         graph = graphs[setting]
-        for side in ("correct", "faulty"):
-            for trace in read_traces(files[slot, side]):
+        for side in SIDES:
+            for trace in read_traces(file_of(slot, side)):
                 steps = images.frame_steps(trace.shape[0] - 1, settings.frames)
                 features = images.pictures(graph, trace, palette, np.searchsorted(lit, pixels[graph]), len(lit), steps)
                 parts.append((features, np.full(len(steps), side == "faulty"), np.full(len(steps), slot)))
@@ -39,7 +41,7 @@ def learn(campaign: Campaign, stage: Stage, cores: int) -> None:
     scores = detect(examples.take(known), examples.take(~known), settings.candidates, seed, cores)
     write_table(scores.assign(order=method), stage.outputs[0])
 
-    graph, trace = graphs[slots["setting"][0]], next(read_traces(files[0, "correct"]))
+    graph, trace = graphs[slots["setting"][0]], next(read_traces(file_of(0, "correct")))
     size, busiest = (
         min(SHOWN_SIZE, graph.node_count),
         int(np.bincount(trace.steps[trace.steps > 0], minlength=1).argmax()),

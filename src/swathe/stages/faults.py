@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from swathe.tables import write_table
 from swathe.verification.hardest import compare_curves, fill_slots, replicates_of
 
 MAX_SETTINGS = 1000
+SIDES = ("correct", "faulty")
 CURVES = ["correct_mean", "correct_sd", "faulty_mean", "faulty_sd"]
 
 
@@ -57,7 +59,7 @@ def search(campaign: Campaign, stage: Stage, ranks: int) -> None:
     cases = list(product(range(len(found.keys)), found.settings.grid))
     replicates, rows, correct = np.arange(found.settings.search_runs), [], {}
     with lockstep(ranks) as world:
-        for setting, fault in (cases[n] for n in np.array_split(range(len(cases)), found.settings.search_jobs)[job]):
+        for setting, fault in (cases[n] for n in np.array_split(range(len(cases)), found.settings.jobs)[job]):
             if setting not in correct:
                 correct = {setting: list(found.runs(setting, Fault(), replicates, world))}
             faulty = list(found.runs(setting, fault, replicates, world))
@@ -87,17 +89,20 @@ def slots_in(stage: Stage) -> pd.DataFrame:
     return ranked.set_index(ranked["slot"].astype(int)).sort_index()
 
 
+def trace_file(folders: Path, jobs: int, slot: int, side: str) -> Path:
+    return folders / str(slot % jobs) / f"slot-{slot}-{side}.parquet"
+
+
 def trace(campaign: Campaign, stage: Stage, ranks: int) -> None:
-    """A slot that the search could not fill gets files without runs."""
-    found, slots, slot = Configurations(campaign), slots_in(stage), int(stage.outputs[0].parent.name)
+    found, slots, [folder] = Configurations(campaign), slots_in(stage), stage.outputs
+    jobs = found.settings.jobs
+    folder.mkdir(parents=True, exist_ok=True)
     with lockstep(ranks) as world:
-        for path, faulty in zip(stage.outputs, (False, True), strict=True):
-            traces, about = [], campaign.provenance()
-            if slot in slots.index:
-                row, replicates = slots.loc[slot], replicates_of(slot, found.settings, faulty=faulty)
-                fault = Fault(**{name: float(row[name]) * faulty for name in Fault.model_fields})
-                runs = found.runs(int(row["setting"]), fault, replicates, world)
-                traces = [(number, run.trace) for number, run in zip(replicates.tolist(), runs, strict=True)]
-                about |= {"fault": fault.strengths, "values": found.describe(int(row["setting"]))}
+        for (slot, row), side in product(slots[slots.index % jobs == int(folder.name)].iterrows(), SIDES):
+            setting, replicates = int(row["setting"]), replicates_of(slot, found.settings, faulty=side == "faulty")
+            fault = Fault(**{name: float(row[name]) for name in Fault.model_fields if side == "faulty"})
+            traces = [run.trace for run in found.runs(setting, fault, replicates, world)]
             if not (world and world.rank):
-                write_traces(path, traces, about)
+                about = campaign.provenance() | {"fault": fault.strengths, "values": found.describe(setting)}
+                path = trace_file(folder.parent, jobs, slot, side)
+                write_traces(path, zip(replicates.tolist(), traces, strict=True), about)

@@ -29,7 +29,7 @@ class DetectorSettings(Section):
     withheld: Annotated[Whole, Field(ge=0, le=1000)] = 10
     runs: Annotated[Count, Field(le=10_000)] = 20
     search_runs: Annotated[Count, Field(le=10_000)] = 20
-    search_jobs: Annotated[Count, Field(le=1000)] = 4
+    jobs: Annotated[Count, Field(le=1000)] = 4  # MPI jobs for the search, and as many for the traces.
     frames: Count = 50
     image_size: Count = 16
     orders: Annotated[OneOrMore[Order], Field(min_length=1)] = ORDERS
