@@ -13,6 +13,10 @@ import swathe
 from swathe import SwatheError
 from swathe.stages.catalogue import Catalogue
 from swathe.study.documents import read_yaml
+from swathe.verification.law import learn_law
+from swathe.verification.sides import read_side
+from swathe.verification.survey import Survey
+from swathe.verification.walk import COUNT, row_of
 
 NODES = 150
 GRAPH = nx.watts_strogatz_graph(NODES, 6, 0.2, seed=1)
@@ -20,12 +24,12 @@ MATRIX = nx.to_numpy_array(GRAPH)
 RANKS = np.arange(NODES) // 50
 
 
-def seirs(seed, matrix=MATRIX, beta=0.15, fault="", steps=30):
+def seirs(seed, matrix=MATRIX, beta=0.15, fault="", steps=30, keys=slice(None)):
     random, trace = np.random.default_rng(seed), [2 * (np.arange(NODES) % 25 == 0)]
     draws = random.random(NODES)
     for step in range(steps):
         states = trace[-1].copy()
-        draws = np.where((fault == "reused draws") & (step % 2 == 1), draws, random.random(NODES))
+        draws = np.where((fault == "reused draws") & (step % 2 == 1), draws, random.random(NODES)[keys])
         for part in np.array_split(np.arange(NODES), 10 if fault == "in place" else 1):
             exposure = matrix[part] @ (states == 2)
             exposure = exposure.clip(max=2) if fault == "capped" else exposure
@@ -85,6 +89,73 @@ def test_lost_edges_are_named(graph):
     right = named & {tuple(sorted(edge)) for edge in lost}
     assert len(right) >= 0.8 * len(named) and len(right) >= len(lost) / 2
     assert "between ranks" in verdict.findings[0]
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_shorter_runs_are_no_difference(graph, paired):
+    verdicts = [
+        swathe.verify(graph, side(100 * n, 10), side(100 * n + 50, 10, steps=15), paired=paired) for n in range(4)
+    ]
+    assert sum(verdict.passed for verdict in verdicts) >= 3 and "were not compared" in str(verdicts[0])
+    assert not swathe.verify(graph, side(0), side(50, steps=15, beta=0.25), paired=paired).passed
+
+
+def test_runs_that_stop_when_nothing_can_change_give_the_verdict_of_whole_ones(graph):
+    params = {"graph": graph, "beta": 0.3, "gamma": 0.5, "steps": 60}
+    whole = [np.asarray(swathe.simulate("sir", params, seed).trace) for seed in range(40)]
+    stopped = [run[: (run == 1).any(axis=1).argmin() + 1] for run in whole]
+    assert min(map(len, stopped)) < 5 and 15 < max(map(len, stopped)) < 60
+    expected, verdict = swathe.verify(graph, whole[:20], whole[20:]), swathe.verify(graph, whole[:20], stopped[20:])
+    assert verdict.detectable == pytest.approx(expected.detectable) and verdict.passed and not verdict.notes
+
+
+def test_shared_streams_are_found_without_knowing_which_nodes_share(graph):
+    partners = np.random.default_rng(0).permutation(NODES) // 2
+    verdict = swathe.verify(graph, side(0), side(100, keys=partners))
+    assert verdict.families["pairs"] <= 0.05 and "are random numbers shared" in str(verdict)
+
+
+def test_edges_that_fail_in_one_direction_are_told_apart(graph):
+    deaf = (RANKS[:, None] == 0) & (RANKS == 2)
+    verdict = swathe.verify(graph, side(0, 30), side(100, 30, matrix=MATRIX * ~deaf), RANKS)
+    named = verdict.suspects.query("what == 'edge'")[["other", "one"]].to_numpy(int)
+    assert "in one direction" in verdict.findings[0] and deaf[tuple(named.T)].mean() >= 0.8
+
+
+def test_a_weaker_rate_names_no_edge_and_nodes_out_of_order_are_remarked_on(graph):
+    verdict = swathe.verify(graph, side(0), side(100, beta=0.11), RANKS)
+    assert not verdict.passed and "edge" not in set(verdict.suspects["what"])
+    random = np.random.default_rng(0)
+    noise = np.cumsum(random.random((2, 10, 30, NODES)) < 0.1, axis=2) % 2
+    assert "Is this the graph" in str(swathe.verify(graph, *noise))
+
+
+def test_the_compiled_tallies_equal_plain_sums(graph):
+    dense = side(0, 3)
+    own = read_side(dense, graph)
+    runs, names = own.renumbered(list("0123")), list("0123")
+    law = learn_law(graph, runs, 4, np.random.default_rng(0))
+    survey = Survey(graph, RANKS.astype(np.int32), names, law, 30)
+    measures, states = survey.measure_all(runs), dense[0]
+    exposure = (states[:-1] == 2) @ MATRIX
+    assert law.features[0].tolist() == [0, 0, row_of(2, COUNT)]
+    pooled = [((dense[:, :-1] == 0) & ((dense[:, :-1] == 2) @ MATRIX == k)) for k in range(int(exposure.max()) + 1)]
+    chances = np.array([(dense[:, 1:][where] == 1).sum() / max(where.sum(), 1) for where in pooled])
+    residuals = (states[:-1] == 0) * ((states[1:] == 1) - chances[exposure.astype(int)])
+    found = dict(zip((group.phrase for group in survey.groups), measures.groups[0, :, 0], strict=True))
+    expected = {
+        "": residuals.sum(),
+        "on rank 1": residuals[:, RANKS == 1].sum(),
+        "in steps 5 to 8": residuals[4:8].sum(),
+        "with 2 or more neighbour(s) in state 2": residuals[exposure >= 2].sum(),
+        "whose neighbours in state 2 have just become more": residuals[1:][np.diff(exposure, axis=0) > 0].sum(),
+        "whose neighbours in state 2 become fewer in the same step": residuals[:-1][np.diff(exposure, axis=0) < 0].sum()
+        + residuals[-1][(states[-1] == 2) @ MATRIX < exposure[-1]].sum(),
+        "for 0 earlier step(s)": residuals[np.diff(states[:-1], axis=0, prepend=-1) != 0].sum(),
+    }
+    assert {phrase: found[phrase] for phrase in expected} == pytest.approx(expected, abs=1e-3)
+    assert measures.nodes[0].reshape(NODES, -1)[:, 0] == pytest.approx(residuals.sum(axis=0), abs=1e-4)
+    assert measures.curves[0].tolist() == [count for state in range(4) for count in (states == state).sum(axis=1)]
 
 
 def test_the_command_reads_every_form_and_exits_with_the_verdict(project):

@@ -3,8 +3,6 @@
 import os
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from swathe.errors import SwatheError
 from swathe.graphs.partitions import partition_of
 from swathe.graphs.reading import read_graph
@@ -37,5 +35,4 @@ def verify(
     for name, source in (("reference", reference), ("candidate", candidate)):
         with at(os.fspath(source) if isinstance(source, str | os.PathLike) else name):
             sides.append(read_side(source, graph))
-    with threadpool_limits(1):
-        return judge(graph, sides[0], sides[1], ranks, level=level, paired=paired, seed=seed)
+    return judge(graph, sides[0], sides[1], ranks, level=level, paired=paired, seed=seed)

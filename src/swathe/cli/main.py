@@ -4,6 +4,7 @@ import argparse
 import importlib
 import logging
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -117,10 +118,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         status = getattr(importlib.import_module(f"swathe.cli.{module}"), function)(options)
     except BrokenPipeError:
-        status = 0
+        status = 141
     except (SwatheError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         status = BAD_INPUT
     except KeyboardInterrupt:
         status = 130
+    except Exception:  # Python's own exit status, 1, would read as the verdict of `swathe verify`.
+        traceback.print_exc()
+        status = BAD_INPUT
     sys.exit(status)

@@ -1,26 +1,17 @@
 """`swathe verify`."""
 
-import traceback
 from argparse import Namespace
 
 from swathe.api import verification
-from swathe.errors import SwatheError
 from swathe.graphs.partitions import partition_of
 from swathe.graphs.reading import read_graph
 from swathe.tables import write_table
 
 
 def verify(options: Namespace) -> int:
-    try:
-        graph = read_graph(options.graph)
-        ranks = partition_of(graph, options.partition) if options.partition else None
-        sides = options.reference, options.candidate
-        verdict = verification.verify(graph, *sides, ranks, level=options.level, paired=not options.independent)
-    except (SwatheError, OSError):
-        raise
-    except Exception:  # Python's own exit status would read as a failed test.
-        traceback.print_exc()
-        return 2
+    graph, sides = read_graph(options.graph), (options.reference, options.candidate)
+    ranks = partition_of(graph, options.partition) if options.partition else None
+    verdict = verification.verify(graph, *sides, ranks, level=options.level, paired=not options.independent)
     print(verdict)
     if options.output:
         write_table(verdict.suspects.astype(str), options.output, inputs=[options.graph, *sides, options.partition])

@@ -25,6 +25,10 @@ class Trace:
             states[self.nodes[start:stop]] = self.states[start:stop]
             yield states
 
+    def until(self, step: int) -> "Trace":
+        end = np.searchsorted(self.steps, step, "right")
+        return Trace((int(step) + 1, self.shape[1]), self.steps[:end], self.nodes[:end], self.states[:end])
+
     def rows(self) -> list[np.ndarray]:
         """Every node at step 0, then the changes, and at least one row at the last step, so that they say it all."""
         last, later = self.shape[0] - 1, self.steps > 0

@@ -1,69 +1,228 @@
-"""The transition law, learnt from both sides' runs without their labels. A poor law costs power, never validity."""
+"""The transition law, learnt from both sides' runs without their labels. A poor law costs power, never validity.
+
+For each own state, up to three rows of the context tell what happens next. Their bins make a cell.
+"""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from swathe.graphs.graph import Graph
+from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
-from swathe.verification.scans import BINS, COUNTS, Law, States, Walk, count_outcomes, sample_contexts
+from swathe.jit import inline, kernel
+from swathe.streams import below, word
+from swathe.verification.runs import each_run
+from swathe.verification.walk import (
+    COUNT,
+    DEGREE,
+    DWELL,
+    LATELY,
+    NEIGHBOURS,
+    NOTHING,
+    STEADY,
+    VALUES,
+    Floats,
+    Singles,
+    States,
+    Walk,
+    Wholes,
+    reach,
+    row_of,
+    walk_of,
+)
 
-SAMPLES = (50_000, 20_000)  # Of node-steps without and with a change.
+FEATURES, BINS, EXACT = 3, 32, 12  # Values up to EXACT have a bin each.
+BIN_OF = np.array([n if n <= EXACT else EXACT + 1 + int(np.log(n / 13) / np.log(1.2)) for n in range(VALUES)], np.uint8)
+MAX_DESTINATIONS = 6  # Of one state. The last stands for all the rarer ones.
+SAMPLES = (40_000, 15_000)  # Of node-steps without and with a change.
 SAMPLED_CELLS = 30_000_000
 CELL_CHARGE = 1.5  # In log likelihood, for each further cell and outcome.
-MAX_TABLE = 2**22
+FEW = 20  # Node-steps in a cell.
+SHIFTS = np.array(list(product((0, -1, 1), repeat=FEATURES)))  # Of the features, when a neighbour is taken away.
 
 
-def walk_of(graph: Graph, run: Trace, kinds: int) -> Walk:
-    now, before = np.zeros((2, graph.node_count, kinds), np.int32)
-    return Walk(np.asarray(run), graph.starts, graph.neighbours, now, before, np.zeros(graph.node_count, np.int32))
+class Law(NamedTuple):
+    """An outcome is 0 for staying, and from 1 a state's destinations, the commonest first."""
+
+    outcome_of: States  # By own and next state.
+    firsts: Wholes  # By own state, the number of its first transition.
+    features: Wholes  # By own state.
+    cell_of: Nodes  # By own state and bins. Cell 0 is any that was never seen.
+    chances: Floats  # By cell and outcome.
+    open: NDArray[np.bool_]  # By cell, whether more than one thing may happen.
+    shift_of: States  # By own state, and a neighbour's state now and before: a row of SHIFTS.
+    # By cell, outcome and shift: the log likelihood ratio that the node is deaf to that neighbour, and the score for
+    # how much it heeds it.
+    effects: Singles
+    social: NDArray[np.bool_]  # By cell, whether any neighbour has an effect.
+
+
+@inline
+def place_of(walk: Walk, features: Wholes, node: int) -> uint64:
+    state, place = walk.now[node], 0
+    for n in range(FEATURES):
+        place = place * BINS + BIN_OF[walk.context[uint64(features[state, n]), node]]
+    return uint64(place)
 
 
 def learn_law(graph: Graph, runs: Sequence[Trace], kinds: int, random: np.random.Generator) -> Law:
-    rows = _sample(graph, runs, kinds, random)
-    most = next(n for n in (3, 2, 1) if kinds**2 * BINS**n <= MAX_TABLE)
-    features = np.array([_telling_features(rows[rows[:, 0] == state], most) for state in range(kinds)])
-    counts = np.zeros((kinds, BINS ** int((features >= 0).sum(axis=1).max()), kinds), np.int64)
-    for run in runs:
-        count_outcomes(walk_of(graph, run, kinds), features, counts)
-    seen = counts.any(axis=2)
-    cell_of, counts = np.where(seen, np.cumsum(seen).reshape(seen.shape) - 1, -1).astype(np.int32), counts[seen]
-    totals = counts.sum(axis=1, keepdims=True)
-    logs = np.log((counts + 0.05) / (totals + 0.05 * kinds))
-    return Law(features, cell_of, counts / totals, logs, np.count_nonzero(counts, axis=1) > 1)
+    outcome_of = _outcomes(reduce(np.add, (_count_moves(run.nodes, run.states, run.shape[1], kinds) for run in runs)))
+    destinations, samples = outcome_of.max(axis=1), _sample(graph, runs, outcome_of, random)
+    features = np.array([_telling_features(samples[samples[:, 0] == state], kinds) for state in range(kinds)])
+
+    def count(some: Sequence[Trace]) -> Wholes:
+        counts = np.zeros((kinds, BINS**FEATURES, destinations.max() + 1), np.int64)
+        for run in some:
+            _count_outcomes(walk_of(graph, run, kinds), outcome_of, features, counts)
+        return counts
+
+    batches = [runs[first::4] for first in range(4)] if graph.node_count > 10_000 else [runs]
+    counts = reduce(np.add, each_run(count, batches, graph))
+    states, places = np.nonzero(counts.sum(axis=2))
+    cell_of = np.zeros(counts.shape[:2], np.int32)
+    cell_of[states, places] = 1 + np.arange(len(states))
+    counts, states, places = (
+        np.pad(counts[states, places], ((1, 0), (0, 0))),
+        np.append(0, states),
+        np.append(0, places),
+    )
+    totals, mixed = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
+    effects = _effects(counts, _cells_without(cell_of, features, states, places))
+    return Law(
+        outcome_of,
+        np.append(0, np.cumsum(destinations, dtype=np.int64)),
+        features,
+        cell_of,
+        counts / totals.clip(1)[:, None],
+        mixed | (totals < FEW) & (destinations[states] > 0),
+        np.array([_shifts(own, kinds) for own in features], np.uint8),
+        effects,
+        mixed & effects.any(axis=(1, 2, 3)),
+    )
 
 
-def _sample(graph: Graph, runs: Sequence[Trace], kinds: int, random: np.random.Generator) -> States:
+def at_rest(graph: Graph, run: Trace, law: Law) -> bool:
+    """Whether no node could change after the run's last step."""
+    longer = Trace((run.shape[0] + 1, run.shape[1]), run.steps, run.nodes, run.states)
+    return bool((law.chances[_last_cells(walk_of(graph, longer, len(law.features)), law), 0] == 1).all())
+
+
+def _outcomes(moves: Wholes) -> States:
+    np.fill_diagonal(moves, 0)
+    places = np.argsort(-moves, axis=1, kind="stable").argsort(axis=1)
+    return np.where(moves > 0, np.minimum(1 + places, MAX_DESTINATIONS), 0).astype(np.uint8)
+
+
+def _sample(graph: Graph, runs: Sequence[Trace], outcome_of: States, random: np.random.Generator) -> States:
     shuffled = [runs[n] for n in random.permutation(len(runs))]
-    cells = np.cumsum([np.prod(run.shape) for run in shuffled])
-    chosen = shuffled[: np.searchsorted(cells, SAMPLED_CELLS) + 1]
-    odds = 1 + np.array([cells[len(chosen) - 1], sum(len(run.steps) for run in chosen)]) // SAMPLES
-    rows, count = np.zeros((3 * sum(SAMPLES), 2 + COUNTS + 2 * kinds), np.uint8), 0
-    for run in chosen:
-        count += sample_contexts(
-            walk_of(graph, run, kinds), random.integers(2**63, dtype=np.uint64), odds, rows[count:]
-        )
+    cells, changes = np.cumsum([(np.prod(run.shape), len(run.steps) - run.shape[1]) for run in shuffled], axis=0).T
+    last = min(int(((cells < SAMPLED_CELLS) & (changes < 2 * SAMPLES[1])).sum()), len(runs) - 1)
+    odds = 1 + np.array([cells[last], changes[last]]) // SAMPLES
+    rows, count = np.zeros((2 * sum(SAMPLES), 1 + row_of(len(outcome_of), 0)), np.uint8), 0
+    for run in shuffled[: last + 1]:
+        stream = random.integers(2**63, dtype=np.uint64)
+        count += _sample_contexts(walk_of(graph, run, len(outcome_of)), outcome_of, stream, odds, rows[count:])
     return rows[:count]
 
 
-def _telling_features(rows: States, most: int) -> list[int]:
+def _telling_features(samples: States, kinds: int) -> list[int]:
     """Greedily, while a feature raises the likelihood by more than its cells cost."""
-    outcomes, afters = np.unique(rows[:, 1], return_inverse=True)
-    cells, chosen, columns = np.zeros(len(rows), np.int64), list[int](), rows[:, 2:].T.astype(np.int64)
+    outcomes, cells, chosen = samples[:, -1].astype(np.int64), np.zeros(len(samples), np.int64), list[int]()
+    width = outcomes.max(initial=0) + 1
+    rows = [DEGREE, DWELL, *(row_of(state, what) for what in (COUNT, LATELY) for state in range(kinds))]
 
-    def merit(cells: NDArray[np.int64]) -> float:
-        counts = np.bincount(cells * len(outcomes) + afters, minlength=(cells.max() + 1) * len(outcomes))
-        counts = counts.reshape(-1, len(outcomes))
+    def merit(row: int) -> float:
+        keys = scaled + samples[:, row] * width * (row != NOTHING)
+        counts = np.bincount(keys, minlength=(cells.max() + 1) * BINS * width).reshape(-1, width)
         counts = counts[counts.any(axis=1)]
         likelihood = xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
-        return float(likelihood - CELL_CHARGE * len(counts) * (len(outcomes) - 1))
+        return float(likelihood - CELL_CHARGE * len(counts) * (width - 1))
 
-    while len(outcomes) > 1 and len(chosen) < most:
-        merits = [merit(cells * BINS + column) for column in columns]
-        if max(merits) <= merit(cells) + 3:
+    while width > 1 and len(chosen) < FEATURES:
+        scaled = cells * BINS * width + outcomes
+        merits = list(map(merit, rows))
+        if max(merits) <= merit(NOTHING) + 3:
             break
-        chosen.append(int(np.argmax(merits)))
-        cells = np.unique(cells * BINS + columns[chosen[-1]], return_inverse=True)[1]
-    return chosen + [-1] * (most - len(chosen))
+        chosen.append(rows.pop(int(np.argmax(merits))))
+        cells = cells * BINS + samples[:, chosen[-1]]
+        cells = np.cumsum(np.bincount(cells) > 0)[cells] - 1
+    return [NOTHING] * (FEATURES - len(chosen)) + chosen
+
+
+def _shifts(features: Wholes, kinds: int) -> Wholes:
+    now, before = np.indices((kinds, kinds))
+    shifts = np.zeros((kinds, kinds), np.int64)
+    for row in features:
+        state, what = divmod(row - NEIGHBOURS, 3)
+        shift = -(row == DEGREE).astype(int) - (now == state) + (before == state) * (what == LATELY)
+        shifts = 3 * shifts + -shift % 3
+    return shifts
+
+
+def _cells_without(cell_of: Nodes, features: Wholes, states: Wholes, places: Wholes) -> Nodes:
+    """By cell and shift. A bin of many values stays as it is."""
+    bins, rows = np.column_stack(np.unravel_index(places, (BINS,) * FEATURES)), features[states]
+    is_change = (rows >= NEIGHBOURS) & ((rows - NEIGHBOURS) % 3 == LATELY)
+    exact = np.where(is_change, np.abs(bins - STEADY) < STEADY, bins <= EXACT) & (rows != NOTHING) & (rows != DWELL)
+    shifted = (bins[:, None] + SHIFTS * exact[:, None]).clip(0, BINS - 1)
+    return cell_of[states[:, None], shifted @ BINS ** np.arange(FEATURES)[::-1]]
+
+
+def _effects(counts: Wholes, without: Nodes) -> Singles:
+    """A cell that was seldom seen borrows from the one that it is compared with."""
+    totals = counts.sum(axis=1, keepdims=True)
+    own = (counts + 0.05) / (totals + 0.05 * counts.shape[1])
+    ratios = (counts[without] + 0.05 + 2 * own[:, None]) / (totals[without] + 0.05 * counts.shape[1] + 2) / own[:, None]
+    trust = (totals / (totals + FEW) * (without != np.arange(len(counts))[:, None]) * (without > 0))[..., None]
+    effects = np.stack([trust * np.log(ratios), trust * (1 - ratios).clip(-5)], axis=-1)
+    return np.ascontiguousarray(effects.transpose(0, 2, 1, 3), np.float32)
+
+
+@kernel
+def _count_moves(nodes: Nodes, states: States, count: int, kinds: int) -> Wholes:
+    moves, now = np.zeros((kinds, kinds), np.int64), states[:count].copy()
+    for change in range(count, len(nodes)):
+        moves[now[nodes[change]], states[change]] += 1
+        now[nodes[change]] = states[change]
+    return moves
+
+
+@kernel
+def _sample_contexts(walk: Walk, outcome_of: States, stream: uint64, odds: Wholes, rows: States) -> int:
+    """One node-step in `odds[changed]`: its state, the bins of its context, and its outcome. Returns their number."""
+    count, nodes = 0, len(walk.now)
+    for step in range(len(walk.ends) - 2):
+        reach(walk, step)
+        for node in range(nodes):
+            outcome = outcome_of[walk.now[node], walk.after[node]]
+            if below(word(stream, step * nodes + node), odds[np.int64(outcome > 0)]) == 0 and count < len(rows):
+                for row in range(len(walk.context)):
+                    rows[count, row] = BIN_OF[walk.context[row, node]]
+                rows[count, NOTHING], rows[count, -1] = walk.now[node], outcome
+                count += 1
+    return count
+
+
+@kernel
+def _count_outcomes(walk: Walk, outcome_of: States, features: Wholes, counts: Wholes) -> None:
+    for step in range(len(walk.ends) - 2):
+        reach(walk, step)
+        for node in range(len(walk.now)):
+            state = walk.now[node]
+            counts[state, place_of(walk, features, node), outcome_of[state, walk.after[node]]] += 1
+
+
+@kernel
+def _last_cells(walk: Walk, law: Law) -> Nodes:
+    for step in range(len(walk.ends) - 2):
+        reach(walk, step)
+    cells = np.empty(len(walk.now), np.int32)
+    for node in range(len(cells)):
+        cells[node] = law.cell_of[walk.now[node], place_of(walk, law.features, node)]
+    return cells

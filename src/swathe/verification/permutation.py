@@ -1,18 +1,16 @@
 """One p-value for many statistics, by relabelling whole runs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from swathe.errors import SwatheError
-from swathe.verification.scans import Floats
+from swathe.jit import kernel
+from swathe.verification.walk import Floats, Singles
 
-Singles = NDArray[np.float32]
 PERMUTATIONS, MIN_LEVEL = 1000, 1e-4
-COLUMNS_AT_ONCE = 4096
+COLUMNS_AT_ONCE, TAIL = 128, 0.2
 
 
 def relabellings(reference: int, candidate: int, level: float, paired: bool, random: np.random.Generator) -> Singles:
@@ -38,42 +36,72 @@ def relabellings(reference: int, candidate: int, level: float, paired: bool, ran
     return table
 
 
-def standardised(sums: Singles, variances: Singles) -> Singles:
+def standardised(sums: Singles) -> Singles:
     """Scaled so that a weighted sum is a z-score. The 2 keeps the rarest events from dominating."""
     centred = sums - sums.mean(axis=0)
-    return centred / np.sqrt(np.maximum(variances.sum(axis=0), (centred**2).sum(axis=0)) + 2)
+    centred /= np.sqrt(np.einsum("r...,r...->...", centred, centred) + 2)
+    return centred
 
 
-def largest(weights: Singles, scores: Singles) -> Floats:
-    scores = scores[:, scores.any(axis=0)]
-    blocks = np.array_split(scores, scores.shape[1] // COLUMNS_AT_ONCE + 1, axis=1)
-    return np.max([np.abs(weights @ block).max(axis=1, initial=0) for block in blocks], axis=0)
+def _sums(weights: Singles, columns: Singles) -> Iterator[Singles]:
+    """By column and relabelling, in blocks that stay in the cache."""
+    rows, across = columns.T[columns.any(axis=0)], np.ascontiguousarray(weights.T)
+    return (rows[first : first + COLUMNS_AT_ONCE] @ across for first in range(0, len(rows), COLUMNS_AT_ONCE))
 
 
-def excess(weights: Singles, scores: Singles) -> Floats:
-    """For many columns that are each a little off."""
-    blocks = np.array_split(scores, scores.shape[1] // COLUMNS_AT_ONCE + 1, axis=1)
-    return np.sum([(np.maximum((weights @ block) ** 2, 2) - 2).sum(axis=1, dtype=float) for block in blocks], axis=0)
+def largest(weights: Singles, scores: Singles) -> Singles:
+    """The largest squared z-score, for a few columns that are far off."""
+    found = np.zeros(len(weights), np.float32)
+    for block in _sums(weights, scores):
+        np.maximum(found, np.square(block, out=block).max(axis=0), out=found)
+    return found
 
 
-def mixture(weights: Singles, evidence: Singles, share: float) -> Floats:
-    """The log likelihood ratio that about this share of the edges is lost on the candidate's side, less the other's."""
-    total, odds = np.zeros(len(weights)), np.float32(np.log(share / (1 - share)))
-    for block in np.array_split(evidence, evidence.shape[1] // COLUMNS_AT_ONCE + 1, axis=1):
-        for sign in (1, -1):
-            ratios = (sign * weights > 0).astype(np.float32) @ block + odds
-            total += sign * np.log(1 + np.exp(ratios.clip(-30, 30))).sum(axis=1, dtype=float)
+def spread(weights: Singles, likeness: Singles) -> Floats:
+    """The sum of squared z-scores, for many columns that are each a little off, from the runs' inner products."""
+    centred = likeness - likeness.mean(axis=0, dtype=float)
+    centred -= centred.mean(axis=1, keepdims=True)
+    np.fill_diagonal(centred, 0)
+    return ((weights @ centred) * weights).sum(axis=1)
+
+
+def mixture(weights: Singles, evidence: Singles, share: float) -> Singles:
+    """The log likelihood ratio that about this share of the edges is lost in the candidate, but for a constant."""
+    total = np.zeros(len(weights), np.float32)
+    for block in _sums((weights > 0).astype(np.float32), evidence):
+        _add_softplus(block, np.float32(np.log(share / (1 - share))), total)
     return total
 
 
-def combine(statistics: Mapping[str, Floats]) -> dict[str, float]:
-    """Each family's p-value, adjusted for all of them by the smallest (Westfall and Young, 1993)."""
-    table = np.array(list(statistics.values()), float)
+@kernel
+def _add_softplus(block: Singles, shift: np.float32, total: Singles) -> None:
+    """Nearly log(1 + exp(x)), in a form that vectorises."""
+    zero, one = np.float32(0), np.float32(1)
+    for row in range(len(block)):
+        for n in range(len(total)):
+            x = block[row, n] + shift
+            small = max(one - abs(x) * np.float32(1 / 32), zero)
+            for _ in range(5):
+                small *= small
+            total[n] += max(x, zero) + small * (one - np.float32(0.31) * small)
+
+
+def combine(surprises: Mapping[str, Floats], shares: Mapping[str, float]) -> dict[str, float]:
+    """Each family's p-value, adjusted for all of them by the smallest (Westfall and Young, 1993).
+
+    A family gets about its share of the false alarms. Any function of a relabelling would give a valid test.
+    """
+    keys = np.array([own + np.log(shares[name]) for name, own in surprises.items()])
+    return {name: float((keys.max(axis=0) >= key).mean()) for name, key in zip(surprises, keys[:, 0], strict=True)}
+
+
+def surprise_of(values: Floats | Singles) -> Floats:
+    """About -log p. An exponential tail tells apart the values that lie beyond all relabellings."""
     # Rounding keeps sums that differ only by their order of addition from being ranked.
-    scale = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1)
-    table = (table / scale).round(5)
-    sizes = (table - table.mean(axis=1, keepdims=True)) / (table.std(axis=1, keepdims=True) + 1e-9)
-    # Equal ranks in different families are told apart by how far out they lie.
-    keys = rankdata(-table, "max", axis=1) - 0.3 * np.arctan(sizes)
-    smallest = keys.min(axis=0)
-    return {name: float((smallest <= key).mean()) for name, key in zip(statistics, keys[:, 0], strict=True)}
+    values = (values.astype(float) / max(np.abs(values).max(), 1)).round(5)
+    ordered = np.sort(values)
+    surprise = -np.log(1 - np.searchsorted(ordered, values) / len(values))
+    excess = values - ordered[int((1 - TAIL) * len(values))]
+    if (beyond := excess > 0).any():
+        surprise[beyond] = excess[beyond] / excess[beyond].mean() - np.log(beyond.mean())
+    return surprise

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph
 from swathe.graphs.traces import Trace
+from swathe.jit import kernel
 from swathe.tables import Sheet, read_sheet
 
 MAX_STATES, MAX_CELLS = 100, 2**32
@@ -21,8 +22,11 @@ COLUMNS = ("run", "step", "node", "state")
 
 @dataclass(frozen=True)
 class Side:
+    """Each run lists every node at step 0, and after that only true changes."""
+
     runs: list[Trace]
     states: list[str]  # By number.
+    labels: list[str]  # By run.
 
     def table(self, graph: Graph, run: int) -> pd.DataFrame:
         """The first run as a long table of changes, under this number."""
@@ -46,16 +50,39 @@ def read_side(source: Any, graph: Graph) -> Side:
     if isinstance(source, str | os.PathLike | pd.DataFrame):
         return _from_table(read_sheet(source, COLUMNS), graph)
     states: dict[str, int] = {}
-    return Side([_from_array(np.asarray(run), graph, states) for run in source], list(states))
+    runs = [_from_run(run, graph, states) for run in source]
+    return Side(runs, list(states), list(map(str, range(len(runs)))))
+
+
+def _from_run(run: Any, graph: Graph, states: dict[str, int]) -> Trace:
+    if isinstance(run, Trace) and run.shape[1] == graph.node_count:
+        steps, nodes, values = run.rows()
+        return _changes(run.shape, steps, nodes, _numbered(values, states))
+    return _from_array(np.asarray(run), graph, states)
+
+
+def _changes(shape: tuple[int, int], steps: NDArray[Any], nodes: NDArray[Any], states: NDArray[np.uint8]) -> Trace:
+    steps, nodes = steps.astype(np.int32), nodes.astype(np.int32)
+    kept = _is_change(nodes, states, shape[1])
+    return Trace(shape, steps[kept], nodes[kept], states[kept])
+
+
+@kernel
+def _is_change(nodes: NDArray[np.int32], states: NDArray[np.uint8], count: int) -> NDArray[np.bool_]:
+    now, changed = np.full(count, MAX_STATES, np.uint8), np.empty(len(nodes), np.bool_)
+    for row in range(len(nodes)):
+        changed[row], now[nodes[row]] = now[nodes[row]] != states[row], states[row]
+    return changed
 
 
 def _from_array(run: NDArray[Any], graph: Graph, states: dict[str, int]) -> Trace:
     if run.ndim != 2 or run.shape[1] != graph.node_count or not len(run):
         raise SwatheError(
             f"a run has the shape {run.shape}, which does not fit the graph: expected (steps + 1, {graph.node_count}), "
-            "in an array of runs."
+            "in an array of runs. An edge list lacks any node without edges."
         )
-    steps, nodes = np.nonzero(np.concatenate([np.ones(run[:1].shape, bool), run[1:] != run[:-1]]))
+    changed = np.concatenate([np.ones(run[:1].shape, bool), run[1:] != run[:-1]])
+    steps, nodes = np.divmod(np.flatnonzero(changed), graph.node_count)
     return Trace(run.shape, steps.astype(np.int32), nodes.astype(np.int32), _numbered(run[steps, nodes], states))
 
 
@@ -86,7 +113,7 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
             f"{steps.max():,} steps of {graph.node_count:,} nodes pass the limit of {MAX_CELLS:,} states a run."
         )
     places = steps * graph.node_count + nodes
-    order, traces = np.lexsort([places, runs]), []
+    order, traces = np.lexsort([places, runs]), {}
     for name, rows in zip(run_names, np.split(order, np.cumsum(np.bincount(runs))[:-1]), strict=True):
         name = str(name).removesuffix(".0")
         if (clash := (np.diff(places[rows]) == 0) & (np.diff(numbers[rows]) != 0)).any():
@@ -99,5 +126,5 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
                 "List every node there; later steps need only the changes."
             )
         shape = int(steps[rows[-1]]) + 1, graph.node_count
-        traces.append(Trace(shape, steps[rows].astype(np.int32), nodes[rows], numbers[rows]))
-    return Side(traces, list(states))
+        traces[name] = _changes(shape, steps[rows], nodes[rows], numbers[rows])
+    return Side(list(traces.values()), list(states), list(traces))

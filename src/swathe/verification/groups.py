@@ -1,0 +1,139 @@
+"""The groups of node-steps and of edges whose rates are compared, each with the words that name it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from swathe.graphs.graph import Graph, Nodes
+from swathe.graphs.partitions import partition_of
+from swathe.verification import walk
+from swathe.verification.tallies import PHASES
+from swathe.verification.walk import STEADY, VALUES, States, row_of
+
+GUESSED_PARTS = (2, 3, 4, 6, 8)
+BLOCKS = 24  # Each guessed part is a whole number of these.
+THRESHOLDS = (2, 3, 4, 6, 8, 12, 16, 32, 64, 128)
+MAX_RANK_PAIRS = 256
+Flags = NDArray[np.bool_]
+
+
+class Group(NamedTuple):
+    family: str
+    phrase: str  # What follows "nodes in state S".
+    row: int
+    values: ArrayLike
+
+
+def _ranges(family: str, words: str, row: int) -> Iterator[Group]:
+    for value in (0, 1):
+        yield Group(family, words.format(value), row, [value])
+    for value in THRESHOLDS:
+        yield Group(family, words.format(f"{value} or more"), row, range(value, VALUES))
+        yield Group(family, words.format(f"at most {value}"), row, range(value + 1))
+
+
+def neighbour_groups(state: int, name: str) -> Iterator[Group]:
+    name = name.replace("{", "{{").replace("}", "}}")
+    yield from _ranges("exposure", f"with {{}} neighbour(s) in state {name}", row_of(state, walk.COUNT))
+    for values, lately, meanwhile in (
+        (range(STEADY), "have just become fewer", "become fewer in the same step"),
+        (range(STEADY + 1, 2 * STEADY + 1), "have just become more", "become more in the same step"),
+        ([STEADY], "have stayed as many", "stay as many in the same step"),
+    ):
+        for what, how in ((walk.LATELY, lately), (walk.MEANWHILE, meanwhile)):
+            yield Group("timing", f"whose neighbours in state {name} {how}".format(), row_of(state, what), values)
+
+
+def own_groups() -> Iterator[Group]:
+    yield Group("rates", "", walk.DEGREE, range(VALUES))
+    yield from _ranges("degrees", "with a degree of {}", walk.DEGREE)
+    yield from _ranges("history", "for {} earlier step(s)", walk.DWELL)
+
+
+def periods_of(steps: int) -> States:
+    return (np.arange(steps) * min(steps, VALUES) // steps).astype(np.uint8)
+
+
+def step_groups(steps: int) -> Iterator[Group]:
+    """Windows of every width, and steps that recur."""
+    count = min(steps, VALUES)
+    firsts = np.searchsorted(periods_of(steps), np.arange(count + 1)).tolist()
+    for width in (2**n for n in range((count - 1).bit_length())):
+        for start in range(0, count - width // 2, max(1, width // 2)):
+            first, last = firsts[start] + 1, firsts[stop := min(start + width, count)]
+            phrase = f"in steps {first} to {last}" if last > first else f"in step {last}"
+            yield Group("steps", phrase, walk.PERIOD, range(start, stop))
+    for gap in (2, 3, 4, 5, 10):
+        for n in range(gap if steps > 2 * gap else 0):
+            phrase = f"in steps {n + 1}, {n + 1 + gap}, {n + 1 + 2 * gap} and so on"
+            yield Group("steps", phrase, walk.PHASE, range(n, PHASES, gap))
+
+
+def blocks_of(count: int, ranks: Nodes | None) -> States:
+    if ranks is None:
+        return (np.arange(count) * BLOCKS // count).astype(np.uint8)
+    return (ranks // (ranks.max() // VALUES + 1)).astype(np.uint8)
+
+
+def rank_groups(names: NDArray[np.generic], ranks: Nodes | None) -> Iterator[Group]:
+    if ranks is not None:
+        width = ranks.max() // VALUES + 1
+        for block in range(ranks.max() // width + 1):
+            phrase = f"on rank {block}" if width == 1 else f"on ranks {block * width} to {(block + 1) * width - 1}"
+            yield Group("ranks", phrase, walk.BLOCK, [block])
+        return
+    firsts = np.searchsorted(blocks_of(len(names), None), np.arange(BLOCKS + 1))
+    for parts in GUESSED_PARTS if len(names) >= BLOCKS else ():
+        for start in range(0, BLOCKS, width := BLOCKS // parts):
+            phrase = f"from node {names[firsts[start]]} to node {names[firsts[start + width] - 1]}"
+            yield Group("ranks", phrase, walk.BLOCK, range(start, start + width))
+        for n in range(parts):
+            phrase = f"among nodes {', '.join(map(str, names[n::parts][:3]))} and so on"
+            yield Group("ranks", phrase, walk.LANE, range(n, BLOCKS, parts))
+
+
+@lru_cache(maxsize=1)
+def clusters_of(graph: Graph) -> Nodes:
+    """Stands in for an unknown partition: any good one cuts mostly the same edges."""
+    return partition_of(graph, "metis", max(1, min(8, graph.node_count // 8)))
+
+
+def link_groups(graph: Graph, ranks: Nodes | None) -> Iterator[tuple[str, Flags]]:
+    """Sets of arcs, each with what follows "edges". An arc leads from a neighbour to the node that heeds it."""
+    sources, targets = graph.neighbours, graph.owners
+    yield "", np.ones(len(sources), bool)
+    yield "from a lower node number to a higher", sources < targets
+    yield "from a higher node number to a lower", sources > targets
+    for which, order in (("first", graph.starts[:-1]), ("last", graph.starts[1:] - 1)):
+        yield f"from a node's {which} neighbour", np.arange(len(sources)) == order[targets]
+        yield f"to a node's {which} neighbour", targets == sources[order[sources]]
+    for degree in THRESHOLDS[2::2]:
+        yield f"from nodes with a degree of {degree} or more", graph.degrees[sources] >= degree
+    if ranks is None:
+        yield "between the graph's clusters", clusters_of(graph)[sources] != clusters_of(graph)[targets]
+        for parts in GUESSED_PARTS:
+            blocks = np.arange(graph.node_count) * parts // graph.node_count
+            yield f"between {parts} blocks of node numbers", blocks[sources] != blocks[targets]
+        return
+    senders, receivers, count = ranks[sources], ranks[targets], ranks.max() + 1
+    yield "between ranks", (cut := senders != receivers)
+    yield "within ranks", ~cut
+    yield "from a lower rank to a higher", senders < receivers
+    yield "from a higher rank to a lower", senders > receivers
+    for one in range(count if count <= MAX_RANK_PAIRS else 0):
+        yield f"out of rank {one}", cut & (senders == one)
+        yield f"into rank {one}", cut & (receivers == one)
+        for other in range(one if count**2 <= MAX_RANK_PAIRS else 0):
+            yield f"from rank {one} to rank {other}", (senders == one) & (receivers == other)
+            yield f"from rank {other} to rank {one}", (senders == other) & (receivers == one)
+
+
+def pooling(members: Iterable[Sequence[int] | NDArray[np.integer]], width: int) -> sparse.csr_array:
+    """The matrix that adds up each group's members."""
+    lists = [np.asarray(own, np.int32) for own in members]
+    ends = np.cumsum([0, *map(len, lists)])
+    return sparse.csr_array((np.ones(ends[-1], np.float32), np.concatenate(lists), ends), (len(lists), width))

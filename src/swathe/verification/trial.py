@@ -1,0 +1,114 @@
+"""The families of statistics that compare the two sides."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_ndtr, stdtrit
+
+from swathe.verification import dependence, walk
+from swathe.verification.groups import clusters_of
+from swathe.verification.permutation import combine, largest, mixture, spread, standardised, surprise_of
+from swathe.verification.survey import Measures, Survey
+from swathe.verification.walk import Floats, Singles, Wholes
+
+# In percent of the false alarms. Faults in a rate or in the edges between ranks are common, and often faint.
+SHARES = {"rates": 24, "cut edges": 14, "links": 6, "edges": 5, "exposure": 5, "timing": 5, "ranks": 4, "steps": 4}
+SHARES |= dict.fromkeys(("contexts", "history", "dependence", "curves"), 3)
+SHARES |= dict.fromkeys(("degrees", "nodes", "single nodes", "sources", "one-way edges", "edge rates", "offsets"), 2)
+SHARES |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1}
+LOST_SHARES = {"edges": 0.005, "cut edges": 0.06, "one-way edges": 0.03}
+MAX_EDGES = 60_000  # The most suspect, of a large graph.
+PROFILE_WINDOWS, STUCK_RATE = 16, 0.02
+
+
+class Trial:
+    def __init__(self, survey: Survey, measures: Measures, weights: Singles) -> None:
+        self.survey, self.measures, self.weights, self.candidate = survey, measures, weights, weights[0] > 0
+        self.families = np.array([group.family for group in survey.groups])
+        graph = survey.graph
+        sources, targets = graph.neighbours, graph.owners
+        ranks = clusters_of(graph) if survey.ranks is None else survey.ranks
+        # Arcs are sorted by target and then source, so sorting by source alone lists each one's opposite.
+        arcs, cut = (
+            np.column_stack([np.arange(len(sources)), sources.argsort(kind="stable")]),
+            ranks[sources] != ranks[targets],
+        )
+        self._edges = arcs[targets < sources]
+        self.arc_sets = {
+            "edges": arcs[(targets < sources) & ~cut],
+            "cut edges": arcs[(targets < sources) & cut],
+            "one-way edges": arcs[cut, :1],
+        }
+
+    def z_scores(self, name: str) -> Singles:
+        return np.tensordot(self.weights[0], standardised(getattr(self.measures, name)), 1)
+
+    def stuck_evidence(self) -> Singles:
+        """By run, node and transition, the log likelihood ratio that the node has all but stopped making it."""
+        due = self.measures.nodes_due
+        return (1 - STUCK_RATE) * due + math.log(STUCK_RATE) * (due + self.measures.nodes)
+
+    def p_values(self, random: np.random.Generator) -> dict[str, float]:
+        weights, measures, found = self.weights, self.measures, dict[str, Floats | Singles]()
+        groups, nodes = standardised(measures.groups), standardised(measures.nodes)
+        for family in dict.fromkeys(self.families.tolist()):
+            found[family] = largest(weights, groups[:, self.families == family].reshape(len(groups), -1))
+        for family in ("contexts", "sources", "dependence", "offsets", "curves", "starts"):
+            found[family] = largest(weights, standardised(getattr(measures, family)))
+        found["links"] = largest(weights, standardised(measures.links[:, 1:]))
+        found["single nodes"], found["nodes"] = largest(weights, nodes), spread(weights, nodes @ nodes.T)
+        found["stuck nodes"] = mixture(weights, self.stuck_evidence(), 0.5 / nodes.shape[1])
+        edges = standardised(by_edge(measures.arcs, self._edges))
+        found["edge rates"] = spread(weights, edges @ edges.T)
+        for family, arcs in self.arc_sets.items():
+            evidence = by_edge(measures.evidence, arcs)
+            if len(arcs) > MAX_EDGES:
+                evidence = evidence[:, np.argsort(-evidence.clip(0).sum(axis=0))[:MAX_EDGES]]
+            found[family] = mixture(weights, evidence, LOST_SHARES[family])
+        some = random.permutation(len(nodes))[: dependence.PAIR_RUNS]
+        for family, lines in (("pairs", slice(-1)), ("lasting pairs", slice(-1, None))):
+            found[family] = spread(weights[:, some], dependence.pair_likeness(measures.field[some, lines]))
+        surprises = {family: surprise_of(values) for family, values in found.items()}
+        # A true difference widens the relabellings' own spread, so the normal tail is the sharper measure of it.
+        normal = -np.log(2 * max(1, groups.shape[2])) - log_ndtr(-np.sqrt(found["rates"].round(3)))
+        return combine(surprises | {"rates": np.maximum(surprises["rates"], normal)}, SHARES)
+
+    def detectable(self, level: float, paired: bool) -> dict[str, float]:
+        """From the t-test that the family of rates amounts to, at its share of the level and a power of 0.8."""
+        residuals, due, weights = self.measures.groups[:, 0], self.measures.groups_due[:, 0], self.weights[0]
+        freedom, tested = (len(weights) // 2 - 1 if paired else len(weights) - 2), max(1, residuals.shape[1])
+        needed = stdtrit(freedom, 1 - level * SHARES["rates"] / 200 / tested) + stdtrit(freedom, 0.8)
+        errors, expected = residuals.std(axis=0, ddof=1) * np.linalg.norm(weights), weights.clip(0) @ due
+        return {
+            f"state {state} to {after}": float(needed * error / count)
+            for (state, after), error, count in zip(self.survey.transitions, errors, expected, strict=True)
+            if error > 0 and count > 0
+        }
+
+    def profile(self) -> pd.DataFrame:
+        """Each transition's z-score by rank or block of nodes, and in windows of steps that do not overlap."""
+        survey, z = self.survey, self.z_scores("groups")
+        width = 2 ** int(np.ceil(np.log2(max(1, min(survey.steps, walk.VALUES) / PROFILE_WINDOWS))))
+        places = {row: dict[int, int]() for row in (walk.BLOCK, walk.PERIOD)}
+        for number, group in enumerate(survey.groups):
+            values, wanted = (
+                np.asarray(group.values),
+                width if group.row == walk.PERIOD else 1 + 2 * (survey.ranks is None),
+            )
+            if group.row in places and len(values) <= wanted and values[0] % wanted == 0:
+                places[group.row][values[0]] = number
+        rows = [
+            (self.families[number], f"{state} to {after}", survey.groups[number].phrase, z[number, kind])
+            for kind, (state, after) in enumerate(survey.transitions)
+            for own in places.values()
+            for _, number in sorted(own.items())
+        ]
+        return pd.DataFrame(rows, columns=["family", "transition", "group", "z"])
+
+
+def by_edge(by_arc: Singles, arcs: Wholes) -> Singles:
+    total = by_arc.take(arcs[:, 0], axis=1)
+    for own in arcs.T[1:]:
+        total += by_arc.take(own, axis=1)
+    return total
