@@ -1,4 +1,4 @@
-"""`swathe.verify` with 20 runs a side at the 5% level: `verification.py power|alarms|edges|scale [options]`."""
+"""`swathe.verify` with 20 runs a side at the 5% level: `verification.py power|alarms|edges|scale|unlisted [options]`."""
 
 import argparse
 import resource
@@ -8,6 +8,7 @@ from functools import cache
 import networkx as nx
 import numpy as np
 import pandas as pd
+import unlisted_faults
 from joblib import Parallel, delayed
 from scipy.stats import ttest_ind
 from sklearn.ensemble import RandomForestClassifier
@@ -30,6 +31,7 @@ FAULTS = {
     "well mixed": {"well_mixed": 0.1},
 }
 RUNS, STEPS, LEVEL = 20, 60, 0.05
+communities = cache(unlisted_faults.communities)
 
 
 @cache
@@ -55,7 +57,7 @@ def sides(model, place, fault, trial, steps=STEPS):
 def curves_differ(both):
     """The largest t statistic over steps and states, against 1,000 relabellings."""
     dense = np.array([np.asarray(run) for side in both for run in side])
-    curves = np.hstack([(dense == state).sum(axis=2) for state in range(3)])
+    curves = np.hstack([(dense == state).sum(axis=2) for state in range(dense.max() + 1)])
     curves = (curves - curves.mean(axis=0)) / (curves.std(axis=0) + 1e-9)
     signs = np.tile(np.repeat([-1.0, 1.0], RUNS), (1000, 1))
     signs[1:] = np.random.default_rng(0).permuted(signs[1:], axis=1)
@@ -80,6 +82,18 @@ def flags(model, place, name, trial, rivals):
     found = {key: not swathe.verify(graph, *both, own, seed=trial).passed for key, own in found.items()}
     others = {"curves": curves_differ(both), "forest": forest_differs(model, graph, both)} if rivals else {}
     return {"fault": name} | found | others
+
+
+def unlisted_flags(model, bug, trial, seed):
+    adjacency, ranks = communities()
+    graph, first = swathe.read_graph(adjacency), 2 * RUNS * (trial + 10_000 * seed)
+    both = [
+        [unlisted_faults.simulate(model, own, adjacency, ranks, first + offset + n, STEPS) for n in range(RUNS)]
+        for own, offset in ((None, 0), (bug, RUNS))
+    ]
+    found = {"with": ranks, "without": None}
+    found = {key: not swathe.verify(graph, *both, own, seed=trial).passed for key, own in found.items()}
+    return {"model": model, "bug": bug} | found | {"curves": curves_differ(both)}
 
 
 def false_alarm(model, options, trial):
@@ -125,7 +139,7 @@ def scale(model, name, nodes):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["power", "alarms", "edges", "scale"])
+    parser.add_argument("what", choices=["power", "alarms", "edges", "scale", "unlisted"])
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--models", nargs="+", default=["sir"])
     parser.add_argument("--graphs", nargs="+", default=["small_world", "scale_free"], help="or files")
@@ -136,6 +150,11 @@ if __name__ == "__main__":
     parser.add_argument("--cores", type=int, default=-1)
     options = parser.parse_args()
     run, trials = Parallel(options.cores), range(options.trials)
+    if options.what == "unlisted":
+        cases = [(model, bug) for model, bugs in unlisted_faults.BUGS.items() for bug in ("reordered", *bugs)]
+        rows = run(delayed(unlisted_flags)(*case, n, options.seed) for case in cases for n in trials)
+        print(pd.DataFrame(rows).groupby(["model", "bug"], sort=False).mean())
+        raise SystemExit
     for model in options.models:
         if options.what == "alarms":
             alarms, seconds = np.transpose(run(delayed(false_alarm)(model, options, n) for n in trials))
