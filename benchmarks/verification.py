@@ -1,4 +1,4 @@
-"""`swathe.verify` with 20 runs a side at the 5% level: `verification.py power|alarms|edges|scale|unlisted [options]`."""
+"""`swathe.verify` with 20 runs a side at the 5% level. Run with --help."""
 
 import argparse
 import resource
