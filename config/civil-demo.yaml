@@ -7,6 +7,7 @@ parameters:
   leo_density: {min: 0.01, max: 0.04}
   max_jail_term: {min: 20, max: 60, step: 1}
 replicates: 2
+execution: {ranks: 1}
 
 designs:
   box: {kind: sobol, size: 128}

@@ -208,3 +208,13 @@ def test_the_example_finds_the_bug_and_passes_its_fix(project, name, passed):
     verdict = project.table("verification/verdict").iloc[0]
     assert verdict["passed"] == passed and ("are random numbers shared" in verdict["note"]) != passed
     assert ("PASS" if passed else "FAIL") in (project.results / "study/report.html").read_text()
+
+
+@pytest.mark.parametrize(("body", "words"), [("time.sleep(60)", "timeout of 0.5 s"), ("os.abort()", "signal 6")])
+def test_a_simulator_that_hangs_or_dies_stops_the_comparison_with_its_seed(project, body, words):
+    project.write("pair.edges", "0 1\n")
+    project.model(body).change(fixed={"graph": {"file": "pair.edges"}}, parameters={"x": [1]})
+    project.change(execution={"timeout": 0.5}, verification={"compare": {"candidate": project.study["model"]}})
+    project.stage("design-main")
+    with pytest.raises(SwatheError, match=rf"the candidate, with seed \d+: .*{words}"):
+        project.stage("side-candidate")

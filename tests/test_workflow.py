@@ -74,6 +74,11 @@ def test_touching_files_and_changing_resources_reruns_nothing(finished):
         assert not finished.snakemake("-n", "--default-resources", "mem_mb=123")
 
 
+def test_repeating_an_interrupted_job_does_not_hide_the_other_work(finished):
+    with finished.edited("study.yaml", "4.25", "6"):
+        assert finished.snakemake("-n", "--forcerun", "simulate_chunk")["write_report"] == 1
+
+
 def test_editing_a_threshold_simulates_nothing(finished):
     with finished.edited("study.yaml", "4.25", "6"):
         assert set(finished.snakemake("-n")) == {"discard_stale", "fit_predictor", "score_predictor", "write_report"}

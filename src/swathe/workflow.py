@@ -12,6 +12,7 @@ from snakemake.io import ancient
 
 from swathe.config import Slurm, read_config
 from swathe.errors import SwatheError
+from swathe.models.builtin import BuiltinModel
 from swathe.processes import search_path
 from swathe.project import template_folder
 from swathe.stages.catalogue import Catalogue
@@ -32,7 +33,7 @@ class Project:
         try:
             self._config = read_config(config)
             self._catalogues = {name: Catalogue(campaign) for name, campaign in self._config.campaigns().items()}
-            self.targets = self._targets()
+            self._finals = self._final_files()
         except SwatheError as error:
             sys.exit(f"Error: {error}")
         self.results = str(Path(self._config.results))
@@ -41,7 +42,7 @@ class Project:
         # Rules call swathe and mpiexec by name. Without the second setting, srun waits on after a rank has died.
         os.environ.update(PATH=search_path(), SLURM_KILL_BAD_EXIT="1")
 
-    def _targets(self) -> list[Any]:
+    def _final_files(self) -> list[Path]:
         paths = []
         for catalogue in self._catalogues.values():
             paths += [
@@ -51,7 +52,18 @@ class Project:
                 paths += [
                     catalogue.campaign.table("series", name) for name in catalogue.campaign.study.settings.designs
                 ]
-        return _dateless(paths)
+        return paths
+
+    def targets(self, wildcards: Any) -> list[str]:
+        """Not ancient, and with the files that are there on the way.
+
+        Snakemake looks for nothing missing downstream of a job that it repeats, as after an interruption, unless
+        that job's output is a dated input. The rule `all` would then be passed over, and the workflow end unfinished.
+        """
+        campaigns = [catalogue.campaign for catalogue in self._catalogues.values()]
+        folders = [campaign.schedule_folder(name) for campaign in campaigns for name in campaign.study.simulated]
+        made = [path for folder in folders for own in ("schedule.parquet", "*.done") for path in folder.glob(own)]
+        return list(map(str, [*self._finals, *made]))
 
     @property
     def shell_prefix(self) -> str:
@@ -97,6 +109,13 @@ class Project:
 
     def analysis_threads(self) -> int:
         return self._slurm.analysis_cores if self._config.slurm else os.cpu_count() or 1
+
+    def side_threads(self, wildcards: Any) -> int:
+        """A simulator of the user's may be parallel itself."""
+        study = self._catalogues[wildcards.study].campaign.study
+        compare = study.settings.verification.compare
+        model = compare.candidate if compare and wildcards.stage == "candidate" else study.model
+        return 1 if isinstance(model, BuiltinModel) else self.analysis_threads()
 
     def analysis_resources(self) -> dict[str, Any]:
         if not self._config.slurm:

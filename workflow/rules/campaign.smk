@@ -28,7 +28,7 @@ rule generate_design:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage design {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage design {input.study:q} {input.stamp:q} --results {params.results:q} 2>&1 | tee {log:q}"
 
 
 rule schedule_runs:
@@ -46,7 +46,7 @@ rule schedule_runs:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage schedule {input.study:q} {output:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage schedule {input.study:q} {output:q} --results {params.results:q} 2>&1 | tee {log:q}"
 
 
 rule simulate_chunk:
@@ -87,7 +87,7 @@ rule collect_runs:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage collect {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage collect {input.study:q} {input.stamp:q} --results {params.results:q} 2>&1 | tee {log:q}"
 
 
 use rule collect_runs as collect_runs_and_series with:

@@ -13,4 +13,4 @@ rule write_report:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage report {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage report {input.study:q} {input.stamp:q} --results {params.results:q} 2>&1 | tee {log:q}"

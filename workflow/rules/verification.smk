@@ -109,13 +109,13 @@ rule trace_side:
         project.path("logs/side-{stage}.log"),
     conda:
         ENVIRONMENT
-    threads: project.analysis_threads()
+    threads: project.side_threads
     resources:
         **project.analysis_resources(),
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage side {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage side {input.study:q} {input.stamp:q} --results {params.results:q} 2>&1 | tee {log:q}"
 
 
 rule compare_sides:
@@ -133,4 +133,4 @@ rule compare_sides:
     params:
         results=lambda wildcards: project.results,
     shell:
-        "swathe stage compare {input.study:q} {input.stamp:q} --results {params.results:q}" " 2>&1 | tee {log:q}"
+        "swathe stage compare {input.study:q} {input.stamp:q} --results {params.results:q} 2>&1 | tee {log:q}"

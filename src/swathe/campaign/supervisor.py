@@ -24,10 +24,10 @@ PIPE_BYTES = 2**16
 MIN_LOAD_SECONDS = 600
 
 
-def _environment(scratch: str) -> dict[str, str]:
+def _environment(scratch: str, one_thread: bool) -> dict[str, str]:
     # A model that uses MPI itself must not take this rank's place. Ranks already fill the cores.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(LAUNCHER_VARIABLES)}
-    threads = {f"{library}_NUM_THREADS": "1" for library in THREAD_COUNTS}
+    threads = {f"{library}_NUM_THREADS": "1" for library in THREAD_COUNTS if one_thread}
     # A fixed hash seed makes a model that iterates over a set of strings repeatable.
     return {"PYTHONHASHSEED": "0"} | inherited | threads | {"TMPDIR": scratch, "PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -35,7 +35,8 @@ def _environment(scratch: str) -> dict[str, str]:
 class Supervisor:
     """Runs batches in a worker, one result for each run, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, one_thread: bool = True) -> None:
+        self._one_thread = one_thread
         self._assignment: Assignment | None = None
         self._waiting: deque[tuple[Any, ...]] = deque()
         self._second_try, self._fatal, self._peak_memory = False, "", 0
@@ -171,7 +172,7 @@ class Supervisor:
             [sys.executable, "-P", "-m", "swathe.campaign.worker", *map(str, theirs)],
             pass_fds=theirs,
             start_new_session=True,
-            env=_environment(self._scratch.name),
+            env=_environment(self._scratch.name, self._one_thread),
             stdin=subprocess.DEVNULL,
             stdout=self._printed,
             stderr=self._printed,

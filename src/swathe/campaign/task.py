@@ -41,15 +41,8 @@ class Task:
 
     def load(self) -> Callable[[tuple[Any, ...]], Result]:
         """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
-        os.chdir(self.model.folder)
         watch = _ImportWatch(self.sources)
-        try:
-            simulate = self.simulator()
-            self.model.warm_up(simulate)
-        except SwatheError:
-            raise
-        except BaseException as error:
-            raise SwatheError(f"the model {self.model.label} cannot be loaded: {describe(error)}") from None
+        simulate = _loaded(self.model, self.simulator)
         names, fixed, clock = self.names, self.fixed, time.perf_counter
         mutable = any(isinstance(value, list | dict) for value in fixed.values())
         taken, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
@@ -94,6 +87,36 @@ class Task:
             if reduction.series in given:
                 extras[REDUCED + formula] = reduction.apply(run.series[reduction.series])
         return extras
+
+
+@dataclass(frozen=True)
+class TraceTask:
+    """Runs of one setting, of which only the trace is wanted. A row holds just the seed."""
+
+    model: Model
+    params: dict[str, Any]
+
+    def load(self) -> Callable[[tuple[Any, ...]], Result]:
+        simulate = _loaded(self.model, self.model.load)
+
+        def perform(row: tuple[Any, ...]) -> Result:
+            try:
+                return OK, "", 0.0, {}, {"trace": simulate(copy.deepcopy(self.params), row[0]).trace}
+            except BaseException as error:
+                return _status_of(error), describe(error), 0.0, {}, {}
+
+        return perform
+
+
+def _loaded(model: Model, load: Callable[[], Simulator]) -> Simulator:
+    os.chdir(model.folder)
+    try:
+        model.warm_up(simulate := load())
+    except SwatheError:
+        raise
+    except BaseException as error:
+        raise SwatheError(f"the model {model.label} cannot be loaded: {describe(error)}") from None
+    return simulate
 
 
 def _status_of(error: BaseException) -> str:

@@ -1,6 +1,8 @@
 """Running the two simulators of a comparison, each into a table of traces that `swathe verify` also reads."""
 
-from contextlib import chdir
+import pickle
+from collections.abc import Generator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,10 @@ import pyarrow as pa
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
-from swathe.campaign.task import describe
+from swathe.campaign.messages import Assignment, Result
+from swathe.campaign.supervisor import Supervisor
+from swathe.campaign.task import TraceTask
+from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.partitions import partition_of
@@ -49,28 +54,34 @@ def graph_and_ranks(campaign: Campaign) -> tuple[Graph, Nodes | None]:
     return graph, partition_of(graph, own.partition) if own.partition else None
 
 
+def _traces(task: TraceTask, seeds: list[int], timeout: float | None) -> Generator[Result]:
+    # A simulator's own threads may be the very thing under test.
+    with Supervisor(one_thread=False) as supervisor:
+        supervisor.assign(Assignment(pickle.dumps(task), timeout))
+        for seed in seeds:
+            supervisor.submit([(seed,)])
+            while not (results := supervisor.poll(0.05)):
+                pass
+            yield results[0]
+
+
 def run_side(campaign: Campaign, stage: Stage) -> None:
     own, side = settings_of(campaign), stage.outputs[0].stem
     model, graph = own.candidate if side == "candidate" else campaign.study.model, graph_and_ranks(campaign)[0]
     (params, keys), tables = _setting(campaign, model), []
-    with chdir(model.folder):
-        simulate = model.load()
-        for run, seed in enumerate(run_seeds(keys, np.arange(own.runs)).tolist()):
+    seeds = run_seeds(keys, np.arange(own.runs)).tolist()
+    with closing(_traces(TraceTask(model, params), seeds, campaign.study.settings.execution.timeout)) as results:
+        for run, seed in enumerate(seeds):
             with at(f"the {side}, with seed {seed}"):
-                try:
-                    trace = simulate(dict(params), seed).trace
-                except Exception as error:  # Leaving the run out could hide the very fault that is sought.
-                    raise SwatheError(describe(error)) from None
-                if trace is None:
+                status, error, _, _, extras = next(results)
+                if status != OK:  # Leaving the run out could hide the very fault that is sought.
+                    raise SwatheError(error)
+                if (trace := extras["trace"]) is None:
                     raise SwatheError(
                         "it gave no trace; return one as 'trace', or name an executable's file under that key."
                     )
-                tables.append(
-                    read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph).table(
-                        graph, run
-                    )
-                )
+                read = read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph)
+                tables.append(read.table(graph, run))
     about = campaign.provenance() | {"model": model.label, "fingerprint": model.fingerprint()}
-    parquet.write(
-        stage.outputs[0], pa.Table.from_pandas(pd.concat(tables), preserve_index=False).replace_schema_metadata(), about
-    )
+    table = pa.Table.from_pandas(pd.concat(tables), preserve_index=False)
+    parquet.write(stage.outputs[0], table.replace_schema_metadata(), about)

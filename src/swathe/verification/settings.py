@@ -20,11 +20,21 @@ ORDERS: list[Order] = ["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
 MAX_FAULTS = 10_000
 
 
-class DetectorSettings(Section):
+class OnDesign(Section):
+    design: str | None = None
+
+    def chosen_design(self, designs: Mapping[str, Design]) -> str:
+        return self.design or next(iter(designs))
+
+    def _check_design(self, designs: Mapping[str, Design]) -> None:
+        if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
+            raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+
+
+class DetectorSettings(OnDesign):
     """The pipeline of Wozniak, Liang, Phan and Giabbanelli (2022)."""
 
     faults: Annotated[dict[str, OneOrMore[Number]], Field(min_length=1)]  # The strengths to try, beside 0.
-    design: str | None = None
     hardest: Annotated[Whole, Field(ge=3, le=1000)] = 25
     withheld: Annotated[Whole, Field(ge=0, le=1000)] = 10
     runs: Annotated[Count, Field(le=10_000)] = 20
@@ -41,16 +51,12 @@ class DetectorSettings(Section):
         faults = (Fault.model_validate(dict(zip(self.faults, own, strict=True))) for own in product(*options))
         return [fault for fault in faults if fault.strengths]
 
-    def chosen_design(self, designs: Mapping[str, Design]) -> str:
-        return self.design or next(iter(designs))
-
     def check(self, designs: Mapping[str, Design], model: Model | None) -> None:
         if not isinstance(model, NetworkModel) or model.parts < 2 or model.fault.strengths:
             raise SwatheError(
                 "this needs a network model in parts and without a fault, such as {builtin: sir, parts: 4}."
             )
-        if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
-            raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+        self._check_design(designs)
         with at("faults"):
             if math.prod(len({0, *own}) for own in self.faults.values()) > MAX_FAULTS:
                 raise SwatheError(f"these make more than {MAX_FAULTS:,} combinations; list fewer strengths.")
@@ -58,21 +64,16 @@ class DetectorSettings(Section):
                 raise SwatheError("give a strength that is not 0.")
 
 
-class CompareSettings(Section):
+class CompareSettings(OnDesign):
     """The study's model is the reference."""
 
     candidate: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))]
-    design: str | None = None
     runs: Annotated[Whole, Field(ge=2, le=10_000)] = 20
     level: Annotated[Number, Field(ge=1e-4, lt=1)] = 0.05
     partition: ExistingPath | None = None
 
-    def chosen_design(self, designs: Mapping[str, Design]) -> str:
-        return self.design or next(iter(designs))
-
     def check(self, designs: Mapping[str, Design], model: Model | None, files: Collection[str]) -> None:
-        if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
-            raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+        self._check_design(designs)
         if not isinstance(model, NetworkModel) and "graph" not in files:
             raise SwatheError("this needs the graph; add graph: {file: ...} under 'fixed'.")
 
