@@ -69,9 +69,9 @@ def test_correct_pairs_give_even_p_values(graph, shared_seeds):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"beta": 0.18}, "nodes in state 0 change to 1"),
+        ({"beta": 0.18}, "% more often to state 1 than"),
         ({"fault": "in place"}, "in state 2"),
-        ({"fault": "capped"}, "neighbour(s) in state 2 change to 1"),
+        ({"fault": "capped"}, "neighbour(s) in state 2 change "),
         ({"fault": "reused draws"}, "steps"),
         ({"fault": "stuck"}, "most of all 7"),
     ],
@@ -182,7 +182,7 @@ def test_the_command_reads_every_form_and_exits_with_the_verdict(project):
     status, printed = verify("changes.csv")
     assert status == 0 and "(p = 1)" in printed and "in the rate from state S to E" in printed
     status, printed = verify("fast.csv", "--report", folder / "v.html", "-o", folder / "suspects.csv")
-    assert status == 1 and "nodes in state S change to E" in printed and "FAIL" in (folder / "v.html").read_text()
+    assert status == 1 and "more often to state E" in printed and "FAIL" in (folder / "v.html").read_text()
     np.save(folder / "small.npy", np.zeros((10, 5, 3)))
     status, printed = verify("small.npy")
     assert status == 2 and "does not fit the graph" in printed

@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 from swathe.report.drawing import COLOURS, GREY, dots, finish, label_rows, panels, rows_height, series_style, short
 from swathe.report.page import Block, Picture, Section, Table
 from swathe.report.words import listed
+from swathe.verification.settings import MEASURES
 
-MEASURES = ["accuracy", "precision", "recall", "f1"]
 PAINTS = {"green": "#0072B2", "yellow": "#F0E442", "red": "#D55E00"}  # Blue stands in for the paper's green.
 
 
@@ -71,7 +71,9 @@ def _distances(ranked: pd.DataFrame) -> Picture:
     kept = ranked["slot"].notna()
     groups = {"kept": kept & ~ranked["withheld"], "withheld": kept & ranked["withheld"], "others": ~kept}
     for number, (label, rows) in enumerate(groups.items()):
-        axes.plot(1 + ranked.index[rows], ranked["distance"][rows], ls="", ms=3.5, label=label, **series_style(number))
+        if rows.any():
+            axes.plot(1 + ranked.index[rows], ranked["distance"][rows], ls="", label=label, **series_style(number))
+    axes.locator_params(axis="x", integer=True)
     axes.set(xlabel="configuration, by rank", ylabel="distance between mean curves")
     return finish([axes], "How far each fault moves the mean shares of nodes in each state (root mean square).")
 

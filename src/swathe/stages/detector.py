@@ -13,8 +13,9 @@ from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.tables import write_table
 from swathe.verification import images
-from swathe.verification.detector import MEASURES, Examples, detect
+from swathe.verification.detector import Examples, detect
 from swathe.verification.orders import effectiveness, order_of
+from swathe.verification.settings import MEASURES
 
 SHOWN_SIZE = 100
 

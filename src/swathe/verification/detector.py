@@ -11,8 +11,9 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, ParameterSampler
 from sklearn.tree import DecisionTreeClassifier
 
+from swathe.verification.settings import MEASURES
+
 FOLDS = 5
-MEASURES = ["accuracy", "precision", "recall", "f1"]
 SHARED_GRID: dict[str, list[Any]] = {
     "max_depth": [3, 5, 7, None],
     "min_samples_split": [10, 25, 50],  # Table 1 also has 1 and None, which scikit-learn refuses.

@@ -95,14 +95,12 @@ class Findings:
             (new, old), (new_due, old_due) = seen[:, group, kind], due[:, group, kind]
             if new and old:
                 change = new / new_due / (old / old_due) - 1
-                how = (
-                    f"change to {after} {abs(change):.0%} {'more' if change > 0 else 'less'} often than in "
-                    "the reference"
-                )
+                more = "more" if change > 0 else "less"
+                how = f"change {abs(change):.0%} {more} often to state {after} than in the reference"
             elif new:
-                how = f"change to {after} {new:,.0f} times, and never in the reference"
+                how = f"change {new:,.0f} times to state {after}, and never in the reference"
             else:
-                how = f"never change to {after}, which they do {old:,.0f} times in the reference"
+                how = f"never change to state {after}, which they do {old:,.0f} times in the reference"
             self._suspects += [(family, phrase, "")] * (family in ("ranks", "steps"))
             yield " ".join(filter(None, [f"nodes in state {state}", phrase, how]))
 

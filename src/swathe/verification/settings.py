@@ -17,6 +17,7 @@ from swathe.schema import Count, ExistingPath, Number, OneOrMore, Section, Whole
 
 Order = Literal["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
 ORDERS: list[Order] = ["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
+MEASURES = ["accuracy", "precision", "recall", "f1"]
 MAX_FAULTS = 10_000
 
 

@@ -19,7 +19,7 @@ SHARES |= dict.fromkeys(("degrees", "nodes", "single nodes", "sources", "one-way
 SHARES |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1}
 LOST_SHARES = {"edges": 0.005, "cut edges": 0.06, "one-way edges": 0.03}
 MAX_EDGES = 60_000  # The most suspect, of a large graph.
-PROFILE_WINDOWS, STUCK_RATE = 16, 0.02
+PROFILE_WINDOWS, PROFILE_ROWS, STUCK_RATE = 16, 400, 0.02
 
 
 class Trial:
@@ -88,7 +88,9 @@ class Trial:
 
     def profile(self) -> pd.DataFrame:
         """Each transition's z-score by rank or block of nodes, and in windows of steps that do not overlap."""
-        survey, z = self.survey, self.z_scores("groups")
+        survey, scores = self.survey, standardised(self.measures.groups)
+        # Against the relabellings' own spread, which shared seeds narrow.
+        z = self.z_scores("groups") / (np.tensordot(self.weights[1:PROFILE_ROWS], scores, 1).std(axis=0) + 1e-6)
         width = 2 ** int(np.ceil(np.log2(max(1, min(survey.steps, walk.VALUES) / PROFILE_WINDOWS))))
         places = {row: dict[int, int]() for row in (walk.BLOCK, walk.PERIOD)}
         for number, group in enumerate(survey.groups):

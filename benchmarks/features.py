@@ -1,0 +1,189 @@
+"""Every feature through each interface, small and ten times larger, beside the peers that are installed.
+
+Each figure is the wall time of a whole process, imports included, with kernels already compiled.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from measuring import CHECKOUT, timed
+
+import swathe
+
+PEERS = {"Mesa": "mesa", "NDlib": "ndlib", "graph-tool": "graph_tool", "SALib": "SALib"}
+PEERS |= {"OpenTURNS": "openturns", "EMA Workbench": "ema_workbench"}
+BOX = {f"x{n}": {"min": 0, "max": 1} for n in range(6)}
+MODEL = """
+import math, random
+
+def run(p, seed):
+    y = math.sin(4 * p["x0"]) + 2 * p["x1"] * p["x2"] + math.exp(p["x3"] - p["x0"]) + 0.1 * p["x4"]
+    return {"y": y + random.Random(seed).gauss(0, 0.1)}
+"""
+
+
+def python(code):
+    return [sys.executable, "-c", f"import numpy as np, pandas as pd, swathe\n{code}"]
+
+
+def workflow(**study):
+    Path("study.yaml").write_text(json.dumps(study))
+    Path("model.py").write_text(MODEL)
+    Path("config").mkdir()
+    Path("config/config.yaml").write_text("studies: [study.yaml]")
+    return ["snakemake", "--cores", "all", "--snakefile", CHECKOUT / "Snakefile", "--quiet", "all"]
+
+
+def own_model(size, kind="sobol", **more):
+    designs = {"main": {"kind": kind, "size": size}}
+    return workflow(model={"python": "model.py:run"}, parameters=BOX, designs=designs, **more)
+
+
+def runs_table(size):
+    exec(MODEL, model := {})
+    rows = pd.DataFrame(np.random.default_rng(size).random((size, len(BOX))), columns=list(BOX))
+    rows["y"] = [model["run"](row, seed)["y"] for seed, row in enumerate(rows.to_dict("records"))]
+    rows.to_csv("runs.csv", index=False)
+    return {"main": {"kind": "runs", "path": "runs.csv"}}
+
+
+def edge_list(nodes):
+    nx.write_edgelist(nx.powerlaw_cluster_graph(nodes, 4, 0.3, seed=nodes), "graph.edges", data=False)
+    return {"graph": {"file": "graph.edges"}, "initial": nodes // 100}
+
+
+def campaign(runs):
+    yield "workflow", own_model(runs)
+    yield "swathe status", ["swathe", "status"]
+    yield "swathe replay", ["swathe", "replay", "--run", runs // 2]
+    yield "swathe plan", ["swathe", "plan", "--results", "fresh", "--pilot-seconds", 1]
+    yield "EMA Workbench", ["ema", runs]
+
+
+def mesa_campaign(runs):
+    model = {"mesa": "mesa.examples.basic.schelling.model:Schelling", "steps": 20, "reporters": ["pct_happy"]}
+    parameters, designs = {"homophily": [0.3, 0.5, 0.7, 0.9]}, {"main": {"kind": "factorial"}}
+    yield "workflow", workflow(model=model, parameters=parameters, designs=designs, replicates=runs // 4)
+    yield "Mesa", ["schelling", runs]
+
+
+def heatbugs(ticks):
+    yield "Python", python(f"swathe.simulate('heatbugs', dict(bug_count=300, ticks={ticks}), 1)")
+
+
+def civil_violence(days):
+    yield "Python", python(f"swathe.simulate('civil_violence', dict(lattice_size=40, citizens=1120, days={days}), 1)")
+    yield "Mesa", ["epstein", days]
+
+
+def epidemics(nodes):
+    """Reading the graph, and ten runs of 100 steps."""
+    fixed, designs = edge_list(nodes), {"main": {"kind": "factorial"}}
+    setting = f"p = dict(graph=swathe.read_graph('graph.edges'), initial={fixed['initial']})"
+    yield "Python", python(f"{setting}\nfor seed in range(10): swathe.simulate('sir', p, seed)")
+    yield "workflow", workflow(model="sir", fixed=fixed, parameters={"beta": [0.05]}, designs=designs, replicates=10)
+    yield "graph-tool", ["graph_tool_sir", nodes]
+    if nodes <= 50_000:
+        yield "NDlib", ["ndlib_sir", nodes]
+
+
+def covering(pairs):
+    """Nine parameters with two constraints, and about this many pairs of levels."""
+    space = {name: list(range(round((pairs / 36) ** 0.5))) for name in "abcdefghi"}
+    rules, designs = ["a + b > c", "d != e"], {"main": {"kind": "covering"}}
+    command = workflow(model={"python": "model.py:run"}, parameters=space, constraints=rules, designs=designs)
+    yield "Python", python(f"swathe.cover({space}, 2, constraints={rules})")
+    yield "command", ["swathe", "cover", "study.yaml", "-o", "rows.csv"]
+    yield "swathe coverage", ["swathe", "coverage", "study.yaml", "rows.csv"]
+    yield "workflow", [*command, "--until", "generate_design"]
+
+
+def sensitivity(runs):
+    yield "workflow", workflow(parameters=BOX, designs=runs_table(runs), sensitivity={})
+    yield "command", ["swathe", "sensitivity", "study.yaml", "--runs", "runs.csv", "--outputs", "y", "-o", "out"]
+    yield "Python", python(f"swathe.sensitivity_indices({BOX}, pd.read_csv('runs.csv'), 'y')")
+    yield "OpenTURNS", ["chaos", runs]
+    yield "SALib", ["hdmr", runs]
+
+
+def saltelli(size):
+    yield "workflow", own_model(size, "saltelli", replicates=2, sensitivity={})
+    yield "SALib", ["saltelli", size]
+
+
+def prediction(runs):
+    """Fitting to these runs, and answering for a hundred times as many settings."""
+    outcomes = {"high": {"value": "y", "above": 2}, "y": "y"}
+    yield "workflow", workflow(parameters=BOX, designs=runs_table(runs), prediction={"outcomes": outcomes})
+    pd.DataFrame(np.random.default_rng(0).random((100 * runs, 6)), columns=list(BOX)).to_csv("new.csv", index=False)
+    yield "command", ["swathe", "predict", "study.yaml", "new.csv", "-o", "answers.csv"]
+    yield "Python", python("swathe.predict('study.yaml', pd.read_csv('new.csv'))")
+
+
+def verification(nodes):
+    fixed = edge_list(nodes) | {"steps": 50}
+    params = fixed | {"graph": swathe.read_graph("graph.edges")}
+    for side in range(2):
+        np.save(f"{side}.npy", [np.asarray(swathe.simulate("rumour", params, 20 * side + n).trace) for n in range(20)])
+    study = {"parameters": {"spread": [0.05]}, "designs": {"main": {"kind": "factorial"}}}
+    compare = {"candidate": {"builtin": "rumour", "parts": 3}}
+    yield "workflow", workflow(model="rumour", fixed=fixed, **study, verification={"compare": compare})
+    tables = [f"results/study/verification/sides/{side}.parquet" for side in ("reference", "candidate")]
+    for table, name in zip(tables, ("0.csv", "1.csv"), strict=True):
+        pd.read_parquet(table).to_csv(name, index=False)
+    yield "command", ["swathe", "verify", "graph.edges", "0.npy", "1.npy", "--level", 0.01]
+    yield "command, CSV", ["swathe", "verify", "graph.edges", "0.csv", "1.csv"]
+    yield "Python", python("swathe.verify(swathe.read_graph('graph.edges'), np.load('0.npy'), np.load('1.npy'))")
+
+
+def detector(nodes):
+    own = {"faults": {"lost_edges": [0.3, 0.6], "stale_halo": [1]}, "hardest": 5, "withheld": 0, "runs": 5, "jobs": 1}
+    study = {"parameters": {"graph": ["random"]}, "designs": {"main": {"kind": "factorial"}}}
+    study["verification"] = {"detector": own | {"frames": 10, "orders": ["BEA_TSP"], "candidates": 2}}
+    yield "workflow", workflow(model={"builtin": "sir", "parts": 2}, fixed={"nodes": nodes, "initial": 5}, **study)
+
+
+SIZES = {campaign: 20_000, mesa_campaign: 100, heatbugs: 20_000, civil_violence: 20, epidemics: 50_000}
+SIZES |= {covering: 10_000, sensitivity: 300, saltelli: 1024, prediction: 500, verification: 2000, detector: 300}
+
+
+def interpreter_with(module, interpreters):
+    check = f"import importlib.util as u; exit(not u.find_spec('{module}'))"
+    return next((own for own in interpreters if not subprocess.run([own, "-c", check]).returncode), None)
+
+
+def measure(feature, size, peers):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for label, command in feature(size):
+            if label not in PEERS:
+                yield label, *timed(*command)
+            elif peers.get(label):
+                yield label, *timed(peers[label], CHECKOUT / "benchmarks/peers.py", *command)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("features", nargs="*", help=", ".join(feature.__name__ for feature in SIZES))
+    parser.add_argument("--peers", nargs="*", default=[], help="further Python interpreters to seek the peers in")
+    parser.add_argument("--warm", action="store_true", help="the kernels are compiled, so make no first pass")
+    options = parser.parse_args()
+    interpreters = [*(os.path.abspath(shutil.which(own)) for own in options.peers), sys.executable]
+    peers = {label: interpreter_with(module, interpreters) for label, module in PEERS.items()}
+    print("Peers not found:", ", ".join(label for label, own in peers.items() if not own) or "none")
+    print(f"swathe --help: {min(timed('swathe', '--help')[0] for _ in range(3)):.2f} s")
+    for feature, size in SIZES.items():
+        if feature.__name__ in (options.features or [feature.__name__]):
+            options.warm or list(measure(feature, size, {}))
+            rows = [(own, *row) for own in (size, 10 * size) for row in measure(feature, own, peers)]
+            table = pd.DataFrame(rows, columns=["size", feature.__name__, "seconds", "MB"])
+            print(table.pivot_table(index=feature.__name__, columns="size", sort=False).round(1), flush=True)
