@@ -57,6 +57,23 @@ def test_every_format_gives_the_same_graph_with_its_names(tmp_path, seed):
         assert swathe.read_graph(source).edges.tolist() == expected.edges.tolist()
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("2.0e+00 1.0e+01\n1.0e+01 1.0e+05\n", [2, 10, 100_000]),
+        ("from,to\n2,10\n10,1e+05\n", [2, 10, 100_000]),
+        ("# time,source,target\n20,2,10\n40,10,11\n", [2, 10, 11]),
+        ("0 1 {}\n1 2 {'weight': 2, 'kind': 'a'}\n", [0, 1, 2]),
+        ("0 1 # first, and best\n1 2\n", [0, 1, 2]),
+        ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n", ["(0, 0)", "(0, 1)", "(1, 1)"]),
+        ('"Al Bo" Cy\nCy "Di, Ed"\n', ["Al Bo", "Cy", "Di, Ed"]),
+    ],
+)
+def test_a_path_of_three_as_other_programs_write_it(project, text, names):
+    graph = swathe.read_graph(project.write("g.txt", text))
+    assert (graph.names.tolist(), graph.edges.tolist()) == (names, [[0, 1], [1, 2]])
+
+
 def test_what_is_dropped_is_reported(project):
     graph = swathe.read_graph(project.write("g.txt", "# a comment\n2 1 0.5\n1 2 1\n2 1 3\n0 0 1\n\n 0  2 1\n"))
     assert graph.edges.tolist() == [[0, 2], [1, 2]]
@@ -75,6 +92,13 @@ def test_what_is_dropped_is_reported(project):
         ("0 1\n1 2\n2\n3 4\n4 5\n5 6\n6 7", "line 3 has 1 cell"),
         ("source,target\n0,1\n1,\n", "line 3: an edge needs two nodes"),
         ("# nothing\n", "no edges"),
+        ("s u\ns v\nu v\nv t\n", "'u v' could be a header"),
+        ("0,1\n5,6\n6,7\n7,8\n", "'0 1' could be a header"),
+        ("9 4\n0 1\n1 2\n2 3\n3 0\n", "the numbers of nodes and edges"),
+        ("20 1 2\n20 2 3\n40 3 4\n60 1 4\n", "third column could hold nodes"),
+        ("0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n", "adjacency matrix"),
+        ("from,to\n1,2\n2,10\n4,NA\n", "'NA' stands among numbered nodes"),
+        ("source,target\na,#x\n#x,b\n", "are comments"),
     ],
 )
 def test_an_unclear_edge_list_is_refused(project, text, message):
@@ -90,5 +114,5 @@ def test_partitions_come_from_metis_or_from_the_user(project):
     assert np.count_nonzero(np.diff(partition_of(graph, "metis", 2)[graph.edges])) == 1
     graph = swathe.read_graph(nx.path_graph("abc"))
     assert partition_of(graph, project.write("p.csv", "Node;Rank\nc;1\na;0\nb;1\n"), 2).tolist() == [0, 1, 1]
-    with pytest.raises(SwatheError, match="node 'b' needs a rank from 0 to 1"):
+    with pytest.raises(SwatheError, match="node 'b' is not listed"):
         partition_of(graph, {"a": 0, "c": 1}, 2)

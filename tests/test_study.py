@@ -51,7 +51,13 @@ def test_a_mistake_gets_one_message_with_file_key_and_fix(project, keys, message
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("seed: 1\nseed: 2", "line 2: .*duplicate key"), ("a:\n\tb: 1", "line 2: .*tabs"), ("", "expected keys")],
+    [
+        ("seed: 1\nseed: 2", "line 2: .*duplicate key"),
+        ("a:\n\tb: 1", "line 2: .*tabs"),
+        ("", "expected keys"),
+        ("seed: 1\nn: [500, 1,000]", "line 2: a comma always divides"),
+        ("day: 2020-13-01", "put it in quotes"),
+    ],
 )
 def test_bad_yaml_is_explained(project, text, message):
     with pytest.raises(SwatheError, match=message):

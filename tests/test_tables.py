@@ -37,12 +37,27 @@ def test_tables_saved_in_any_mix_of_ways_give_the_clean_result(tmp_path):
         ("rate,kind,y\n3000,a,1", "not within 0 to 2000"),
         ("rat,kind,y\n1,a,1", "no column 'rate'. Did you mean 'rat'"),
         ("1,a,1", "add a header"),
+        ("rate,kind,step,y\n1,a,0,1\n1,a,1,2", "runs, or steps of runs"),
+        ("rate,kind,error,y\n1,a,0.5,1", "'error' is for the reasons"),
     ],
 )
 def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(SwatheError, match=message):
         read_runs(tmp_path / "t.csv", SPACE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RunId,iteration,Step,rate,kind,y\n0,0,0,1,a,9\n0,0,1,1,a,2\n1,1,0,1,a,9\n1,1,1,1,a,8\n1,1,2,1,a,3",
+        "# rate,kind,y\n1,a,2\n1,a,3",
+        "rate,kind,y,error\n1,a,2,\n1,a,0,out of memory\n1,a,3,NA",
+    ],
+)
+def test_other_programs_tables_give_the_runs_that_ended_well(project, text):
+    runs = read_runs(project.write("t.csv", text), SPACE).runs
+    assert runs["y"][runs["status"] == "ok"].tolist() == [2, 3]
 
 
 def test_a_table_of_runs_stands_in_for_a_campaign(project):

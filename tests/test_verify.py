@@ -218,3 +218,33 @@ def test_a_simulator_that_hangs_or_dies_stops_the_comparison_with_its_seed(proje
     project.stage("design-main")
     with pytest.raises(SwatheError, match=rf"the candidate, with seed \d+: .*{words}"):
         project.stage("side-candidate")
+
+
+def long_table(runs):
+    run, step, node = np.indices(runs.shape).reshape(3, -1)
+    return pd.DataFrame({"run": run, "step": step, "node": node, "state": runs.ravel()})
+
+
+def test_other_spellings_of_one_table_give_its_verdict(graph):
+    old, new = long_table(side(0, 8, steps=12)), long_table(side(0, 8, steps=12, beta=0.16))
+    expected = swathe.verify(graph, old, new).families
+    for one, other in (
+        (old, new.astype(float).map("{:e}".format)),
+        (old, new.assign(run=new["run"] + 1).set_index(["run", "step"])),
+        [own.assign(step=10 * own["step"], run=own["run"] + 17 * 10**17) for own in (old, new)],
+    ):
+        assert swathe.verify(graph, one, other).families == expected
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: rows[rows["step"] % 2 == 0], "and the candidate every 2"),
+        (lambda rows: rows.assign(state=rows["state"] + 1), "name their states differently"),
+        (lambda rows: rows.assign(state=rows["state"].astype(str).mask(rows["step"] > 9, "NA")), "'NA' is no state"),
+        (lambda rows: rows[:0], "no rows"),
+    ],
+)
+def test_a_difference_of_form_is_no_fault(graph, spoil, message):
+    with pytest.raises(SwatheError, match=message):
+        swathe.verify(graph, side(0, 8, steps=12), spoil(long_table(side(50, 8, steps=12))))

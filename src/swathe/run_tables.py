@@ -1,5 +1,6 @@
 """Runs made elsewhere: a CSV or parquet table, or the table that NetLogo's BehaviorSpace writes."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,10 +15,14 @@ from swathe.space.keys import setting_keys
 from swathe.space.region import Space
 from swathe.tables import Sheet, TableSource, fold, read_sheet
 
+log = logging.getLogger(__name__)
+
 RUN_NUMBER, STEP = "[run number]", "[step]"
 SUCCESS = (OK, "success", "successful", "succeeded", "done", "completed", "complete", "finished", "true")
 FAILURE = (*STATUSES[1:], "failed", "fail", "failure", "false")
-BOOKKEEPING = ("id", "index", "run", "run_id", "runid", "run_number", "unnamed:_0")
+STEPS = ("step", "tick", "timestep", "time_step")
+RUN_LABELS = ("run", "run_id", "runid", "run_number", "iteration", "seed", "replicate")
+BOOKKEEPING = ("id", "index", "unnamed:_0", *RUN_LABELS)
 
 
 class ImportedRuns(NamedTuple):
@@ -38,6 +43,8 @@ def read_runs(
         sheet, histories = _last_steps(sheet, space, series.needed)
     elif series.needed:
         raise SwatheError("only a BehaviorSpace table has series; drop 'series' from the study.")
+    else:
+        sheet = _final_rows(sheet, space, outputs)
     settings = read_settings(sheet, space)
     values = {name: sheet.numbers(name) for name in outputs or _other_numbers(sheet, space)}
     values |= {name: np.array([*map(how.apply, histories[how.series])]) for name, how in series.reduce.items()}
@@ -78,16 +85,44 @@ def _last_steps(sheet: Sheet, space: Space, series: Sequence[str]) -> tuple[Shee
     return Sheet(sheet.cells.iloc[order[ends]].drop(columns=[RUN_NUMBER, *unused]), sheet.delimiter), histories
 
 
+def _final_rows(sheet: Sheet, space: Space, outputs: Sequence[str]) -> Sheet:
+    """Mesa's batch_run and others can write a row for each step, and those are no replicates."""
+    declared = {sheet.find(name) for name in [*space.names, *outputs]}
+    others = {fold(name): name for name in sheet.names if name not in declared}
+    if "agentid" in others:
+        raise SwatheError("the table has a row for each agent; keep one for each run, with the model's own reporters.")
+    if not (step := next((others[name] for name in STEPS if name in others), None)):
+        return sheet
+    labels = [sheet.texts(others[name]).to_numpy() for name in RUN_LABELS if name in others]
+    steps = pd.Series(sheet.numbers(step))
+    runs = steps.groupby([setting_keys(read_settings(sheet, space)), *labels])
+    if runs.nunique().max() < 2 or runs.min().nunique() > 1:  # It only says when each run ended.
+        return sheet
+    if not labels:
+        raise SwatheError(
+            f"the rows could be runs, or steps of runs. Add a column 'run', or rename '{step}' if it is an output."
+        )
+    return Sheet(sheet.cells[(steps == runs.transform("max")).to_numpy()], sheet.delimiter)
+
+
 def _other_numbers(sheet: Sheet, space: Space) -> list[str]:
     taken = {sheet.find(name) for name in [*space.names, *space.derived, *RUN_COLUMNS]}
     others = [name for name in sheet.names if name not in taken and fold(name) not in BOOKKEEPING]
+    if sheet.find("error") and np.nan_to_num(sheet.lenient_numbers("error")[0]).any():
+        raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the outputs.")
+    numbers = {name: sheet.lenient_numbers(name)[0] for name in others}
+    if (first := sheet.names[0]) in ("X", "...1") and first in numbers and (np.diff(numbers[first]) == 1).all():
+        del numbers[first]  # R's row numbers.
     # One stray word in a column of numbers is a mistake to report, not a reason to drop the column.
-    return [name for name in others if np.isfinite(sheet.lenient_numbers(name)[0]).any()]
+    if skipped := [name for name, values in numbers.items() if not np.isfinite(values).any()]:
+        log.warning("The column(s) %s hold no plain number, and are no outputs.", ", ".join(map(repr, skipped)))
+    return [name for name in numbers if name not in skipped]
 
 
 def _statuses(sheet: Sheet) -> np.ndarray:
     if not sheet.find("status"):
-        return np.full(len(sheet), OK, object)
+        failed = sheet.lenient_numbers("error")[1] if sheet.find("error") else np.zeros(len(sheet), bool)
+        return np.where(failed, ERROR, OK).astype(object)
     texts = sheet.texts("status").str.lower()
     if (unknown := ~texts.isin([*SUCCESS, *FAILURE])).any():
         raise sheet.complaint("status", unknown.to_numpy(), f"is not a status; use {', '.join(STATUSES)}.")

@@ -25,7 +25,7 @@ TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, An
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 1000  # Lines. ACTS writes a comment for each parameter above its header.
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "null", "none")
-NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 # A mark that can only be decimal, and the numbers that use the other mark to group thousands.
 DECIMAL = {mark: rf"[+-]?(\d*|\d{{1,3}}([{other}]\d{{3}})+)[{mark}]\d+(e[+-]?\d+)?" for mark, other in (".,", ",.")}
 GROUPED = {mark: rf"[+-]?[1-9]\d{{0,2}}([{other} ']\d{{3}})+([{mark}]\d+)?" for mark, other in (".,", ",.")}
@@ -145,6 +145,8 @@ def read_sheet(source: TableSource, expected: Collection[str]) -> Sheet:
             source = pd.read_parquet(source)
         except (OSError, pa.ArrowException) as error:
             raise SwatheError(f"cannot be read as parquet: {error}") from None
+    if labels := [name for name in source.index.names if name is not None and name not in source]:
+        source = source.reset_index(labels)
     return Sheet(source.rename(columns=str).set_axis(range(1, len(source) + 1)))
 
 
@@ -193,7 +195,7 @@ def _read_cells(body: str, delimiter: str, width: int, first_line: int) -> pd.Da
         row = uneven[0]
         raise SwatheError(
             f"line {first_line + row.number - 1} has {row.actual_columns} cell(s), but the header has {width}: "
-            f"'{row.text[:60]}'. Remove the line, or quote cells that hold a '{delimiter}'."
+            f"'{row.text[:60]}'. Name every column, remove the line, or quote cells that hold a '{delimiter}'."
         ) from None
     lines = first_line + np.delete(np.arange(len(table) + len(skipped)), skipped)
     return pd.DataFrame({name: table[name].to_pandas().str.strip() for name in names}).set_axis(lines)
@@ -207,7 +209,8 @@ def _splits(line: str) -> Iterator[tuple[str, list[str]]]:
 
 def _named_header(lines: list[str], expected: Collection[str]) -> tuple[int, str, list[str]]:
     wanted, best, found = set(map(fold, expected)), 0, None
-    for number, line in enumerate(lines):
+    commented = [(number, line[1:]) for number, line in enumerate(lines) if line.startswith("#")]  # As numpy writes it.
+    for number, line in [*enumerate(lines), *commented]:
         for delimiter, cells in _splits(line):
             if (matches := len(wanted & set(map(fold, cells)))) > best:
                 best, found = matches, (number, delimiter, cells)

@@ -1,5 +1,6 @@
 """A simple undirected graph whose nodes have numbers and keep their names."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,7 @@ from scipy import sparse
 from swathe.errors import SwatheError
 
 MAX_NODES, MAX_ARCS = 2**28, 2**31 - 1
+AS_FLOAT = re.compile(r"-?[0-9]{1,15}\.0+|-?[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])")
 Nodes = NDArray[np.int32]
 
 
@@ -63,7 +65,9 @@ class Graph:
             (known, order), values = self._sorted_names, wanted.astype(str)
         places = np.searchsorted(known, values).clip(max=len(known) - 1)
         if (unknown := known[places] != values).any():
-            raise SwatheError(f"the graph has no node '{wanted[unknown][0]}'.")
+            raise SwatheError(
+                f"the graph has no node '{wanted[unknown][0]}'; its names run from {known[0]} to {known[-1]}."
+            )
         return (places if order is None else order[places]).astype(np.int32)
 
     @cached_property
@@ -75,8 +79,14 @@ class Graph:
         return f"Graph({self.node_count:,} nodes, {self.edge_count:,} edges)"
 
 
+def plain_name(name: Any) -> str:
+    """A node's, state's or run's name, with a whole number that was saved as 7.0 or 1e+05 in plain digits."""
+    text = str(name)
+    return str(int(float(text))) if AS_FLOAT.fullmatch(text) and float(text) % 1 == 0 else text
+
+
 def _number_or_nan(name: Any) -> float:
-    return float(name) if str(name).removeprefix("-").isdecimal() else np.nan
+    return float(name) if plain_name(name).removeprefix("-").isdecimal() else np.nan
 
 
 def graph_of(

@@ -49,6 +49,8 @@ def partition_of(graph: Graph, method: Any, parts: int | None = None) -> Nodes:
 def _by_name(graph: Graph, names: Any, given: Any) -> np.ndarray:
     numbers, ranks = graph.numbers_of(names), np.full(graph.node_count, np.nan)
     ranks[numbers] = given
+    if len(absent := np.setdiff1d(np.arange(graph.node_count), numbers)):
+        raise SwatheError(f"node '{graph.names[absent[0]]}' is not listed; every node needs a rank.")
     if (clash := (ranks[numbers] != given) & ~np.isnan(ranks[numbers])).any():
         raise SwatheError(f"node '{graph.names[numbers[clash][0]]}' has two ranks.")
     return ranks

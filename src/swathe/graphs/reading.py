@@ -15,17 +15,14 @@ from scipy import sparse
 
 from swathe.errors import SwatheError
 from swathe.files import read_text
-from swathe.graphs.graph import Graph, graph_of
+from swathe.graphs.edge_lists import ENDS, read_edge_list
+from swathe.graphs.graph import Graph, graph_of, plain_name
 from swathe.schema import at
-from swathe.tables import DELIMITERS, HEADER_WITHIN, fold, parse_sheet, read_sheet
+from swathe.tables import MISSING, fold, read_sheet
 
 log = logging.getLogger(__name__)
 
-ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("node1", "node2"), ("node_1", "node_2")]
-ENDS += [("u", "v"), ("i", "j"), ("start", "end"), ("origin", "destination"), ("id1", "id2"), ("ego", "alter")]
-ENDS += [("fromnodeid", "tonodeid"), ("head", "tail"), ("source_id", "target_id")]
 WHOLE = r"0|-?[1-9]\d{0,17}"
-COMMENT = r"^[ \t\"]*[#%].*"
 
 
 def read_graph(source: Any) -> Graph:
@@ -68,7 +65,7 @@ def _read_file(path: Path) -> Graph:
             return _from_matrix(scipy.io.mmread(io.StringIO(text)), first=1)
         except ValueError as error:
             raise SwatheError(f"cannot be read as Matrix Market: {error}") from None
-    return _from_edge_list(text)
+    return _from_table(read_edge_list(text))
 
 
 def _from_markup(text: str, ending: str) -> Graph:
@@ -108,47 +105,6 @@ def _from_matrix(matrix: Any, first: int) -> Graph:
     )
 
 
-def _from_edge_list(text: str) -> Graph:
-    text = re.sub(COMMENT, "", text, flags=re.MULTILINE)
-    lines = [line for line in text[: 200 * HEADER_WITHIN].split("\n")[:HEADER_WITHIN] if line.strip(f" {DELIMITERS}")]
-    if not lines:
-        raise SwatheError("the file has no edges.")
-    body = lines[len(lines) // 2]  # Past any title and header.
-    delimiter = next((mark for mark in "\t;,|" if mark in re.sub(r"\{.*", "", body)), None)
-    if delimiter is None:  # Spaces. networkx writes each edge's data as a third column in braces.
-        text = re.sub(
-            r"[ \t]+",
-            ",",
-            re.sub(r"^[ \t]+|[ \t]+$", "", re.sub(r"\{.+\}", "data", text).replace("{}", ""), flags=re.MULTILINE),
-        )
-        lines, delimiter = [re.sub(r"\s+", ",", re.sub(r"\{.*", "", line).strip()) for line in lines], ","
-    for line in lines[:20]:
-        cells = {fold(cell.strip(' "')) for cell in line.split(delimiter)}
-        if ends := next((pair for pair in ENDS if cells >= set(pair)), None):
-            return _from_table(parse_sheet(text, ends).cells)
-    width = next(line for line in text.split("\n", HEADER_WITHIN) if line.strip(f" {DELIMITERS}")).count(delimiter) + 1
-    if width < 2:
-        raise SwatheError(f"expected two nodes on each line, not '{lines[0][:40]}'; start a comment with #.")
-    header = [*ENDS[0], *(f"column {n + 1}" for n in range(2, width))]
-    cells = parse_sheet(f"{delimiter.join(header)}\n{text}", ENDS[0], first_line=0).cells
-    _refuse_unknown_header(cells.iloc[:, :2], cells)
-    return _from_table(cells)
-
-
-def _refuse_unknown_header(ends: pd.DataFrame, cells: pd.DataFrame) -> None:
-    """Taken as an edge, a header would add two nodes to the graph."""
-    worded = cells.iloc[:1000].apply(lambda column: ~column.str.fullmatch(r"[\d.,+eE-]*"))
-    unlike = (worded.iloc[0] & ~worded.iloc[1:].any()).any()
-    if len(cells) > 3 and (
-        unlike or (worded.iloc[0, :2].all() and not ends[1:].isin(list(ends.iloc[0])).any(axis=None))
-    ):
-        raise SwatheError(
-            f"line {cells.index[0]}: '{' '.join(ends.iloc[0])}' could be a header or an edge. Name the "
-            "columns source and "
-            "target, or put such a header above it."
-        )
-
-
 def _from_table(table: pd.DataFrame) -> Graph:
     named = {fold(name): name for name in table.columns}
     ends = next(([named[end] for end in pair] for pair in ENDS if named.keys() >= set(pair)), None)
@@ -167,8 +123,9 @@ def _numbered(nodes: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
     """Each entry's node number, and the nodes' names."""
     codes, distinct = pd.factorize(nodes)
     texts = pd.Series(distinct)
-    bare = texts.str.replace(r"\.0+$", "", regex=True)  # A table with a gap in it saves 7 as 7.0.
-    names, numbers = np.unique(
-        bare.to_numpy(np.int64) if bare.str.fullmatch(WHOLE).all() else texts.to_numpy(str), return_inverse=True
-    )
+    bare = texts if texts.str.fullmatch(WHOLE).all() else texts.map(plain_name).astype("string")
+    words = texts[~bare.str.fullmatch(WHOLE)]
+    if 0 < len(words) < len(texts) - 1 and words.str.lower().isin([*MISSING, "-", "?"]).all():
+        raise SwatheError(f"'{words.iloc[0]}' stands among numbered nodes; remove the edges that lack a node.")
+    names, numbers = np.unique(texts.to_numpy(str) if len(words) else bare.to_numpy(np.int64), return_inverse=True)
     return numbers[codes], names

@@ -1,6 +1,7 @@
 """The values that one parameter can take, and how likely each is."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -229,6 +230,8 @@ def read_parameter(given: object) -> Parameter:
     if isinstance(given, np.ndarray):
         return Levels(tuple(given.tolist()))
     if isinstance(given, Sequence) and not isinstance(given, str):
+        if len(given) == 1 and re.fullmatch(r"-?\d[\d.]{0,20}([ ;]+|\.\.)-?\d[\d.; -]*", str(given[0])):
+            raise SwatheError(f"'{given[0]}' is one level; put commas between levels, or use min, max and step.")
         return Levels(tuple(level.item() if isinstance(level, np.generic) else level for level in given))
     raise SwatheError(
         f"expected a list of levels or {{min: ..., max: ...}}, not {given!r}; a constant goes under 'fixed'."

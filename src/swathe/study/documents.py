@@ -1,5 +1,6 @@
 """YAML files as plain data."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,21 @@ from swathe.errors import SwatheError
 from swathe.files import read_text
 
 MAX_VALUES = 2_000_000
+# As in [0,5, 1,5] and [500, 1,000].
+COMMA_IN_NUMBER = re.compile(r"^[^#\n'\"]*?\[((\d+,\d+[,;] +)+\d+,\d+\]|[\d, ]*\d,0\d\d\b)", re.MULTILINE)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """YAML 1.2, in which `no` is text and `1e-3` is a number. A key with no value counts as absent."""
+    if found := COMMA_IN_NUMBER.search(text := read_text(path)):
+        line = text.count("\n", 0, found.end()) + 1
+        raise SwatheError(f"line {line}: a comma always divides levels; write numbers as 1000 and 0.5.")
     try:
-        document = YAML(typ="safe", pure=True).load(read_text(path))
+        document = YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         raise SwatheError(_explain(error)) from None
+    except ValueError as error:
+        raise SwatheError(f"a value looks like a date or a number and is none ({error}); put it in quotes.") from None
     if not isinstance(document, dict):
         raise SwatheError("expected keys and values, such as 'model: heatbugs'.")
     _refuse_endless(document)

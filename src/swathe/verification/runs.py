@@ -1,11 +1,14 @@
 """Making two sides' runs comparable, and working through them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 from tqdm import tqdm
 
@@ -31,15 +34,48 @@ def each_run(work: Callable[[T], U], runs: Sequence[T], graph: Graph) -> Iterato
 def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], list[Trace], list[Trace]]:
     """The states of both, and each side's runs in their numbers. Runs whose label both sides have come first."""
     states, shared = sorted({*reference.states, *candidate.states}), set(reference.labels) & set(candidate.labels)
-    if len(states) > 1 and not set(reference.states) & set(candidate.states):
+    if all(own := [_only_in(reference, candidate), _only_in(candidate, reference)]):
         raise SwatheError(
-            f"the sides name their states differently: {reference.states[:5]} and {candidate.states[:5]}."
+            f"the sides name their states differently: every run of the reference has '{own[0][0]}', and every run of "
+            f"the candidate '{own[1][0]}', which the other side never has."
         )
+    count = len(reference.labels)
+    if sorted([reference.labels, candidate.labels]) == [list(map(str, range(n, n + count))) for n in (0, 1)]:
+        shared = set()  # One side counts from 0 and the other from 1.
     sides = []
     for side in (reference, candidate):
         runs = dict(zip(side.labels, side.renumbered(states), strict=True))
         sides.append([runs[label] for label in [*sorted(shared), *(own for own in runs if own not in shared)]])
     return states, sides[0], sides[1]
+
+
+def _only_in(side: Side, other: Side) -> list[str]:
+    lacking = [(number, name) for number, name in enumerate(side.states) if name not in other.states]
+    return [name for number, name in lacking if all(number in run.states for run in side.runs)]
+
+
+def on_one_clock(reference: Side, candidate: Side) -> tuple[Side, Side, list[str]]:
+    """Without the steps at which neither side ever changes, as when every tenth is recorded."""
+    sides, notes = (reference, candidate), []
+    old, new = (math.gcd(*(math.gcd(*pd.unique(run.steps).tolist()) for run in side.runs)) for side in sides)
+    if old and new and old != new:
+        gaps = f"he reference changes every {old} step(s), and the candidate every {new}."
+        if reference.skips_steps or candidate.skips_steps:
+            raise SwatheError(f"t{gaps} Record and number both sides' steps alike.")
+        notes.append(f"T{gaps} Are their steps recorded and numbered alike?")
+    if reference.first_step != candidate.first_step:
+        notes.append(
+            f"The reference's step {reference.first_step} is set against the candidate's step {candidate.first_step}. "
+            "Both must hold the initial states."
+        )
+    if (interval := math.gcd(old, new)) > 1:
+        notes.append(f"Here a step stands for {interval} of the traces' steps.")
+        reference, candidate = (replace(side, runs=[_every(run, interval) for run in side.runs]) for side in sides)
+    return reference, candidate, notes
+
+
+def _every(run: Trace, interval: int) -> Trace:
+    return Trace(((run.shape[0] - 1) // interval + 1, run.shape[1]), run.steps // interval, run.nodes, run.states)
 
 
 def repeats(name: str, runs: Sequence[Trace]) -> Iterator[str]:

@@ -11,13 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.graphs.graph import Graph
+from swathe.graphs.graph import Graph, plain_name
 from swathe.graphs.traces import Trace
 from swathe.jit import kernel
 from swathe.tables import Sheet, read_sheet
 
 MAX_STATES, MAX_CELLS = 100, 2**32
 COLUMNS = ("run", "step", "node", "state")
+NO_STATE, TRUTHS = ("", "na", "nan", "<na>", "n/a", "#n/a"), {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Side:
     runs: list[Trace]
     states: list[str]  # By number.
     labels: list[str]  # By run.
+    first_step: int = 0  # As the user numbers it.
+    skips_steps: bool = False  # It lists every state, but only at every second or later step.
 
     def table(self, graph: Graph, run: int) -> pd.DataFrame:
         """The first run as a long table of changes, under this number."""
@@ -90,8 +93,8 @@ def _numbered(values: Any, states: dict[str, int]) -> NDArray[np.uint8]:
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     if len(distinct) > MAX_STATES:
         raise SwatheError(f"it has more than {MAX_STATES} states, which is the limit; states must be discrete.")
-    names = [str(int(name) if isinstance(name, bool) else name).removesuffix(".0") for name in distinct.tolist()]
-    if {"", "nan", "<NA>", "None"} & set(names):
+    names = [TRUTHS.get(str(name).lower(), plain_name(name)) for name in distinct.tolist()]
+    if pd.isna(distinct).any() or set(NO_STATE) & {name.lower() for name in names}:
         raise SwatheError("a state is missing. If runs end at different steps, give each its own array, or a table.")
     numbers = [states.setdefault(name, len(states)) for name in names]
     if len(states) > MAX_STATES:
@@ -99,14 +102,38 @@ def _numbered(values: Any, states: dict[str, int]) -> NDArray[np.uint8]:
     return np.array(numbers, np.uint8)[codes]
 
 
+def _distinct(sheet: Sheet, column: str, missing: Sequence[str]) -> tuple[NDArray[np.int64], list[str]]:
+    codes, distinct = pd.factorize(sheet.column(column), use_na_sentinel=False)
+    names = ["" if pd.isna(name) else plain_name(name) for name in distinct]
+    if (absent := np.array([name.lower() in missing for name in names])).any():
+        raise sheet.complaint(column, absent[codes], f"is no {column}; leave out the rows that have none.")
+    return codes, names
+
+
+def _states_of(sheet: Sheet, states: dict[str, int]) -> NDArray[np.uint8]:
+    codes, names = _distinct(sheet, "state", NO_STATE)
+    last = codes == codes[-1]
+    if last.sum() == 1 and names[-1].isalpha() and any(name.startswith(names[-1]) for name in names[:-1]):
+        raise sheet.complaint("state", last, "occurs only there; is the file cut off?")
+    return _numbered(np.array(names, object), states)[codes]
+
+
+def _runs_of(sheet: Sheet) -> tuple[NDArray[np.int64], list[str]]:
+    """Labels stay text, since seeds can be too long for a float."""
+    codes, names = _distinct(sheet, "run", [""])
+    labels = sorted(set(names), key=lambda name: (len(name), name) if name.isdecimal() else (np.inf, name))
+    return pd.Index(labels).get_indexer(names)[codes], labels
+
+
 def _from_table(sheet: Sheet, graph: Graph) -> Side:
+    if not len(sheet):
+        raise SwatheError("the table has no rows.")
     times, states = sheet.numbers("step"), dict[str, int]()
     if (wrong := ~(times % 1 == 0)).any():
         raise sheet.complaint("step", wrong, "is not a whole number.")
     codes, names = pd.factorize(sheet.column("node"), use_na_sentinel=False)
-    nodes, numbers = graph.numbers_of(names.to_numpy())[codes], _numbered(sheet.column("state"), states)
-    labels, unreadable = sheet.lenient_numbers("run")
-    runs, run_names = pd.factorize(sheet.texts("run") if (unreadable | np.isnan(labels)).any() else labels, sort=True)
+    nodes, numbers = graph.numbers_of(names.to_numpy())[codes], _states_of(sheet, states)
+    runs, run_names = _runs_of(sheet)
     steps = (times - times.min()).astype(np.int64)
     if (steps.max() + 1) * graph.node_count > MAX_CELLS:
         raise SwatheError(
@@ -115,7 +142,6 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
     places = steps * graph.node_count + nodes
     order, traces = np.lexsort([places, runs]), {}
     for name, rows in zip(run_names, np.split(order, np.cumsum(np.bincount(runs))[:-1]), strict=True):
-        name = str(name).removesuffix(".0")
         if (clash := (np.diff(places[rows]) == 0) & (np.diff(numbers[rows]) != 0)).any():
             raise SwatheError(
                 f"line {sheet.cells.index[rows[1:][clash][0]]} gives a second state for one node and step."
@@ -127,4 +153,6 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
             )
         shape = int(steps[rows[-1]]) + 1, graph.node_count
         traces[name] = _changes(shape, steps[rows], nodes[rows], numbers[rows])
-    return Side(list(traces.values()), list(states), list(traces))
+    recorded = np.bincount(steps[runs == 0])
+    skips = np.gcd.reduce(np.flatnonzero(recorded)) > 1 and (recorded[recorded > 0] >= graph.node_count).all()
+    return Side(list(traces.values()), list(states), list(traces), int(times.min()), bool(skips))

@@ -11,7 +11,7 @@ from swathe.graphs.graph import Graph, Nodes
 from swathe.verification import permutation
 from swathe.verification.findings import Findings
 from swathe.verification.law import at_rest, learn_law
-from swathe.verification.runs import cut_alike, in_pairs, repeats
+from swathe.verification.runs import cut_alike, in_pairs, on_one_clock, repeats
 from swathe.verification.sides import Side
 from swathe.verification.survey import Survey
 from swathe.verification.trial import Trial
@@ -60,8 +60,9 @@ def judge(
 ) -> Verdict:
     random = np.random.default_rng(seed)
     weights = permutation.relabellings(len(reference.runs), len(candidate.runs), level, paired, random)
+    reference, candidate, notes = on_one_clock(reference, candidate)
     states, trusted, new = in_pairs(reference, candidate)
-    notes, runs = [*repeats("reference", trusted), *repeats("candidate", new)], [*trusted, *new]
+    notes, runs = [*notes, *repeats("reference", trusted), *repeats("candidate", new)], [*trusted, *new]
     if max(run.shape[0] for run in runs) < 2:
         raise SwatheError("the runs have no step after their first.")
     law, used = learn_law(graph, runs, len(states), random), np.flatnonzero(weights[0])
