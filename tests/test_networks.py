@@ -86,7 +86,7 @@ def test_real_ranks_give_the_serial_trace(ranks):
 
 
 def test_two_slurm_nodes_give_the_serial_trace(slurm):
-    assert on_ranks(["srun", "--mpi=pmi2", "-N", "2"], 2) == 2
+    assert on_ranks(["env", "MPIR_CVAR_CH4_NETMOD=ofi", "srun", "--mpi=pmi2", "-N", "2"], 2) == 2
 
 
 def test_each_fault_does_what_it_says():

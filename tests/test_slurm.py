@@ -2,9 +2,12 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
-from projects import snakemake, wait_until
+from projects import CHECKOUT, snakemake, wait_until
+
+from swathe.study.documents import read_yaml
 
 QUICK = ["--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"]
 ON_NODES = """
@@ -38,6 +41,15 @@ def test_a_cancelled_multi_node_job_is_retried_with_more_time(project, slurm):
     assert (first[2:], second[2:]) == (["7:00", "1000M"], ["14:00", "1500M"])
     runs = project.runs()
     assert runs["status"].eq("ok").all() and len(runs) == 80 and set(runs["node"]) == {1, 2}
+
+
+def test_ranks_meet_across_nodes_whatever_their_memory_holds(slurm):
+    """With UCX, MPICH 5 sends what lies past its address, which overruns Slurm's messages unless it compresses."""
+    site = read_yaml(CHECKOUT / "profiles/slurm/site.yaml")
+    littered = "import os; x = [os.urandom(n) for n in range(600, 9000, 2)]; del x[::2]"
+    script = f"{littered}; from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))"
+    command = [*site["launcher"].split(), "-K", "-N2", "-n2", "--time=1", "--mem=300", sys.executable, "-c", script]
+    assert subprocess.check_output(command, env=os.environ | site["environment"], text=True).split() == ["2", "2"]
 
 
 @pytest.mark.slow

@@ -4,8 +4,9 @@
 launcher: srun --mpi=pmi2
 # Loaded at the start of every job, such as [gcc, openmpi/5.0].
 modules: []
-# Set in every job. For the site's own MPI: {MPI4PY_LIBMPI: /path/to/libmpi.so}, with its launcher above.
-environment: {}
+# Set in every job. Without this entry, the MPI that comes with swathe can fail to start across nodes.
+# For the site's own MPI, replace it with {MPI4PY_LIBMPI: /path/to/libmpi.so}, and set its launcher above.
+environment: {MPIR_CVAR_CH4_NETMOD: ofi}
 
 slurm:
   account: # Empty: your default.
