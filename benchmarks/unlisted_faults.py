@@ -3,6 +3,8 @@
 The bug None is correct, and so is "reordered", which only uses its random numbers differently.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy import sparse
 
@@ -36,6 +38,7 @@ BUGS = {
 }
 
 
+@cache
 def communities(n=1000):
     """A graph with uneven degrees, whose four ranks are communities."""
     rng, ranks = np.random.default_rng(1), np.arange(n) * 4 // n

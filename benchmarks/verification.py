@@ -31,7 +31,6 @@ FAULTS = {
     "well mixed": {"well_mixed": 0.1},
 }
 RUNS, STEPS, LEVEL = 20, 60, 0.05
-communities = cache(unlisted_faults.communities)
 
 
 @cache
@@ -85,7 +84,7 @@ def flags(model, place, name, trial, rivals):
 
 
 def unlisted_flags(model, bug, trial, seed):
-    adjacency, ranks = communities()
+    adjacency, ranks = unlisted_faults.communities()
     graph, first = swathe.read_graph(adjacency), 2 * RUNS * (trial + 10_000 * seed)
     both = [
         [unlisted_faults.simulate(model, own, adjacency, ranks, first + offset + n, STEPS) for n in range(RUNS)]
@@ -149,7 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cores", type=int, default=-1)
     options = parser.parse_args()
-    run, trials = Parallel(options.cores), range(options.trials)
+    run, trials = Parallel(options.cores, "multiprocessing"), range(options.trials)
     if options.what == "unlisted":
         cases = [(model, bug) for model, bugs in unlisted_faults.BUGS.items() for bug in ("reordered", *bugs)]
         rows = run(delayed(unlisted_flags)(*case, n, options.seed) for case in cases for n in trials)

@@ -15,6 +15,7 @@ import swathe
 from swathe import SwatheError
 from swathe.expressions import evaluate, parse
 from swathe.learning import gaussian_process, regressors
+from swathe.learning.omissions import Omissions
 from swathe.learning.samples import samples_of
 from swathe.prediction import forest
 from swathe.prediction.archive import TRUSTED
@@ -116,6 +117,16 @@ def test_explanations_find_what_matters_and_where_runs_failed(fitted):
     left_out = project.table("prediction/left_out").iloc[0]
     assert left_out["failed"] == (fitted[1]["b"] > 0.95).sum() and left_out["where"].startswith("where b > 0.9")
     assert project.table("prediction/learning").query("outcome == 'level'")["score"].is_monotonic_increasing
+
+
+def test_failures_at_random_are_given_no_region():
+    places = set()
+    for seed in range(20):
+        random, omissions = np.random.default_rng(seed), Omissions(SPACE, 600)
+        failed = random.random(600) < 0.03 if seed % 2 else (random.random(200) < 0.03).repeat(3)
+        omissions.add(SPACE.at_quantiles(random.random((200, 4)).repeat(3, axis=0)), failed, {"y": failed})
+        places.add(omissions.table()["where"][0])
+    assert places == {"in no clear region"}
 
 
 def test_the_command_flags_settings_outside_the_space(fitted):

@@ -166,6 +166,13 @@ def test_series_are_kept_and_reduced_also_afterwards(project):
     assert pd.read_parquet(project.campaign.table("series", "main"))["s"][3].tolist() == [9, 3, 5]
 
 
+def test_plan_finds_misspelt_outputs_and_series(project):
+    status, printed = project.change(prediction={"outcomes": {"o": "yy"}}).swathe("plan", "--pilot-seconds", 0.1)
+    assert status == 2 and "Did you mean 'y'" in printed
+    status, printed = project.change(series={"keep": ["daily"]}).swathe("plan", "--pilot-seconds", 0.1)
+    assert status == 1 and "no series 'daily'" in printed and "Advised" not in printed
+
+
 def test_plan_times_a_pilot_and_stores_nothing(project):
     project.model("time.sleep(0.002)").change(replicates=5000)
     status, printed = project.swathe("plan", "--pilot-seconds", 0.3)

@@ -42,6 +42,7 @@ class Sheet:
 
     cells: pd.DataFrame
     delimiter: str = ","
+    expected: Collection[str] = ()  # These are not offered in place of an absent column.
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -60,7 +61,8 @@ class Sheet:
     def column(self, name: str) -> "pd.Series[Any]":
         found = self.find(name)
         if found is None:
-            raise SwatheError(f"there is no column '{name}'. {suggest(name, self.names)}")
+            spare = [own for own in self.names if fold(own) not in map(fold, self.expected)]
+            raise SwatheError(f"there is no column '{name}'. {suggest(name, spare) or 'Add one.'}")
         return self.cells[found]
 
     def texts(self, name: str) -> "pd.Series[str]":
@@ -147,7 +149,7 @@ def read_sheet(source: TableSource, expected: Collection[str]) -> Sheet:
             raise SwatheError(f"cannot be read as parquet: {error}") from None
     if labels := [name for name in source.index.names if name is not None and name not in source]:
         source = source.reset_index(labels)
-    return Sheet(source.rename(columns=str).set_axis(range(1, len(source) + 1)))
+    return Sheet(source.rename(columns=str).set_axis(range(1, len(source) + 1)), expected=expected)
 
 
 def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) -> Sheet:
@@ -163,7 +165,7 @@ def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) 
     cells = cells.loc[(cells != "").any(axis=1) & (cells != header).any(axis=1), [bool(name) for name in header]]
     if cells.empty:
         raise SwatheError("the table has no rows below its header.")
-    return Sheet(cells, delimiter)
+    return Sheet(cells, delimiter, expected)
 
 
 def _read_cells(body: str, delimiter: str, width: int, first_line: int) -> pd.DataFrame:

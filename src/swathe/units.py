@@ -5,7 +5,7 @@ def duration(seconds: float) -> str:
     for unit, size, least in (("days", 86400, 3), ("h", 3600, 1.5), ("min", 60, 1.5), ("s", 1, 1), ("ms", 1e-3, 1)):
         if seconds >= least * size:
             return f"{figure(seconds / size)} {unit}"
-    return f"{figure(seconds * 1e6)} us"
+    return f"{figure(seconds * 1e6)} \u00b5s"
 
 
 def size(count: float) -> str:

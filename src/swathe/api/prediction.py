@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from swathe.prediction import archive
 from swathe.schema import at
 from swathe.space.frames import read_any_settings, to_frame
 from swathe.stages.catalogue import Catalogue
-from swathe.tables import Sheet, TableSource, describe_source, fold, read_sheet
+from swathe.tables import TableSource, describe_source, fold, read_sheet
 
 
 def predict(
@@ -42,11 +43,15 @@ def predict(
             raise SwatheError(f"'{name}' is given twice.")
         if np.ndim(values.get(name, 0)):
             raise SwatheError(f"values: '{name}' takes one value; put lists in the settings.")
+    if settings is None or isinstance(settings, Mapping):
+        absent = [name for key, name in names.items() if key not in map(fold, given)]
+        if absent:
+            raise SwatheError(f"every parameter needs a value, and there is none for {', '.join(absent)}.")
     with at(describe_source(settings := {} if settings is None else settings)):
         sheet = read_sheet(settings, space.names)
         own = {name: name if name in space.parameters else names[fold(name)] for name in values}
         cells = sheet.cells.assign(**{sheet.find(own[name]) or own[name]: value for name, value in values.items()})
-        columns = read_any_settings(Sheet(cells, sheet.delimiter), space)
+        columns = read_any_settings(replace(sheet, cells=cells), space)
     return pd.concat([to_frame(space, columns), predictor.answers(columns, learner)], axis=1)
 
 

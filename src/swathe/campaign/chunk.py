@@ -12,11 +12,10 @@ import pyarrow as pa
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.dispatch import Dispatcher, Finished
-from swathe.campaign.failures import absence, all_failed
-from swathe.campaign.messages import PARAMETER, Batch, Result
+from swathe.campaign.failures import all_failed, failure_of
+from swathe.campaign.messages import PARAMETER, Batch
 from swathe.campaign.ranks import Crew
-from swathe.campaign.segments import SegmentWriter, names_given
-from swathe.columns import OK
+from swathe.campaign.segments import SegmentWriter
 from swathe.errors import SwatheError
 from swathe.files import write_json
 from swathe.sources import file_digest
@@ -169,7 +168,7 @@ class _Prognosis:
         self._unbroken = 0
 
     def works(self, finished: Finished) -> bool:
-        problems = [self._problem(result) for _, result in finished]
+        problems = [failure_of(self._study, result) for _, result in finished]
         marker = self._folder / "works"
         if not self._proven and not all(problems):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -184,8 +183,3 @@ class _Prognosis:
         if self._unbroken and failures >= HOPELESS_FAILURES:
             raise all_failed(self._study, failures, problems[-1])
         return False
-
-    def _problem(self, result: Result) -> str:
-        status, error, _, outputs, extras = result
-        settings = self._study.settings
-        return error if status != OK else absence(names_given(outputs, extras), settings.outputs, settings.series)

@@ -3,7 +3,9 @@
 import shlex
 from collections.abc import Collection, Sequence
 
-from swathe.campaign.messages import OUTPUT, SERIES
+from swathe.campaign.messages import OUTPUT, SERIES, Result
+from swathe.campaign.segments import names_given
+from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
 from swathe.study.study import Study
@@ -14,6 +16,12 @@ def absence(given: Collection[str], outputs: Sequence[str], series: SeriesSettin
     absent = [f"output '{name}'" for name in outputs if OUTPUT + name not in given]
     absent += [f"series '{name}'" for name in series.needed if SERIES + name not in given]
     return f"the model gave no {', '.join(absent)}" if absent else ""
+
+
+def failure_of(study: Study, result: Result) -> str:
+    """Empty for a run that gave all that the study asks for."""
+    (status, error, _, outputs, extras), settings = result, study.settings
+    return error if status != OK else absence(names_given(outputs, extras), settings.outputs, settings.series)
 
 
 def all_failed(study: Study, count: int, error: str) -> SwatheError:

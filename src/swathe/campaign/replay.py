@@ -9,6 +9,7 @@ from swathe.campaign.ledger import ABSENT, OK_CODE
 from swathe.campaign.progress import Progress
 from swathe.campaign.schedule import describe_runs
 from swathe.campaign.segments import stored_segments
+from swathe.columns import STATUSES
 from swathe.errors import SwatheError, suggest
 from swathe.space.keys import run_seeds
 
@@ -18,6 +19,7 @@ class FoundRun(NamedTuple):
     number: int  # Its row in the table of runs.
     params: dict[str, Any]
     seed: int
+    status: str | None  # None if it is not stored.
 
 
 def find_run(progress: Progress, design: str | None, number: int | None, seed: int | None) -> FoundRun:
@@ -47,7 +49,8 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
                 study, describe_runs(progress.designs.take(name, row), keys[row], replicate)
             )
             params = study.fixed_for_model | dict(zip([*study.space.names, *study.space.derived], values, strict=True))
-            return FoundRun(name, int(found[0]), params, run_seed)
+            code = progress.ledger(name).status[found[0]]
+            return FoundRun(name, int(found[0]), params, run_seed, None if code == ABSENT else STATUSES[code])
     raise SwatheError(
         "no run has failed; choose one with --run or --seed." if seed is None else f"no run has seed {seed}."
     )

@@ -13,12 +13,16 @@ import pandas as pd
 
 from swathe.campaign.cost import Cost, estimate
 from swathe.campaign.dispatch import task_of
+from swathe.campaign.failures import failure_of
+from swathe.campaign.messages import Result
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.replay import find_run
 from swathe.columns import OK
 from swathe.config import Slurm, campaigns_for
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import RunFailedError
+from swathe.schema import at
+from swathe.study.study import Study, check_analyses
 from swathe.units import duration, figure, size
 
 
@@ -76,7 +80,7 @@ def _time_left(progress: Progress, designs: Sequence[DesignProgress]) -> str:
         return "All runs are made."
     means = pd.Series([design.mean_seconds for design in designs])
     seconds, ranks = means.fillna(means.mean()) @ [len(design.to_run) for design in designs], progress.running_ranks()
-    running = f"{ranks} rank(s) are running." if ranks else "No job is running."
+    running = f"{ranks} rank(s) are running." if ranks else "No job is making runs."
     if math.isnan(seconds):
         return f"{running} Time left: unknown until a run has finished; `swathe plan` estimates it."
     return f"{running} Time left: about {duration(seconds / max(1, ranks))}{'' if ranks else ' on one core'}."
@@ -99,8 +103,10 @@ def plan(options: Namespace) -> int:
         )
         _print_invalidated(progress, designs)
         if costs:
-            _print_totals(list(costs.values()), ranks)
-            hopeless |= _print_pilot_failures(list(costs.values()))
+            if _pilot_works(study, [result for cost in costs.values() for result in cost.results]):
+                _print_totals(list(costs.values()), ranks)
+            else:
+                hopeless = True
         elif not waiting:
             print("All runs are made.")
     return int(hopeless)
@@ -135,13 +141,16 @@ def _print_totals(costs: Sequence[Cost], ranks: int) -> None:
     )
 
 
-def _print_pilot_failures(costs: Sequence[Cost]) -> bool:
-    """Returns whether every run failed."""
-    results = [result for cost in costs for result in cost.results]
-    errors = [error for status, error, *_ in results if status != OK]
+def _pilot_works(study: Study, results: Sequence[Result]) -> bool:
+    """Whether any run succeeded. The outputs that they gave also show misspelt names in the analyses."""
+    errors = [error for result in results if (error := failure_of(study, result))]
     if errors:
         print(f"{len(errors):,} of the {len(results):,} pilot runs failed. The first: {errors[0]}")
-    return len(errors) == len(results)
+    if len(errors) < len(results) and len(study.simulated) == len(study.settings.designs):
+        given = dict.fromkeys(name for result in results for name in result[3])
+        with at(study.path):
+            check_analyses(study, study.known_outputs or [*given, *study.settings.series.reduce])
+    return len(errors) < len(results)
 
 
 def replay(options: Namespace) -> int:
@@ -149,6 +158,10 @@ def replay(options: Namespace) -> int:
     study = progress.campaign.study
     found = find_run(progress, options.design, options.run, options.seed)
     print(f"Run {found.number} of {found.design}, seed {found.seed}: {found.params}", flush=True)
+    if found.status not in (OK, None):
+        print(
+            f"Its stored status is '{found.status}'. A crash or a hang will end or hold this command too.", flush=True
+        )
     os.chdir(study.model.folder)
     try:
         run = task_of(study).simulator()(found.params, found.seed)

@@ -57,6 +57,8 @@ def _read_file(path: Path) -> Graph:
     ending = path.suffix.lower()
     if ending in (".parquet", ".pq", ".xlsx", ".xls", ".ods"):
         return _from_table(read_sheet(path, ()).cells)
+    if ending == ".npy":
+        raise SwatheError("this is an array, where a graph is expected. The graph comes before the traces.")
     text = read_text(path)
     if ending in (".gml", ".graphml"):
         return _from_markup(text, ending)

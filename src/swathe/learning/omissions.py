@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
 from swathe.expressions import Columns
-from swathe.learning.rules import MAX_ROWS, find_rules
+from swathe.learning.rules import MAX_ROWS, Rule, chance_of, find_rules
+from swathe.space.keys import setting_keys
 from swathe.space.region import Space
 
 COLUMNS = ["output", "runs", "failed", "no_value", "where"]
+BOUNDS_TRIED = 20  # In effect, for each parameter.
 
 
 class Omissions:
@@ -54,21 +56,36 @@ class Omissions:
             raise SwatheError(
                 f"{self.failed:,} of {self.runs:,} runs ({self.failed / self.runs:.1%}) failed, which is more than "
                 f"max_failed_share ({limit:g}), so an analysis of the rest could mislead. They lie "
-                f"{table['where'][table['no_value'].idxmin()] or 'in no particular region'}. Mend the model, exclude "
+                f"{table['where'][table['no_value'].idxmin()] or 'in no clear region'}. Mend the model, exclude "
                 "that region with a constraint, or raise max_failed_share."
             )
 
     def _where(self, columns: Columns, flags: NDArray[np.bool_]) -> str:
         if flags.all() or not flags.any():
             return "everywhere" if len(flags) and flags.all() else ""
-        parts = []
-        for rule in find_rules(self._space, columns, flags, depth=3, count=2):
+        parts, rules = [], find_rules(self._space, columns, flags, depth=3, count=2)
+        rules = [rule for rule in rules if _beyond_chance(rule, columns, flags)]
+        if len(rules) == 2 and rules[1].holds(columns)[rules[0].holds(columns)].all():
+            del rules[0]  # A corner of the other.
+        for rule in rules:
             inside = rule.holds(columns)
             parts.append(
                 f"where {rule} ({flags[inside].sum() / flags.sum():.0%} of them; {flags[inside].mean():.0%} of "
                 "the runs there)"
             )
-        return ", and ".join(parts) or "in no particular region"
+        return ", and ".join(parts) or "in no clear region"
+
+
+def _beyond_chance(rule: Rule, columns: Columns, flags: NDArray[np.bool_]) -> bool:
+    """Allowing for all boxes of as many conditions, and for replicates that fail together."""
+    inside, boxes = rule.holds(columns), (BOUNDS_TRIED * len(columns)) ** len(rule.bounds)
+    if (
+        flags[inside].sum() < 0.9 * flags.sum()
+    ):  # A box that holds them all tells where they are, even if in one setting.
+        _, firsts, setting = np.unique(setting_keys(columns), return_index=True, return_inverse=True)
+        shares = np.bincount(setting, flags) / np.bincount(setting)
+        flags, inside = shares > shares.mean(), inside[firsts]
+    return chance_of(flags[inside].sum(), inside.sum(), flags) * boxes < 0.05
 
 
 def left_out(designs: Mapping[str, Omissions]) -> pd.DataFrame:

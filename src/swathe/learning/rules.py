@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import hypergeom
 from sklearn.tree import DecisionTreeClassifier
 
 from swathe.expressions import Columns, as_name
@@ -14,6 +15,7 @@ from swathe.space.region import Space
 
 Bounds = dict[tuple[int, bool], float]  # By column of `plain` and side (True: upper), a bound.
 MAX_ROWS = 50_000
+BY_CHANCE = 3e-5  # Small, because the tree has searched many boxes.
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, de
         share, size = nodes.value[node, 0, 1], nodes.n_node_samples[node]
         left, right = nodes.children_left[node], nodes.children_right[node]
         if left < 0 or (bounds and min(nodes.value[[left, right], 0, 1]) > max(usual, 0.95 * share)):
-            # The bar is high because the tree has searched many boxes.
-            if (share - usual) * np.sqrt(size / (usual * (1 - usual) * (1 - size / len(rows)) + 1e-12)) > 4:
+            if chance_of(round(share * size), size, happens) < BY_CHANCE:
                 yield size * share * (share - usual), bounds
             return
         column, rank = int(nodes.feature[node]), int(nodes.threshold[node])
@@ -71,6 +72,11 @@ def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, de
             rules.append(Rule(space, bounds))
             explained |= inside
     return rules
+
+
+def chance_of(hits: int, size: int, happens: NDArray[np.bool_]) -> float:
+    """That it happens this often or more in so many rows drawn at random."""
+    return float(hypergeom.sf(hits - 1, len(happens), happens.sum(), size))
 
 
 def _inside(bounds: Bounds, matrix: Floats) -> NDArray[np.bool_]:

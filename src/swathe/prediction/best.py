@@ -54,16 +54,17 @@ class Reading:
 
     column: int
     knots: Floats
+    linear: bool
     edges: Floats  # On the regression's scale.
     curves: Floats  # For each edge, the coefficients of a logistic curve.
     margins: Floats  # The interval's ends, in units of the expected error.
 
     @classmethod
     def learn(
-        cls, target: Target, column: int, knots: Floats, values: Floats, means: Floats, errors: Floats
+        cls, target: Target, column: int, knots: Floats, linear: bool, values: Floats, means: Floats, errors: Floats
     ) -> "Reading":
         """`means` and `errors` were predicted without sight of these values."""
-        scaled = along(values, knots, linear=target.is_number)
+        scaled = along(values, knots, linear=linear)
         rank = max(0, int((1 - INTERVAL) / 2 * (len(values) + 1)) - 1)
         margins = np.sort((scaled - means) / errors)[[rank, -1 - rank]]
         edges, curves = np.zeros(len(target.edges)), np.zeros((len(target.edges), 3))
@@ -75,11 +76,11 @@ class Reading:
             edges[number] = (scaled[above].min() + scaled[~above].max()) / 2
             curve = LogisticRegression(C=10, max_iter=500).fit(_distances(means, errors, edges[number]), above)
             curves[number] = *curve.intercept_, *curve.coef_[0]
-        return cls(column, knots, edges, curves, margins)
+        return cls(column, knots, linear, edges, curves, margins)
 
     def predict(self, target: Target, means: Floats, errors: Floats) -> Prediction:
         ends = means[:, None] + errors[:, None] * np.append(0, self.margins)
-        estimate = along(ends, self.knots[::-1], linear=target.is_number)
+        estimate = along(ends, self.knots[::-1], linear=self.linear)
         estimate = np.where(np.abs(estimate) > HUGE * 1e-20, np.copysign(np.inf, estimate), estimate)
         if target.is_number:
             return Prediction(estimate[:, 0], None, estimate)
@@ -89,6 +90,12 @@ class Reading:
         )
         probabilities = target.class_probabilities(above)
         return Prediction(balanced_choice(probabilities, np.array(target.counts)), probabilities, estimate)
+
+    def loss(self, target: Target, values: Floats, means: Floats, errors: Floats) -> float:
+        """The Brier score of the classes, from every column's predictions."""
+        probabilities = self.predict(target, means[:, self.column], errors[:, self.column]).probabilities
+        assert probabilities is not None
+        return float(((probabilities - np.eye(len(target.classes))[target.labels(values)]) ** 2).sum())
 
 
 def _distances(means: Floats, errors: Floats, edge: float) -> Floats:
@@ -151,7 +158,18 @@ class Lesson:
         return cls(targets, matrix[rows], values, knots, np.column_stack(scaled))
 
     def readings(self, means: Floats, errors: Floats, rows: NDArray[np.bool_]) -> dict[str, Reading]:
-        return {
-            target.name: Reading.learn(target, n, self.knots[n], values[rows], means[rows, n], errors[rows, n])
-            for target, n, values in zip(self.targets, columns_of(self.targets), self.values, strict=True)
-        }
+        """Where a statistic is also regressed as a number, its classes are read off the scale that suits them."""
+        columns, found, means, errors = columns_of(self.targets), {}, means[rows], errors[rows]
+        for target, own, values in zip(self.targets, columns, self.values, strict=True):
+            scales = {own: target.is_number} | {
+                column: True
+                for column, other in zip(columns, self.targets, strict=True)
+                if other.is_number and other.statistic == target.statistic
+            }
+            options = [
+                Reading.learn(target, n, self.knots[n], linear, values[rows], means[:, n], errors[:, n])
+                for n, linear in scales.items()
+            ]
+            losses = [own.loss(target, values[rows], means, errors) for own in options] if len(options) > 1 else [0]
+            found[target.name] = options[int(np.argmin(losses))]
+        return found

@@ -66,7 +66,9 @@ def finish(axes: Sequence[Any], caption: str) -> Picture:
 def short(text: object, most: int = 32) -> str:
     """Fit for a label. matplotlib leaves one that starts with an underscore out of a legend."""
     words = " ".join(str(text).split())
-    return "\u200b" * words.startswith("_") + (words if len(words) <= most else words[: most - 1] + "\u2026")
+    if len(words) > most:  # Long names often differ only at their ends.
+        words = f"{words[: most // 2]}\u2026{words[most // 2 + 1 - most :]}"
+    return "\u200b" * words.startswith("_") + words
 
 
 def series_style(number: int) -> dict[str, str]:

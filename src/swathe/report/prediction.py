@@ -67,8 +67,8 @@ def prediction_section(tables: Tables, families: Mapping[str, Sequence[Outcome]]
             "precision, with "
             "its 95% interval, is the share of the settings inside a rule that are in the class."
         )
-        rules = rules.rename(columns={"usual_share": "share of all settings"})
-        section.blocks.append(Table(caption, rules, ["precision", "low", "high", "recall", "share of all settings"]))
+        rules = rules.rename(columns={"usual_share": "precision by chance"})
+        section.blocks.append(Table(caption, rules, ["precision", "low", "high", "recall", "precision by chance"]))
     if len(tables["selection"]):
         numbers = list(main.dropna(subset="r_squared").index)
         caption = "The candidates for 'best', with their cross-validated errors on a standard scale."
@@ -97,7 +97,7 @@ def _answer(name: str, family: Sequence[Outcome], main: pd.DataFrame, tables: Ta
         )
     else:
         what = (
-            f"({family[0].value}) is predicted with an R\u00b2"
+            f"({family[0].value}) " * (family[0].value != name) + "is predicted with an R\u00b2"
             if number
             else (f"({classes} classes of {family[0].value}) is predicted with a balanced accuracy")
         )
@@ -144,12 +144,12 @@ def _score_tables(scores: pd.DataFrame) -> list[Table]:
     table = scores.drop(columns="score").rename(columns=lambda name: name.replace("_", " "))
     numbers = table["outcome"].isin(table.dropna(subset="rmse")["outcome"])
     caption = (
-        "Scores with their 95% intervals. Interval coverage is the measured share of test values inside the 90% "
+        "Scores of {}, with their 95% intervals. Interval coverage is the measured share of test values inside the 90% "
         "intervals. Test settings that are also in the training design are dropped."
     )
-    parts = [(table[~numbers], SHARES), (table[numbers], SHARES[-2:])]
+    parts = [("classes", table[~numbers], SHARES), ("numbers", table[numbers], SHARES[-2:])]
     return [
-        Table(caption, part.replace("", np.nan).dropna(axis=1, how="all"), shares, folded=len(part) > 12)
-        for part, shares in parts
+        Table(caption.format(kind), part.replace("", np.nan).dropna(axis=1, how="all"), shares, folded=len(part) > 12)
+        for kind, part, shares in parts
         if len(part)
     ]

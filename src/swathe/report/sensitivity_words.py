@@ -30,7 +30,9 @@ def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
     output = fit["output"]
     if fit["note"]:
         return f"{output} has no ranking: {fit['note']}."
-    indices = tables["indices"][tables["indices"]["output"] == output].nlargest(MAX_NAMED, "total")
+    indices = tables["indices"][tables["indices"]["output"] == output]
+    linked = [" + " in name and {*name.split(" + ")} <= {*indices["parameter"]} for name in indices["parameter"]]
+    indices = indices[[not own for own in linked]].nlargest(MAX_NAMED, "total")
     leading = indices[indices["total"] >= min(NOTABLE, indices["total"].max())]
     named = [
         f"{row.parameter} ({row.total:.2f}, from {row.total_low:.2f} to {row.total_high:.2f})"

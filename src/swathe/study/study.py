@@ -140,12 +140,7 @@ def load_study(path: Path) -> Study:
         _check_names(study)
         _check_designs(study)
         _check_model(study)
-        if settings.prediction:
-            with at("prediction"):
-                settings.prediction.check(settings.designs, study.known_outputs, study.space)
-        if settings.sensitivity:
-            with at("sensitivity"):
-                settings.sensitivity.check(settings.designs, study.known_outputs, study.space)
+        check_analyses(study, study.known_outputs)
         if detector := settings.verification.detector:
             with at("verification.detector"):
                 detector.check(settings.designs, settings.model)
@@ -154,6 +149,13 @@ def load_study(path: Path) -> Study:
                 compare.check(settings.designs, settings.model, study.inputs.files)
                 _check_values(study, compare.candidate)
     return study
+
+
+def check_analyses(study: Study, outputs: list[str] | None) -> None:
+    for key, own in (("prediction", study.settings.prediction), ("sensitivity", study.settings.sensitivity)):
+        if own:
+            with at(key):
+                own.check(study.settings.designs, outputs, study.space)
 
 
 def _check_names(study: Study) -> None:
