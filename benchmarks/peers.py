@@ -31,7 +31,7 @@ def schelling(runs):
     from mesa.examples.basic.schelling.model import Schelling
 
     levels = {"homophily": [0.3, 0.5, 0.7, 0.9]}
-    rows = mesa.batch_run(Schelling, levels, None, rng=range(runs // 4), max_steps=19, display_progress=False)
+    rows = mesa.batch_run(Schelling, levels, None, iterations=runs // 4, max_steps=19, display_progress=False)
     pd.DataFrame(rows).to_csv("mesa.csv")
 
 

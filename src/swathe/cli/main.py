@@ -1,6 +1,8 @@
 """The command line. Each command's module is imported only when it is called, so `--help` is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import sys
@@ -111,6 +113,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
+    if arguments is None:  # Collecting garbage while importing and on exit takes a seventh of a short job.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     log = logging.getLogger("swathe")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

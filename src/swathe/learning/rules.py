@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import hypergeom
-from sklearn.tree import DecisionTreeClassifier
 
 from swathe.expressions import Columns, as_name
 from swathe.learning.features import Floats, plain, plain_columns
@@ -44,6 +42,8 @@ def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, de
     """Boxes where it is clearly likelier than elsewhere, from a shallow tree, the most telling first."""
     if happens.all() or not happens.any():
         return []
+    from sklearn.tree import DecisionTreeClassifier  # A second to import, which a report without failures can save.
+
     rows = np.random.default_rng(0).permutation(len(happens))[:MAX_ROWS]
     matrix, happens = plain(space, {name: values[rows] for name, values in columns.items()}), happens[rows]
     # Trees work in float32 and take values closer than 1e-7 for equal; ranks are safe from both.
@@ -76,6 +76,8 @@ def find_rules(space: Space, columns: Columns, happens: NDArray[np.bool_], *, de
 
 def chance_of(hits: int, size: int, happens: NDArray[np.bool_]) -> float:
     """That it happens this often or more in so many rows drawn at random."""
+    from scipy.stats import hypergeom
+
     return float(hypergeom.sf(hits - 1, len(happens), happens.sum(), size))
 
 
