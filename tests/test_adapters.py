@@ -1,3 +1,4 @@
+import gc
 import runpy
 import shutil
 
@@ -22,6 +23,15 @@ def test_the_python_example_gives_what_a_direct_call_does(project):
     direct = runpy.run_path(project.folder / "model.py")["run"](params, seed)
     assert runs["attack_rate"].iloc[-1] == direct["attack_rate"]
     assert runs["still_infected"].iloc[-1] == direct["infected"][-14:].mean()
+
+
+def test_finished_mesa_models_are_freed():
+    import mesa
+
+    for seed in range(3):
+        swathe.simulate({"mesa": "mesa.examples.basic.schelling.model:Schelling", "steps": 1}, seed=seed)
+    gc.collect()
+    assert not [own for own in gc.get_objects() if issubclass(type(own), mesa.Model)]
 
 
 def test_the_mesa_example_gives_what_mesa_does(project):

@@ -242,6 +242,7 @@ def test_every_candidate_learns_and_can_be_saved(name):
         skops.io.dumps(regressors.CANDIDATES[name].fit(inputs[:300], targets[:300], 0)), trusted=TRUSTED
     )
     assert np.abs(member.predict(inputs[300:]) - targets[300:]).mean() < 0.05
+    assert np.allclose(regressors.regress(member, inputs), member.predict(inputs), rtol=0, atol=1e-5)
 
 
 def test_the_gaussian_process_gradient_is_that_of_its_cost():

@@ -14,6 +14,7 @@ from sklearn.gaussian_process.kernels import Matern
 from swathe.learning.features import Floats
 
 LOG_SCALES, LOG_NOISE = (np.log(0.03), np.log(3e3)), (np.log(1e-9), np.log(1e3))
+CACHED_CELLS = 2**15
 
 
 class Tuning(NamedTuple):
@@ -27,6 +28,24 @@ def tune(inputs: Floats, targets: Floats) -> Tuning:
     start, bounds = np.log([*[0.7 * np.sqrt(count)] * count, 0.03]), [*[LOG_SCALES] * count, LOG_NOISE]
     found = minimize(_cost, start, (inputs, targets), jac=True, bounds=bounds, options={"maxfun": 50, "ftol": 1e-5}).x
     return Tuning(Matern(np.exp(found[:-1]), nu=2.5), float(np.exp(found[-1])))
+
+
+def mean_at(kernel: Matern, taught: Floats, weights: Floats, inputs: Floats) -> Floats:
+    """`kernel(inputs, taught) @ weights`, in place and in blocks that stay in the cache."""
+    old, new = (np.sqrt(5) * own / kernel.length_scale for own in (taught, inputs))
+    # With these two further columns, one matrix product gives the squared distances.
+    old = np.vstack([-2 * old.T, np.ones(len(old)), (old**2).sum(axis=1)])
+    new = np.column_stack([new, (new**2).sum(axis=1), np.ones(len(new))])
+    means, step = np.empty((len(new), *weights.shape[1:])), max(1, CACHED_CELLS // len(taught))
+    for start in range(0, len(new), step):
+        factor = np.abs(new[start : start + step] @ old)
+        distance = np.sqrt(factor)
+        factor *= 1 / 3
+        factor += distance
+        factor += 1
+        factor *= np.exp(np.negative(distance, out=distance), out=distance)
+        means[start : start + step] = factor @ weights
+    return means
 
 
 def _cost(logs: Floats, inputs: Floats, targets: Floats) -> tuple[float, Floats]:

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from swathe.learning.features import Floats
-from swathe.learning.gaussian_process import tune
+from swathe.learning.gaussian_process import mean_at, tune
 
 BLOCK = 2**12
 TUNING_ROWS = 300
@@ -69,6 +69,8 @@ def _neural_network(inputs: Floats, targets: Floats, seed: int) -> Any:
 
 def regress(member: Any, features: Floats) -> Floats:
     """A column for each target."""
+    if isinstance(member, KernelRidge):
+        return mean_at(member.kernel, member.X_fit_, member.dual_coef_, features).reshape(len(features), -1)
     precision = np.float32 if isinstance(member, MLPRegressor) else float
     blocks = (features[start : start + BLOCK].astype(precision) for start in range(0, len(features), BLOCK))
     return np.concatenate([member.predict(block) for block in blocks]).reshape(len(features), -1).astype(float)

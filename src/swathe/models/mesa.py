@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import attrgetter
@@ -59,7 +60,10 @@ class MesaModel(Model):
                     model = model_class(scenario=scenario(rng=seed, **params), **direct)
                 else:
                     model = model_class(**params, **({seed_argument: seed} if seed_argument else {}))
-            return self._run(model)
+            try:
+                return self._run(model)
+            finally:
+                _release(model)
 
         return simulate
 
@@ -82,6 +86,15 @@ class MesaModel(Model):
             {name: [np.nan if v is None else v for v in values] for name, values in histories.items()}
         ).series
         return Run({name: float(values[-1]) for name, values in series.items() if len(values)}, series)
+
+
+def _release(model: Any) -> None:
+    """Mesa keeps every model alive, in a counter of its agents and in its cells' caches, and would fill the memory."""
+    getattr(sys.modules["mesa"].Agent, "_ids", {}).pop(model, None)
+    for module in ("mesa.discrete_space", "mesa.experimental.cell_space"):
+        for method in vars(getattr(sys.modules.get(module), "Cell", object)).values():
+            if hasattr(method, "cache_clear"):
+                method.cache_clear()
 
 
 def _scenario_class(model_class: Any) -> Any:

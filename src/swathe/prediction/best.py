@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.ensemble import ExtraTreesRegressor
@@ -22,6 +23,7 @@ from swathe.prediction.targets import HUGE, Target, balanced_choice
 
 INTERVAL = 0.9
 KNOTS = 101
+PART_ROWS = 2**12
 
 
 def columns_of(targets: Sequence[Target]) -> list[int]:
@@ -115,13 +117,22 @@ class SharedFit:
     error_model: ExtraTreesRegressor
     readings: dict[str, Reading]
 
-    def predict(self, targets: Sequence[Target], scaling: Scaling, matrix: Floats) -> Iterator[tuple[str, Prediction]]:
-        features = features_for(self.learner, scaling, matrix)
-        means = np.mean([regress(member, features) for member in self.members], axis=0)
-        errors = regress(self.error_model, np.column_stack([scaling.linear(matrix), means]))
+    def predict(
+        self, targets: Sequence[Target], scaling: Scaling, matrix: Floats, parallel: Parallel
+    ) -> Iterator[tuple[str, Prediction]]:
+        parts = [matrix[start : start + PART_ROWS] for start in range(0, len(matrix), PART_ROWS)]
+        if len(parts) > 1:
+            means, errors = np.concatenate(parallel(delayed(self._regressed)(scaling, own) for own in parts), axis=1)
+        else:
+            means, errors = self._regressed(scaling, matrix)
         for target in targets:
             if reading := self.readings.get(target.name):
                 yield target.name, reading.predict(target, means[:, reading.column], errors[:, reading.column])
+
+    def _regressed(self, scaling: Scaling, matrix: Floats) -> tuple[Floats, Floats]:
+        features = features_for(self.learner, scaling, matrix)
+        means = np.mean([regress(member, features) for member in self.members], axis=0)
+        return means, regress(self.error_model, np.column_stack([scaling.linear(matrix), means]))
 
 
 def fit_error_model(linear: Floats, means: Floats, scaled: Floats, seed: int) -> tuple[ExtraTreesRegressor, Floats]:

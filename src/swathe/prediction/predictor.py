@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
 
 from swathe.errors import SwatheError
 from swathe.expressions import Columns, evaluate, parse
@@ -56,9 +57,10 @@ class Predictor:
     def learnable(self) -> list[Target]:
         return [target for target in self.targets if not target.note]
 
-    def by_best(self, columns: Columns) -> dict[str, Prediction]:
+    def by_best(self, columns: Columns, cores: int = 1) -> dict[str, Prediction]:
         matrix = measures(self.space, columns)
-        return dict(pair for fit in self.fits for pair in fit.predict(self.targets, self.scaling, matrix))
+        with threadpool_limits(1), Parallel(cores, prefer="threads") as parallel:
+            return dict(pair for fit in self.fits for pair in fit.predict(self.targets, self.scaling, matrix, parallel))
 
     def by_forests(self, forests: Mapping[str, Forest], columns: Columns, cores: int = 1) -> dict[str, Prediction]:
         inputs, targets = forest_inputs(self.space, columns), {target.name: target for target in self.targets}
@@ -103,7 +105,7 @@ class Predictor:
 
     def _predictions(self, columns: Columns, learner: str) -> Iterator[tuple[str, Prediction]]:
         if learner == "best":
-            yield from self.by_best(columns).items()
+            yield from self.by_best(columns, cpu_count()).items()
         for name in self.forests if learner == "forest" else ():
             yield from self.by_forests({name: self.forests[name]}, columns).items()
 

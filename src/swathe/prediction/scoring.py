@@ -61,7 +61,9 @@ class Scoring:
     def tables(self, forest_groups: Iterable[Mapping[str, Forest]], cores: int) -> dict[str, pd.DataFrame]:
         predictor = self._predictor
         if predictor.fits:
-            self._judge("best", [target.name for target in predictor.learnable], predictor.by_best)
+            self._judge(
+                "best", [target.name for target in predictor.learnable], partial(predictor.by_best, cores=cores)
+            )
         for forests in forest_groups:
             self._judge("forest", list(forests), partial(predictor.by_forests, forests, cores=cores))
             for name in forests:
