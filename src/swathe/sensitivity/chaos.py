@@ -35,7 +35,8 @@ def fit_chaos(axes: Sequence[Axis], points: Floats, values: Floats) -> Chaos:
     """Start from sets that favour interactions more or less, and then try the neighbours of the terms kept."""
     bases, values = _bases(axes, points[:MAX_ROWS]), values[:MAX_ROWS]
     sizes = {min(size, MAX_CANDIDATES) for size in (len(values) // 2, 2 * len(values), 6 * len(values))}
-    starts = [_lowest_terms(axes, size, norm) for norm in (0.5, 1.0) for size in sorted(sizes)]
+    orders = [_lowest_terms(axes, max(sizes), norm) for norm in (0.5, 1.0)]
+    starts = [terms[: max(size, len(axes))] for terms in orders for size in sorted(sizes)]
     best = min((_select(axes, terms, bases, values) for terms in starts), key=lambda fit: fit.cost)
     for _ in range(ROUNDS):
         near = {other for term in [(), *best.terms] for other in _neighbours(axes, term, (-2, -1, 1, 2))}
