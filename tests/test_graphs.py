@@ -74,6 +74,10 @@ def test_a_path_of_three_as_other_programs_write_it(project, text, names):
     assert (graph.names.tolist(), graph.edges.tolist()) == (names, [[0, 1], [1, 2]])
 
 
+def test_a_first_edge_that_stands_alone_is_no_header(project):
+    assert swathe.read_graph(project.write("g.csv", "0,1\n2,3\n4,5\n6,7\n")).edge_count == 4
+
+
 def test_what_is_dropped_is_reported(project):
     graph = swathe.read_graph(project.write("g.txt", "# a comment\n2 1 0.5\n1 2 1\n2 1 3\n0 0 1\n\n 0  2 1\n"))
     assert graph.edges.tolist() == [[0, 2], [1, 2]]

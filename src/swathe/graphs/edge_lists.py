@@ -77,7 +77,9 @@ def _odd_first_line(cells: pd.DataFrame) -> str:
     (one, other), rest = cells.iloc[0, :2], cells.iloc[1:, :2]
     worded = cells.iloc[:1000].apply(lambda column: ~column.str.fullmatch(r"[\d.,+eE-]*"))
     place = f"line {cells.index[0]}: '{' '.join(cells.iloc[0]).strip()}' could be"
-    like_header = worded.iloc[0, :2].all() or (one, other) in (("0", "1"), ("", "0"))  # pandas numbers its columns.
+    # pandas numbers its columns, but so may a graph its first nodes.
+    numbered = (one, other) in (("0", "1"), ("", "0")) and not (rest == "2").any(axis=None)
+    like_header = worded.iloc[0, :2].all() or numbered
     if (worded.iloc[0] & ~worded.iloc[1:].any()).any() or (like_header and not rest.isin([one, other]).any(axis=None)):
         return f"{place} a header or an edge."
     if other == str(len(rest)) and one.isdecimal() and int(one) >= rest.stack().nunique():
