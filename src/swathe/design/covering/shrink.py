@@ -9,11 +9,23 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint32, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from swathe.bits import lowest_bit
+from swathe.design.covering.holdings import (
+    DROPPED,
+    EFFORT,
+    MAX_UNCOVERED,
+    STEP,
+    UNCOVERED,
+    State,
+    change,
+    count_holders,
+    drop,
+    state_of,
+)
 from swathe.design.covering.solver import (
     CHECK_COST,
     FREE,
@@ -21,7 +33,6 @@ from swathe.design.covering.solver import (
     MEMBERS,
     MEMBERS_TO,
     ROOT,
-    SIZE,
     WORD,
     YES,
     Ints,
@@ -33,39 +44,16 @@ from swathe.design.covering.solver import (
     has,
     restrict,
     search,
-    settle_roots,
     still_valid,
 )
-from swathe.design.covering.tuples import row_hash, tuple_index
+from swathe.design.covering.tuples import row_hash
 from swathe.jit import inline, kernel, routine
 from swathe.streams import draw
 
-MAX_ROWS = 2**16 - 1  # A tuple's count and owner share 32 bits.
-MAX_TUPLES = 2**27
-MAX_UNCOVERED = 2**14
-UNCOVERED, STEP, EFFORT, DROPPED = range(4)  # Entries of `State.counters`.
 SLICES = 100
 FAR_ROWS = 6  # Tried at random where no row is one cell away from a tuple.
 WEIGHT_ODDS = 10  # One fruitless step in this many raises a weight; more often, and large levels suffer.
 WORST = -(2**62)
-
-
-class State(NamedTuple):
-    rows: Rows
-    sets: Rows
-    sizes: Ints
-    first_tuple: Ints  # By set.
-    sets_of: NDArray[np.int32]  # The sets that each column is in, one column after another.
-    first_set_of: Ints
-    holders: NDArray[uint32]  # By tuple: how many rows hold it, and above that the sum of their numbers.
-    weights: NDArray[np.int32]  # By tuple. 0 for an invalid one, which a row may pass through between two changes.
-    losses: Ints  # By cell, the weight of the tuples that changing it would uncover.
-    changed: Ints  # By cell, the step of its last change.
-    rows_with: Words  # By column and level, a bitset over the rows that may change.
-    first_level: Ints
-    uncovered: Ints  # Tuple, set, and then the levels.
-    counters: Ints
-    excluded: Words  # Sorted hashes of forbidden rows.
 
 
 class Move(NamedTuple):
@@ -79,10 +67,10 @@ class Move(NamedTuple):
 
 def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, effort: int, excluded: Words) -> Rows:
     """The smallest array found that covers all that `rows` cover and keeps the first `frozen` of them."""
-    if len(rows) <= max(floor, frozen) or not (state := _state_of(solver, sets, rows, excluded)):
+    if len(rows) <= max(floor, frozen) or not (state := state_of(solver, sets, rows, excluded)):
         return rows
     best, kept = rows.copy(), np.ones(len(rows), bool)
-    _start(solver, state, frozen)
+    count_holders(solver, state, frozen)
     with tqdm(range(SLICES), desc="searching", unit="%", delay=2, leave=False, disable=None) as slices:
         for done in slices:  # Between slices, the bar moves and Ctrl-C is heard.
             if _search(solver, state, best, kept, frozen, max(floor, frozen), effort * (done + 1) // SLICES):
@@ -94,38 +82,12 @@ def favour(
     solver: Solver, sets: Rows, rows: Rows, odds: Mapping[int, Sequence[int]], frozen: int, excluded: Words
 ) -> Rows:
     """Draw again, with these odds for each column's levels, the cells that coverage does not need."""
-    if not odds or not (state := _state_of(solver, sets, rows, excluded)):
+    if not odds or not (state := state_of(solver, sets, rows, excluded)):
         return rows
-    _start(solver, state, frozen)
+    count_holders(solver, state, frozen)
     for column, own in odds.items():
         _redraw(solver, state, frozen, column, np.cumsum(own))
     return state.rows
-
-
-def _state_of(solver: Solver, sets: Rows, rows: Rows, excluded: Words) -> State | None:
-    """None for an array too large to search."""
-    sizes = solver.variables[: rows.shape[1], SIZE].copy()
-    first_tuple = np.concatenate([[0], np.cumsum(np.prod(sizes[sets], axis=1))])
-    if len(rows) > MAX_ROWS or first_tuple[-1] > MAX_TUPLES:
-        return None
-    first_level = np.concatenate([[0], np.cumsum(sizes)])
-    return State(
-        rows.copy(),
-        sets,
-        sizes,
-        first_tuple,
-        (np.argsort(sets.ravel(), kind="stable") // sets.shape[1]).astype(np.int32),
-        np.concatenate([[0], np.cumsum(np.bincount(sets.ravel(), minlength=len(sizes)))]),
-        np.zeros(first_tuple[-1], uint32),
-        np.zeros(first_tuple[-1], np.int32),
-        np.zeros(rows.shape, np.int64),
-        np.full(rows.shape, -100),
-        np.zeros((first_level[-1], len(rows) // 64 + 1), uint64),
-        first_level,
-        np.zeros((MAX_UNCOVERED, 2 + sets.shape[1]), np.int64),
-        np.array([0, 0, 0, -1]),
-        excluded,
-    )
 
 
 @kernel
@@ -137,7 +99,7 @@ def _redraw(solver: Solver, state: State, frozen: int, column: int, odds_up_to: 
         live = has(solver.domains[ROOT], solver.variables[column, WORD], level)
         spare = state.losses[row, column] == 0 and level != state.rows[row, column]
         if live and spare and _allowed(solver, state, state.rows[row], column, level):
-            _change(state, row, column, level)
+            change(state, row, column, level)
 
 
 @kernel
@@ -155,46 +117,8 @@ def _search(
         state.counters[DROPPED] = _keep_and_choose(state, best, kept, frozen)
         if np.count_nonzero(kept) <= floor:
             return True
-        _drop(state, state.counters[DROPPED])
+        drop(state, state.counters[DROPPED])
     return False
-
-
-@kernel
-def _start(solver: Solver, state: State, frozen: int) -> None:
-    settle_roots(solver)
-    for number in range(len(state.sets)):
-        columns = state.sets[number]
-        for row in range(len(state.rows)):
-            index = state.first_tuple[number] + tuple_index(state.sizes, columns, state.rows[row])
-            state.holders[index] += _mark_of(row)
-        for index in range(state.first_tuple[number], state.first_tuple[number + 1]):
-            state.weights[index] = state.holders[index] & 0xFFFF > 0
-            if state.holders[index] & 0xFFFF == 1:
-                _add_loss(state, state.holders[index] >> 16, columns, 1)
-    for row in range(frozen, len(state.rows)):
-        _toggle_row(state, row)
-
-
-@inline
-def _mark_of(row: int) -> uint32:
-    return uint32(row << 16 | 1)
-
-
-@inline
-def _toggle(state: State, row: int, column: int) -> None:
-    state.rows_with[state.first_level[column] + state.rows[row, column], row >> 6] ^= bit(row)
-
-
-@routine
-def _toggle_row(state: State, row: int) -> None:
-    for column in range(state.rows.shape[1]):
-        _toggle(state, row, column)
-
-
-@inline
-def _add_loss(state: State, row: int, columns: Row, weight: int) -> None:
-    for column in columns:
-        state.losses[row, column] += weight
 
 
 @routine
@@ -210,67 +134,6 @@ def _keep_and_choose(state: State, best: Rows, kept: NDArray[np.bool_], frozen: 
             choice, least = row, loss
     state.counters[EFFORT] += best.size // 4
     return choice
-
-
-@routine
-def _drop(state: State, row: int) -> None:
-    for number in range(len(state.sets)):
-        index = state.first_tuple[number] + tuple_index(state.sizes, state.sets[number], state.rows[row])
-        _release(state, row, number, index)
-    _toggle_row(state, row)
-    state.counters[EFFORT] += len(state.sets)
-
-
-@inline
-def _release(state: State, row: int, number: int, index: int) -> None:
-    holders = uint32(state.holders[index] - _mark_of(row))
-    state.holders[index] = holders
-    if holders & 0xFFFF == 1:
-        _add_loss(state, holders >> 16, state.sets[number], state.weights[index])
-    elif holders & 0xFFFF == 0 and state.weights[index] and state.counters[UNCOVERED] < MAX_UNCOVERED:
-        columns, entry = state.sets[number], state.uncovered[state.counters[UNCOVERED]]
-        _add_loss(state, row, columns, -state.weights[index])
-        entry[0], entry[1] = index, number
-        for position in range(len(columns)):
-            entry[2 + position] = state.rows[row, columns[position]]
-        state.counters[UNCOVERED] += 1
-
-
-@inline
-def _hold(state: State, row: int, number: int, index: int) -> None:
-    holders = state.holders[index]
-    state.holders[index] = holders + _mark_of(row)
-    if holders & 0xFFFF == 1:
-        _add_loss(state, holders >> 16, state.sets[number], -state.weights[index])
-    elif holders & 0xFFFF == 0:
-        _add_loss(state, row, state.sets[number], state.weights[index])
-        last = state.counters[UNCOVERED] - 1
-        for place in range(last + 1):
-            if state.uncovered[place, 0] == index and last < MAX_UNCOVERED - 1:
-                for field in range(state.uncovered.shape[1]):
-                    state.uncovered[place, field] = state.uncovered[last, field]
-                state.counters[UNCOVERED] = last
-                break
-
-
-@routine
-def _change(state: State, row: int, column: int, level: int) -> None:
-    cells, sizes, sets = state.rows[row], state.sizes, state.sets
-    difference = level - cells[column]
-    for number in state.sets_of[state.first_set_of[column] : state.first_set_of[column + 1]]:
-        index, shift = 0, 0
-        for position in range(sets.shape[1]):
-            other = np.uint16(sets[uint32(number), position])
-            index = index * sizes[other] + cells[other]
-            shift = difference if other == column else shift * sizes[other]
-        index += state.first_tuple[uint32(number)]
-        _hold(state, row, number, uint64(index + shift))
-        _release(state, row, number, uint64(index))
-    _toggle(state, row, column)
-    cells[column] = level
-    _toggle(state, row, column)
-    state.changed[row, column] = state.counters[STEP]
-    state.counters[EFFORT] += 2 * (state.first_set_of[column + 1] - state.first_set_of[column])
 
 
 @routine
@@ -306,12 +169,12 @@ def _step(solver: Solver, state: State, move: Move) -> None:
     if best_score <= 0 and draw(solver.random, WEIGHT_ODDS) == 0:
         state.weights[entry[0]] += 1
     if best_position >= 0:
-        _change(state, best_row, np.int64(columns[best_position]), levels[best_position])
+        change(state, best_row, np.int64(columns[best_position]), levels[best_position])
     elif best_row >= 0 and best_score > -state.weights[entry[0]]:
         # A costly change of several cells uncovers tuples that each need another, so it waits until it is worth it.
         for cell in range(len(move.best)):
             if move.best[cell] != state.rows[best_row, cell]:
-                _change(state, best_row, cell, np.int64(move.best[cell]))
+                change(state, best_row, cell, np.int64(move.best[cell]))
     else:
         state.weights[entry[0]] += 1
 
