@@ -203,10 +203,13 @@ def _read_cells(body: str, delimiter: str, width: int, first_line: int) -> pd.Da
     return pd.DataFrame({name: table[name].to_pandas().str.strip() for name in names}).set_axis(lines)
 
 
+def cells_of(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
 def _splits(line: str) -> Iterator[tuple[str, list[str]]]:
-    for delimiter in DELIMITERS:
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
-        yield delimiter, [cell.strip() for cell in cells]
+    return ((delimiter, cells_of(line, delimiter)) for delimiter in DELIMITERS)
 
 
 def _named_header(lines: list[str], expected: Collection[str]) -> tuple[int, str, list[str]]:
@@ -231,7 +234,7 @@ def _unnamed_header(lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines):
         if not line.strip() or line.startswith("#"):
             continue
-        cells = dict(_splits(line))[header[1]] if header else []
+        cells = cells_of(line, header[1]) if header else []
         if header and any(re.fullmatch(f"{NUMBER}|nan", cell.lower().replace(",", ".")) for cell in cells):
             return header
         header = (number, *max(_splits(line), key=lambda split: len(split[1])))

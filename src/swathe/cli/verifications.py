@@ -13,13 +13,14 @@ def verify(options: Namespace) -> int:
     ranks = partition_of(graph, options.partition) if options.partition else None
     verdict = verification.verify(graph, *sides, ranks, level=options.level, paired=not options.independent)
     print(verdict)
+    tables = verdict.tables()
     if options.output:
-        write_table(verdict.suspects.astype(str), options.output, inputs=[options.graph, *sides, options.partition])
+        write_table(tables["suspects"], options.output, inputs=[options.graph, *sides, options.partition])
     if options.report:
         from swathe.report.drawing import styled
         from swathe.report.page import write_page
         from swathe.report.verdict import verdict_section
 
         with styled():
-            write_page(options.report, options.candidate.name, [verdict_section(verdict.tables(), graph, ranks)])
+            write_page(options.report, options.candidate.name, [verdict_section(tables, graph, ranks)])
     return int(not verdict.passed)

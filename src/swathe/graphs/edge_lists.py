@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.tables import DELIMITERS, HEADER_WITHIN, fold, parse_sheet
+from swathe.tables import DELIMITERS, HEADER_WITHIN, cells_of, fold, parse_sheet
 
 ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("node1", "node2"), ("node_1", "node_2")]
 ENDS += [("u", "v"), ("i", "j"), ("start", "end"), ("origin", "destination"), ("id1", "id2"), ("ego", "alter")]
@@ -48,7 +48,7 @@ def _ends_in(row: list[str]) -> tuple[str, str] | None:
 
 def _named_cells(text: str, delimiter: str, comments: list[str]) -> pd.DataFrame:
     lines = _first_lines(text)
-    rows = [[cell.strip(' "') for cell in re.sub(r'"[^"]*"', _undivided, line).split(delimiter)] for line in lines]
+    rows = [cells_of(line, delimiter) for line in lines]
     for row in rows[:20]:
         if ends := _ends_in(row):
             if ends != ENDS[0] and any(fold(cell) in ends for other in rows if other != row for cell in other[:2]):
@@ -64,10 +64,6 @@ def _named_cells(text: str, delimiter: str, comments: list[str]) -> pd.DataFrame
     if problem := _odd_first_line(cells) or _odd_columns(cells):
         raise SwatheError(f"{problem} {ADD_HEADER}")
     return cells
-
-
-def _undivided(quoted: re.Match[str]) -> str:
-    return re.sub(f"[{DELIMITERS}]", " ", quoted[0])
 
 
 def _odd_first_line(cells: pd.DataFrame) -> str:

@@ -114,8 +114,8 @@ def graph_of(
     }
     counted = [f"{number:,} {what}" for what, number in found.items() if number]
     if names.dtype.kind == "U":
-        plain_names = [unicodedata.normalize("NFKC", name).casefold().strip(". ") for name in names.tolist()]
-        if (most := Counter(plain_names).most_common(1)[0])[1] > 1:
-            alike = " and ".join(f"'{name}'" for name in names[np.array(plain_names) == most[0]][:2])
+        folded = [unicodedata.normalize("NFKC", name).casefold().strip(". ") for name in names.tolist()]
+        if (most := Counter(folded).most_common(1)[0])[1] > 1:
+            alike = " and ".join(f"'{name}'" for name in names[np.array(folded) == most[0]][:2])
             counted.append(f"nearly equal names, such as {alike}, kept as different nodes")
     return Graph(both.indptr.astype(np.int32), both.indices.astype(np.int32), names, (*counted, *notes))

@@ -79,9 +79,8 @@ class Omissions:
 def _beyond_chance(rule: Rule, columns: Columns, flags: NDArray[np.bool_]) -> bool:
     """Allowing for all boxes of as many conditions, and for replicates that fail together."""
     inside, boxes = rule.holds(columns), (BOUNDS_TRIED * len(columns)) ** len(rule.bounds)
-    if (
-        flags[inside].sum() < 0.9 * flags.sum()
-    ):  # A box that holds them all tells where they are, even if in one setting.
+    # A box that holds nearly all tells where they are, even if that is one setting.
+    if flags[inside].sum() < 0.9 * flags.sum():
         _, firsts, setting = np.unique(setting_keys(columns), return_index=True, return_inverse=True)
         shares = np.bincount(setting, flags) / np.bincount(setting)
         flags, inside = shares > shares.mean(), inside[firsts]

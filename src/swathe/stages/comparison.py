@@ -13,5 +13,6 @@ def compare(campaign: Campaign, stage: Stage) -> None:
     reference, candidate = (read_side(path, graph) for path in stage.inputs[:2])
     verdict = judge(graph, reference, candidate, ranks, level=settings_of(campaign).level, paired=True, seed=0)
     print(verdict)
+    tables = verdict.tables()
     for path in stage.outputs:
-        write_table(verdict.tables()[path.stem], path)
+        write_table(tables[path.stem], path)

@@ -1,7 +1,6 @@
 """Making two sides' runs comparable, and working through them."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -59,10 +58,10 @@ def on_one_clock(reference: Side, candidate: Side) -> tuple[Side, Side, list[str
     sides, notes = (reference, candidate), []
     old, new = (math.gcd(*(math.gcd(*pd.unique(run.steps).tolist()) for run in side.runs)) for side in sides)
     if old and new and old != new:
-        gaps = f"he reference changes every {old} step(s), and the candidate every {new}."
+        gaps = f"reference changes every {old} step(s), and the candidate every {new}."
         if reference.skips_steps or candidate.skips_steps:
-            raise SwatheError(f"t{gaps} Record and number both sides' steps alike.")
-        notes.append(f"T{gaps} Are their steps recorded and numbered alike?")
+            raise SwatheError(f"the {gaps} Record and number both sides' steps alike.")
+        notes.append(f"The {gaps} Are their steps recorded and numbered alike?")
     if reference.first_step != candidate.first_step:
         notes.append(
             f"The reference's step {reference.first_step} is set against the candidate's step {candidate.first_step}. "
@@ -83,7 +82,7 @@ def repeats(name: str, runs: Sequence[Trace]) -> Iterator[str]:
     if all(run == runs[0] for run in runs[1:]):
         raise SwatheError(f"all runs of the {name} are identical. Was one seed used for them all?")
     long = [run for run in runs if len(run.steps) - run.shape[1] >= TELLING_CHANGES]
-    distinct = Counter(hash((run.steps.tobytes(), run.nodes.tobytes(), run.states.tobytes())) for run in long)
+    distinct = {hash((run.steps.tobytes(), run.nodes.tobytes(), run.states.tobytes())) for run in long}
     if count := len(long) - len(distinct):
         yield f"{count} run(s) of the {name} repeat another. If seeds were reused, the p-value does not hold."
 

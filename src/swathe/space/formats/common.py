@@ -41,12 +41,10 @@ def parse_lines(parser: Lark, lines: Sequence[str], first_line: int) -> Any:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         rest = text[error.pos_in_stream or 0 :].partition("\n")[0][:30]
         problem = "the constraint ends too soon" if ended else f"the constraint cannot be read from '{rest}'"
-        before = text[: error.pos_in_stream or 0]
+        before, ending = text[: error.pos_in_stream or 0], "."
         if "SEMICOLON" in getattr(error, "expected", ()) and (ended or not before.rpartition("\n")[2].strip()):
-            problem += "; does the one before lack its ';'?" if not ended else "; does it lack its ';'?"
-        raise SwatheError(
-            f"line {first_line + max(error.line, 1) - 1}: {problem}{'.' * (problem[-1] != '?')}"
-        ) from None
+            ending = f"; does {'it' if ended else 'the one before'} lack its ';'?"
+        raise SwatheError(f"line {first_line + max(error.line, 1) - 1}: {problem}{ending}") from None
 
 
 def build(builder: Transformer[Any, Any], tree: Any) -> Expression:
