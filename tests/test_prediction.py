@@ -263,3 +263,18 @@ def test_infinities_ties_and_regions_without_a_value(project):
     assert "gave no y" in answers["outside"][0] and answers["outside"][1] == ""
     notes = project.table("prediction/scores").set_index("outcome")["note"]
     assert notes["tie"].startswith("constant") and notes["over"] == "single class: every training setting is false"
+
+
+def test_many_settings_get_the_answers_that_a_few_do(fitted):
+    saved = fitted[0].results / "study/prediction/predictor.zip"
+    rows = pd.DataFrame(SPACE.at_quantiles(np.random.default_rng(0).random((9000, 4))))
+    many, few = swathe.predict(saved, rows)[::500], swathe.predict(saved, rows[::500])
+    assert np.allclose(many[["level", "level:low", "fourths:p2"]], few[["level", "level:low", "fourths:p2"]])
+
+
+def test_classes_are_read_off_a_number_that_is_predicted_better(project):
+    runs = made_runs(60, 3).assign(y=lambda runs: 30 * (runs["a"] - 0.5) * (runs["b"] - 0.5))
+    outcomes = {"loss": {"value": "y", "below": 0}, "gain": "y"}
+    with_tables(project, {"outcomes": outcomes, "learners": "best"}, train=runs)
+    answers = swathe.predict(project.results / "study/prediction/predictor.zip", made_runs(50, 4))
+    assert answers["loss:value"].tolist() == answers["gain"].tolist()

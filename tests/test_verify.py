@@ -248,3 +248,31 @@ def test_other_spellings_of_one_table_give_its_verdict(graph):
 def test_a_difference_of_form_is_no_fault(graph, spoil, message):
     with pytest.raises(SwatheError, match=message):
         swathe.verify(graph, side(0, 8, steps=12), spoil(long_table(side(50, 8, steps=12))))
+
+
+def flips(first, chance):
+    """Twenty runs of nodes that each turn on with this chance, and off with 0.3."""
+    random, states = np.random.default_rng(first), [np.zeros((20, NODES), bool)]
+    for _ in range(15):
+        states.append(states[-1] ^ (random.random((20, NODES)) < np.where(states[-1], 0.3, chance)))
+    return np.stack(states, axis=1)
+
+
+def test_a_pass_says_how_large_a_change_it_would_have_found(graph):
+    share = swathe.verify(graph, flips(0, 0.1), flips(1, 0.1)).detectable["state 0 to 1"]
+
+    def found(change):
+        return sum(
+            not swathe.verify(graph, flips(n, 0.1), flips(n + 100, 0.1 * (1 + change))).passed for n in range(15)
+        )
+
+    assert found(share) >= 9 and found(share / 3) <= 6
+
+
+def test_a_python_model_is_compared_with_a_built_in_one(project):
+    project.write("own.py", "import swathe\nrun = lambda p, seed: {'trace': swathe.simulate('rumour', p, seed).trace}")
+    fixed, compare = {"nodes": 100, "initial": 5}, {"candidate": {"python": "own.py:run"}, "runs": 8}
+    project.change(model="rumour", fixed=fixed, parameters={"steps": [10]}, verification={"compare": compare})
+    for stage in ("design-main", "side-reference", "side-candidate", "compare"):
+        project.stage(stage)
+    assert project.table("verification/verdict")["p_value"].tolist() == [1]

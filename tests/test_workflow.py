@@ -62,6 +62,11 @@ def test_the_interface_files_are_written(finished):
     assert "There are 2 run(s)" in (finished.results / "bugs/report.html").read_text()
 
 
+def test_snakemakes_own_report_is_written(finished):
+    printed = snakemake(finished.folder, "--report", "all.html", env=os.environ | {"PYTHONPATH": "src"})
+    assert printed.count("Adding report.html") == 2 and (finished.folder / "all.html").exists()
+
+
 def test_a_second_invocation_in_a_moved_checkout_does_nothing(finished):
     assert not finished.snakemake()
 
