@@ -1,0 +1,425 @@
+"""The search for gaps: parts of the declared distribution that hold fewer usable runs than chance could explain.
+
+Chance is that of independent draws from the declared distribution, which even designs only improve on. Each test is
+charged for all the regions that it could have picked. Probabilities are held as logarithms.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+from scipy.special import bdtr, gammaln
+
+from swathe.design.sampled import take
+from swathe.expressions import Columns
+from swathe.learning.features import Floats, plain_columns
+from swathe.learning.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, natural, quoted, row_count, shown
+from swathe.learning.rules import find_rules
+from swathe.space.parameters import Continuous, Levels
+from swathe.space.region import Space
+
+FALSE_ALARM = np.log(2e-4)  # For each kind of test.
+LEVEL_FALSE_ALARM = np.log(
+    0.02
+)  # For a level all of whose runs failed, which a small factorial tries only a few times.
+# The least shares of the space that count. Where runs fail the model is known to behave otherwise, so less is enough.
+MIN_FAILING, MIN_UNRUN, MIN_BEYOND_BAND = 0.01, 0.05, 0.1
+MAX_SPACING = 0.14  # A grid of nine values is finer.
+FEW_VALUES = 8
+STRAYS = 3  # So few runs, where twenty times as many are due, do not fill a gap.
+SAMPLE, MAX_BINS, MAX_NAMED_BINS, MAX_PAIRS, MAX_TERMS, MAX_CROSSED = 4096, 1200, 40, 60, 8, 30
+MEND = "mend the model there, or"
+NO_VALUE = "failed or has no value"
+
+
+class GapSearch:
+    """`usable` and `lacking` are distinct settings in random order. `reference` is a sample of the declared space."""
+
+    def __init__(self, space: Space, usable: Columns, lacking: Columns, reference: Columns, *, generated: bool) -> None:
+        self._generated = generated
+        self.space, self.usable, self.lacking, self.reference = space, usable, lacking, reference
+        self.gaps: list[Gap] = []
+        self._settings = row_count(usable)
+        self._remaining = 1.0  # The share of the space that lies in no gap so far.
+        self._numbers = [name for name, parameter in space.parameters.items() if parameter.kind == "number"]
+        self._values = {name: np.unique(usable[name]).astype(float) for name in self._numbers}
+        self._draws = dict.fromkeys(space.names, row_count(usable))  # How many independent values each one has.
+
+    def run(self) -> list[Gap]:
+        self._add(gap for name in self.space.names for gap in self._of_parameter(name))
+        if len(self.space.names) > 1 and row_count(self.usable) > 1:
+            everything, self.usable = self.usable, take(self.usable, slice(SAMPLE))
+            self.lacking = take(self.lacking, slice(row_count(self.lacking) * SAMPLE // max(SAMPLE, self._settings)))
+            self._snap_reference()
+            self._generated = self._generated or _is_sobol(self.space, self.usable, self.lacking, self._settings)
+            for search in (self._failing_boxes, self._bands, self._empty_cells, self._unrun_boxes):
+                if row_count(self.reference):
+                    self._add(gap for gap in search() if self._counts(gap) and self._holds_for(gap, everything))
+        return self.gaps
+
+    def _add(self, gaps: Iterable[Gap]) -> None:
+        """Later searches look only at what these gaps leave."""
+        for gap in list(gaps):
+            self.gaps.append(gap)
+            if gap.kind != "coarse":
+                outside = ~gap.contains(self.space, self.reference)
+                self._remaining *= int(outside.sum()) / max(1, len(outside))
+                self.reference = take(self.reference, outside)
+                self.lacking = take(self.lacking, ~gap.contains(self.space, self.lacking))
+
+    def _counts(self, gap: Gap) -> bool:
+        """A Sobol design of many parameters leaves chequered holes in some pairs, and is sound for all that."""
+        if gap.lacking or not self._generated:
+            return True
+        of_levels = len(gap.names) == 2 and all(isinstance(self.space.parameters[n], Levels) for n in gap.names)
+        return gap.share >= (0.45 if of_levels else 0.8)
+
+    def _holds_for(self, gap: Gap, everything: Columns) -> bool:
+        """A part that is empty in the sample may still hold plenty of a large table's runs."""
+        if row_count(everything) <= SAMPLE:
+            return True
+        inside = gap.contains(self.space, everything).sum()
+        return bool(inside <= max(10 * STRAYS, 0.1 * gap.lacking * row_count(everything) / SAMPLE))
+
+    def _all_lack(self, count: Any) -> Any:
+        """The chance that so many settings, picked at random, all lack a value."""
+        lacking = row_count(self.lacking)
+        return _ways(lacking, count) - _ways(lacking + row_count(self.usable), count)
+
+    def _boxed(self, kind: Any, boxes: list[Box], where: str, remedy: str) -> Gap:
+        share = self._remaining * float(in_boxes(boxes, self.reference).mean())
+        names = list(dict.fromkeys(name for box in boxes for name, _, _ in box))
+        lacking, strays = (int(in_boxes(boxes, part).sum()) for part in (self.lacking, self.usable))
+        size = f" ({share:.0%} of the declared space)" * bool(share >= 0.005)
+        if lacking > strays and (kind != "combination" or lacking > share * row_count(self.usable) / 4):
+            cause = f"{'nearly ' * bool(strays)}every run with {where} {NO_VALUE}{size}"
+            return Gap(kind, names, share, cause, f"{MEND} {remedy}", lacking, boxes)
+        cause = f"{'hardly any' if strays else 'no'} run has {where}{size}"
+        return Gap(kind, names, share, cause, f"add runs there, or {remedy}", 0, boxes)
+
+    # One parameter at a time
+
+    def _of_parameter(self, name: str) -> Iterator[Gap]:
+        if name in self._numbers:
+            yield from self._of_number(name)
+            return
+        parameter = self.space.parameters[name]
+        assert isinstance(parameter, Levels)
+        usable, lacking, valid = (set(part[name].tolist()) for part in (self.usable, self.lacking, self.reference))
+        if not any(name in constraint.names for constraint in self.space.constraints):
+            valid = set(parameter.levels)
+        for absent in (lacking - usable, valid - lacking - usable):
+            if levels := [level for level in parameter.levels if level in absent]:
+                boxes: list[Box] = [[Comparison(name, "==", level)] for level in levels]
+                yield self._boxed("level", boxes, f"{name} = {_some(levels)}", "drop the level")
+
+    def _of_number(self, name: str) -> Iterator[Gap]:
+        """Looks at the intervals below, between and above the values that were run."""
+        values, parameter = self._values[name], self.space.parameters[name]
+        shares = _between(values, self.reference[name]) / row_count(self.reference)
+        lacking, ends = _between(values, self.lacking[name]), np.isin(np.arange(len(shares)), [0, len(values)])
+        if len(values) == 1:
+            if shares.any() or lacking.any():
+                where = f"'{name}' other than {shown(values[0])}"
+                yield self._boxed("range", [[Comparison(name, "!=", values[0].item())]], where, "move it to 'fixed'")
+            return
+        span = np.concatenate([values[:1], values[-1:], self.reference[name]])
+        widths = np.diff(natural(self.space, name, np.concatenate([[span.min()], values, [span.max()]])))
+        usual = np.median(widths[1:-1])
+        regular = (np.abs(widths[1:-1] - usual) <= 0.05 * usual).mean() >= 0.5
+        grid = regular or len(values) <= FEW_VALUES
+        if not grid and (isinstance(parameter, Continuous) or 2 * len(values) < parameter.count):
+            self._draws[name] = len(values)  # A Saltelli design repeats each value in many rows.
+        draws, tests = self._draws[name], np.log(len(self.space.names) * np.where(ends, 4, 2 * len(values)))
+        unlikely = _none_in(shares, draws) + tests < FALSE_ALARM
+        wide = (widths > np.where(ends, 1.05, 2.5) * usual) | (np.median(shares[1:-1]) == 0)
+        holes = unlikely & wide & (shares >= MIN_UNRUN - 0.005)
+        chances = self._all_lack(lacking)
+        holes |= (chances + tests < FALSE_ALARM) & (shares >= MIN_FAILING)
+        if not isinstance(parameter, Continuous) and parameter.count <= MAX_NAMED_BINS:
+            holes |= (lacking >= 3) & (
+                chances + np.log(parameter.count * len(self.space.names) / 2) < LEVEL_FALSE_ALARM
+            )
+        for place in np.flatnonzero(holes):
+            yield self._hole(name, int(place))
+        between = np.where(holes, 0, shares)
+        repeated = 2 * len(values) <= row_count(self.usable)
+        if grid and repeated and between.max() > MAX_SPACING:
+            levels = np.inf if isinstance(parameter, Continuous) else parameter.count
+            if levels == np.inf or _none_in(between.sum(), draws) + _ways(levels, len(values)) < FALSE_ALARM:
+                yield _coarse(name, values, float(between.sum()))
+
+    def _hole(self, name: str, place: int) -> Gap:
+        values, parameter = self._values[name].tolist(), self.space.parameters[name]
+        box = [Comparison(name, ">", value) for value in values[max(0, place - 1) : place]]
+        box += [Comparison(name, "<", value) for value in values[place : place + 1]]
+        if not isinstance(parameter, Continuous) and parameter.count <= MAX_NAMED_BINS:
+            levels = parameter.values[in_boxes([box], {name: parameter.values})].tolist()
+            return self._boxed("level", [box], f"{name} = {_some(levels)}", "drop the level")
+        if len(box) == 2:
+            where = f"'{name}' between {shown(box[0].value)} and {shown(box[1].value)}"
+            return self._boxed("range", [box], where, "exclude that part with a constraint")
+        where = f"'{name}' {'above' if place else 'below'} {shown(box[0].value)}"
+        return self._boxed("range", [box], where, f"narrow its range by moving its {'max' if place else 'min'} there")
+
+    # Parameters together
+
+    def _snap_reference(self) -> None:
+        """Onto the values of a grid, whose coarseness is no dependence between parameters."""
+        snapped = dict(self.reference)
+        for name, values in self._values.items():
+            if 2 * len(values) <= self._settings:
+                snapped[name] = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, snapped[name])]
+        self.reference = take(snapped, self.space.valid(snapped))
+
+    def _independent_rows(self, names: Iterable[str]) -> int:
+        counted = [self._draws[name] for name in names if self._draws[name] < self._settings]
+        return min(row_count(self.usable), max(counted, default=self._settings))
+
+    def _boxes_of(self, columns: Columns) -> Iterator[tuple[Box, float]]:
+        """Boxes with more of these settings than of the usable ones, and the charge for having searched for each."""
+        both = {name: np.concatenate([columns[name], self.usable[name]]) for name in self.space.names}
+        described, flags = plain_columns(self.space), np.arange(row_count(both)) < row_count(columns)
+        for rule in find_rules(self.space, both, flags, depth=4, count=6):
+            box = []
+            for (column, upper), bound in sorted(rule.bounds.items()):
+                name, level = described[column]
+                if level is not None:
+                    box.append(Comparison(name, "!=" if upper else "==", level))
+                elif name in self._numbers:
+                    box.append(Comparison(name, "<=" if upper else ">", bound))
+                else:
+                    box.append(Comparison(name, "==", not upper))
+            cuts = [2 * min(20, len(self._values.get(name, "."))) * len(described) for name, _, _ in box]
+            yield box, float(np.log(cuts).sum() - gammaln(len(box) + 1))
+
+    def _combination(self, boxes: list[Box], example: Box) -> Gap:
+        where = in_words(example)
+        if len(boxes) > 1:
+            where = f"some combinations of {quoted(list(dict.fromkeys(c.name for c in example)))}, such as {where},"
+        return self._boxed("combination", boxes, where, "exclude that part with a constraint")
+
+    def _failing_boxes(self) -> Iterator[Gap]:
+        if row_count(self.lacking) < 3:
+            return
+        for box, charge in self._boxes_of(self.lacking):
+            lacking, usable = (int(in_boxes([box], part).sum()) for part in (self.lacking, self.usable))
+            chance = self._all_lack(lacking) + _ways(lacking + usable, usable)
+            share = in_boxes([box], self.reference).mean()
+            if usable <= 0.1 * lacking and chance + charge < FALSE_ALARM and share >= MIN_FAILING:
+                yield self._combination([box], box)
+
+    def _unrun_boxes(self) -> Iterator[Gap]:
+        """Empty corners of three or four parameters, of which each pair looks complete."""
+        if len(self.space.names) < 3 or (rows := row_count(self.usable)) < 100:
+            return
+        for box, charge in self._boxes_of(take(self.reference, slice(2 * rows))):
+            share, draws = in_boxes([box], self.reference).mean(), self._independent_rows(c.name for c in box)
+            strays = in_boxes([box], self.usable).sum()
+            thin = share >= 1.6 * MIN_UNRUN and strays <= min(STRAYS, 0.05 * rows * share)
+            if thin and _at_most(strays, draws, share) + charge < FALSE_ALARM:
+                yield self._combination([box], box)
+
+    def _bands(self) -> Iterator[Gap]:
+        """Each parameter is regressed on the others, and the reference may lie beyond the runs' residuals."""
+        scales, standard = {}, {}
+        for name in self._numbers:
+            run, declared = (natural(self.space, name, part[name]) for part in (self.usable, self.reference))
+            if np.ptp(run) > 0 and (span := np.ptp(declared)) > 0:
+                centre = np.median(declared)
+                scales[name] = [float(centre), float(span * ((declared - centre) / span).std())]
+                standard[name] = ((np.concatenate([run, declared]) - centre) / scales[name][1]).clip(-1e6, 1e6)
+        if len(names := list(standard)) < 2:
+            return
+        terms: list[tuple[str, ...]] = [(name,) for name in names]
+        terms += combinations_with_replacement(names, 2) if len(names) <= MAX_CROSSED else [(n, n) for n in names]
+        rows, matrix = row_count(self.usable), np.array([np.prod([standard[n] for n in t], axis=0) for t in terms])
+        centred = matrix[:, :rows] - matrix[:, :rows].mean(axis=1, keepdims=True)
+        gram = centred @ centred.T
+        candidates = []
+        for target, name in enumerate(names):
+            # Orthogonal arrays make one parameter of few levels a product of others, and are sound.
+            curved = len(self._values[name]) > FEW_VALUES
+            allowed = np.array([name not in term and (curved or len(term) == 1) for term in terms])
+            for chosen in _forward_selection(gram, target, allowed, min(MAX_TERMS, rows // 4)):
+                weights = _thinnest_direction(gram[np.ix_(chosen, chosen)], matrix[chosen, rows:])
+                residuals, strays = weights @ matrix[chosen], min(STRAYS, rows // 150)
+                low, high = np.sort(residuals[:rows])[[strays, -1 - strays]] + [-1e-6, 1e-6]
+                share = ((residuals[rows:] < low) | (residuals[rows:] > high)).mean()
+                used = list(dict.fromkeys(n for term in chosen for n in terms[term]))
+                draws = max(self._independent_rows(used) - 2 * len(chosen), 2 * strays + 2)
+                chance = _at_most(2 * strays + 1, draws, share) + (len(chosen) - 1) * np.log(allowed.sum())
+                if chance + np.log(len(names)) < FALSE_ALARM:
+                    band = Band({n: scales[n] for n in used}, [terms[t] for t in chosen], weights.tolist(), low, high)
+                    candidates.append((chance / 1.2 ** len(chosen), band))  # A further term must earn its place.
+        covered = np.zeros(row_count(self.reference), bool)
+        for _, band in sorted(candidates, key=lambda candidate: candidate[0]):
+            beyond = band.excludes(self.space, self.reference)
+            if (beyond & ~covered).mean() >= MIN_BEYOND_BAND:
+                covered |= beyond
+                yield self._banded(band, float(beyond.mean()))
+
+    def _banded(self, band: Band, share: float) -> Gap:
+        names, share = [name for name in self.space.names if name in band.scales], share * self._remaining
+        lacking = int(band.excludes(self.space, self.lacking).sum())
+        if lacking > share * row_count(self.usable) / 4:
+            cause = f"the runs have no value at some combinations of {quoted(names)} ({share:.0%} of the space)"
+            return Gap("combination", names, share, cause, f"{MEND} exclude them with a constraint", lacking, (), band)
+        cause = (
+            f"the runs do not vary {quoted(names)} independently, as when parameters move one at a time or in step, "
+            f"which leaves out {share:.0%} of the declared space"
+        )
+        remedy = "add runs from a design such as sobol, or declare how they are linked with a constraint"
+        return Gap("combination", names, share, cause, remedy, 0, (), band)
+
+    def _bins(self, name: str, count: int) -> list[Box]:
+        """Each level, or about equally likely intervals that each hold a run."""
+        if name not in self._numbers:
+            levels = sorted(set(self.usable[name].tolist()), key=str)
+            return [[Comparison(name, "==", level)] for level in levels] if len(levels) <= MAX_NAMED_BINS else []
+        values = self._values[name]
+        if len(values) <= count:
+            return [[Comparison(name, "==", value)] for value in values.tolist()]
+        quantiles = np.quantile(self.reference[name], np.arange(1, count) / count, method="lower")
+        above = np.unique(np.searchsorted(values, quantiles, side="right").clip(1, len(values) - 1))
+        edges = (values[above - 1] / 2 + values[above] / 2).tolist()
+        lower = [[], *([Comparison(name, ">", edge)] for edge in edges)]
+        upper = [*([Comparison(name, "<=", edge)] for edge in edges), []]
+        return [[*low, *high] for low, high in zip(lower, upper, strict=True)]
+
+    def _empty_cells(self) -> Iterator[Gap]:
+        """In the two-way table of each pair of parameters, at several resolutions."""
+        best: dict[tuple[str, str], tuple[float, list[Box]]] = {}
+        for count in (2, 3, 5, 8, 12):
+            bins = {name: boxes for name in self.space.names if len(boxes := self._bins(name, count)) > 1}
+            if len(bins) > 1 and (count == 2 or sum(map(len, bins.values())) <= MAX_BINS):
+                for pair, chance, boxes in self._empty_cells_of(bins):
+                    best[pair] = min(best.get(pair, (0.0, [])), (chance, boxes), key=lambda cells: cells[0])
+        for _, boxes in sorted(best.values(), key=lambda cells: cells[0])[:MAX_PAIRS]:
+            yield self._combination(boxes, boxes[0])
+
+    def _empty_cells_of(self, bins: dict[str, list[Box]]) -> Iterator[tuple[tuple[str, str], float, list[Box]]]:
+        names, boxes = list(bins), [box for boxes in bins.values() for box in boxes]
+        starts, rows = np.cumsum([0, *map(len, bins.values())]), row_count(self.usable)
+        usable, lacking, shares = (_two_way(boxes, part) for part in (self.usable, self.lacking, self.reference))
+        shares /= row_count(self.reference)
+        empty = (usable <= np.minimum(STRAYS, 0.05 * rows * shares)) & (shares > 0)
+        totals = np.add.reduceat(np.add.reduceat(shares * empty, starts[:-1], axis=0), starts[:-1], axis=1)
+        threshold = FALSE_ALARM - np.log(2.5 * len(names) * (len(names) - 1))
+        worth_testing = (totals >= MIN_FAILING) & (_none_in(totals, rows + row_count(self.lacking)) < threshold / 2)
+        for one, other in np.argwhere(np.triu(worth_testing, 1)):
+            table = slice(*starts[one : one + 2]), slice(*starts[other : other + 2])
+            pair, counts, expected, cells = (names[one], names[other]), usable[table], shares[table], empty[table]
+            failing = (counts == 0) & (lacking[table] > 0)
+            chance = self._all_lack(lacking[table][failing].sum()) + _ways(cells.size, failing.sum())
+            if chance < threshold and expected[failing].sum() >= MIN_FAILING:
+                cells = failing
+            else:
+                share, draws = expected[cells].sum(), float(self._independent_rows(pair))
+                if share < 0.4:  # Rows that come in clumps, as a Saltelli design's do, leave small cells empty.
+                    draws = min(draws, rows / _overdispersion(counts[~cells], expected[~cells]))
+                strays = np.ceil(counts[cells].sum() * draws / rows)
+                chance = _at_most(strays, int(draws), share) + _ways(cells.size, cells.sum())
+                of_levels = all(box[0].sign == "==" for name in pair for box in bins[name])
+                if chance >= threshold or share < (MIN_FAILING if of_levels else MIN_UNRUN):
+                    continue
+            places = sorted(np.argwhere(cells).tolist(), key=lambda place: -expected[tuple(place)])
+            yield pair, float(chance), [[*bins[pair[0]][row], *bins[pair[1]][column]] for row, column in places]
+
+
+def _is_sobol(space: Space, usable: Columns, lacking: Columns, size: int) -> bool:
+    """A Sobol point's binary digits are linear, modulo 2, in those of its number, so their rank is low."""
+    digits = []
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Continuous):
+            values = np.concatenate([usable[name], lacking[name]])
+            slices = np.searchsorted(parameter.quantile(np.arange(1, 32) / 32), values, side="right")
+            slack = 2 + np.sqrt(len(values)) * bool(space.constraints or size > SAMPLE)
+            free = not any(name in constraint.names for constraint in space.constraints)
+            if free and abs((slices < 16).sum() - len(values) / 2) > slack:
+                return False
+            digits += [int.from_bytes(np.packbits(slices >> place & 1).tobytes()) for place in range(5)]
+    basis: list[int] = []
+    most = np.log2(size) + 4
+    for digit in digits:
+        for vector in basis:
+            digit = min(digit, digit ^ vector)
+        basis += [digit] * bool(digit)
+        if len(basis) > most:
+            return False
+    return bool(len(digits) > most)
+
+
+def _coarse(name: str, values: Floats, share: float) -> Gap:
+    """A setting close to one of the values is not in the gap."""
+    near = 0.05 * np.diff(values)
+    lows, highs = values - np.append(near[0], near), values + np.append(near, near[-1])
+    boxes = [[Comparison(name, "<", lows[0].item())], [Comparison(name, ">", highs[-1].item())]]
+    boxes += [
+        [Comparison(name, ">", low), Comparison(name, "<", high)]
+        for low, high in zip(highs[:-1].tolist(), lows[1:].tolist(), strict=True)
+    ]
+    cause = f"the runs have too few values of '{name}' to know it between them"
+    levels = ", ".join(repr(value).removesuffix(".0") for value in values.tolist())
+    remedy = f"declare these {len(values)} levels, as in {name}: [{levels}], or add runs between them"
+    return Gap("coarse", [name], share, cause, remedy, 0, boxes)
+
+
+def _some(levels: list[Any]) -> str:
+    return ", ".join(map(shown, levels[:5])) + f" or {len(levels) - 5} more" * (len(levels) > 5)
+
+
+def _between(values: Floats, others: NDArray[Any]) -> NDArray[np.int64]:
+    """How many of the others lie below the sorted values, strictly between each two, and above them."""
+    places = np.searchsorted(values, others)
+    return np.bincount(places[values[places.clip(max=len(values) - 1)] != others], minlength=len(values) + 1)
+
+
+def _two_way(boxes: list[Box], columns: Columns) -> Floats:
+    flags = np.array([in_boxes([box], columns) for box in boxes], np.float32)
+    return (flags @ flags.T).astype(float)
+
+
+def _forward_selection(gram: Floats, target: int, allowed: Any, steps: int) -> Iterator[list[int]]:
+    """The target, followed by ever more of the terms that explain it best."""
+    chosen: list[int] = []
+    covariances, variances = gram[target].copy(), gram.diagonal().copy()
+    directions = np.zeros((0, len(gram)))
+    for _ in range(steps):
+        gains = np.where(allowed & (variances > 1e-8 * gram.diagonal()), covariances**2, 0) / variances.clip(1e-300)
+        if gains.max() <= 1e-9 * gram[target, target]:
+            return
+        chosen.append(term := int(gains.argmax()))
+        direction = (gram[term] - directions[:, term] @ directions) / np.sqrt(variances[term])
+        covariances -= direction * direction[target]
+        variances -= direction**2
+        directions = np.vstack([directions, direction])
+        yield [target, *chosen]
+
+
+def _thinnest_direction(gram: Floats, reference: Floats) -> Floats:
+    """The weights of the terms whose sum varies least among the runs, for its variance in the reference."""
+    return np.asarray(eigh(gram, np.cov(reference) + 1e-9 * np.eye(len(gram)))[1][:, 0])
+
+
+def _overdispersion(counts: Floats, shares: Floats) -> float:
+    """Pearson's chi-squared for each degree of freedom, and at least 1."""
+    counts, shares = counts[shares > 0], shares[shares > 0]
+    expected = shares / shares.sum() * counts.sum()
+    return max(1.0, float(((counts - expected) ** 2 / expected).sum()) / max(1, len(counts) - 1))
+
+
+def _ways(total: Any, chosen: Any) -> Any:
+    return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
+
+
+def _none_in(share: Any, draws: float) -> Any:
+    return draws * np.log1p(-np.minimum(share, 1 - 1e-4))
+
+
+def _at_most(count: float, draws: int, share: float) -> float:
+    chance = bdtr(min(count, draws), draws, min(share, 1 - 1e-4))
+    return float(np.log(chance) if chance > 0 else _none_in(share, draws - count))
