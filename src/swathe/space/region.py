@@ -1,7 +1,7 @@
 """A space: named parameters, and the constraints that carve its valid region out of their box."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,6 +28,8 @@ from swathe.expressions import (
 from swathe.schema import at
 from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
 
+MAX_ADDED_TERMS = 100_000
+
 
 @dataclass(frozen=True)
 class Constraint:
@@ -50,8 +52,10 @@ class Space:
     bundles: Sequence[tuple[Sequence[str], int | None]] = ()  # PICT's sub-models, and their orders.
     negatives: Mapping[str, Sequence[int]] = field(default_factory=dict)  # Out-of-range levels.
     aliases: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # Every spelling of every level.
+    numerals: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Numeric levels as the file writes them.
     weights: Mapping[str, Sequence[int]] = field(default_factory=dict)
     start: Sequence[Sequence[int]] = ()  # Rows to begin with; -1 is any level.
+    from_pict: bool = False  # Rows to extend then follow PICT's rules for seeding.
 
     @property
     def names(self) -> list[str]:
@@ -68,6 +72,16 @@ class Space:
             if name not in found:
                 raise SwatheError(f"{purpose} needs levels, but '{name}' is continuous; give it a step or list levels.")
         return found
+
+    def spellings(self) -> dict[str, dict[Scalar, str]]:
+        """Each level's text in the model file, for the parameters where Python would print some level otherwise."""
+        spellings = {}
+        for name, numerals in self.numerals.items():
+            parameter = self.parameters[name]
+            assert isinstance(parameter, Levels)
+            if list(map(as_text, parameter.values.tolist())) != list(numerals):
+                spellings[name] = dict(zip(parameter.levels, numerals, strict=True))
+        return spellings
 
     def valid(self, columns: Columns) -> NDArray[np.bool_]:
         valid = np.ones(len(next(iter(columns.values()))), bool)
@@ -141,15 +155,19 @@ def extended(
         n: v for n, v in fixed.items() if isinstance(v, Scalar) and n not in space.parameters
     }
     known |= space.derived
+    kinds, written_out = _kinds(space.parameters, known), _TermCount()
     for name, text in derived.items():
         with at(f"derived.{name}"):
             if name in space.parameters or name in fixed:
                 raise SwatheError("a parameter or fixed value has this name; keep it in one place.")
-            if kind_of(expression := parse(text), _kinds(space.parameters, known)) not in ("number", "flag"):
+            if (kind := kind_of(expression := parse(text), kinds)) not in ("number", "flag"):
                 raise SwatheError("this is text; a derived value is a number or a condition.")
-            refuse_deep(expression := substitute(expression, known))
-            known[name] = expression
-    more = [read_constraint(text, space.parameters, known) for text in constraints]
+            known[name], kinds[name] = written_out.substitute(expression, known), kind
+    more = []
+    for text in constraints:
+        with at(f'constraints: "{text}"'):
+            _check_condition(expression := parse(text), space.parameters, kinds)
+            more.append(Constraint(text, written_out.substitute(expression, known)))
     return replace(
         space, constraints=[*space.constraints, *more], derived={n: known[n] for n in [*space.derived, *derived]}
     )
@@ -160,17 +178,40 @@ def _kinds(parameters: Mapping[str, Parameter], known: Mapping[str, Expression])
     return kinds | {name: kind_of(expression, kinds) for name, expression in known.items()}
 
 
-def read_constraint(text: str, parameters: Mapping[str, Parameter], constants: Mapping[str, Expression]) -> Constraint:
-    with at(f'constraints: "{text}"'):
-        expression = parse(text)
-        check_condition(expression, parameters, constants)
-        return Constraint(text, substitute(expression, constants))
+class _TermCount:
+    """Derived values that each name an earlier one twice make a short study stand for a huge one."""
+
+    def __init__(self) -> None:
+        self._added = 0
+
+    def substitute(self, expression: Expression, known: Mapping[str, Expression]) -> Expression:
+        whole = substitute(expression, known)
+        self._added -= sum(1 for _ in _terms(expression))
+        for _ in _terms(whole):
+            self._added += 1
+            if self._added > MAX_ADDED_TERMS:
+                raise SwatheError(
+                    f"the derived values add more than {MAX_ADDED_TERMS:,} terms when written out; shorten them."
+                )
+        refuse_deep(whole)
+        return whole
+
+
+def _terms(expression: Expression) -> Iterator[Expression]:
+    waiting = [expression]
+    while waiting:
+        yield (term := waiting.pop())
+        waiting += term.args if isinstance(term, Call) else ()
 
 
 def check_condition(
     expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Expression]
 ) -> None:
-    if kind_of(expression, _kinds(parameters, constants)) != "flag":
+    _check_condition(expression, parameters, _kinds(parameters, constants))
+
+
+def _check_condition(expression: Expression, parameters: Mapping[str, Parameter], kinds: Mapping[str, Kind]) -> None:
+    if kind_of(expression, kinds) != "flag":
         raise SwatheError("this is a value, not a condition; compare it with something.")
     _check_levels_named(expression, parameters)
 
