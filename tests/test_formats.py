@@ -64,6 +64,28 @@ def test_acts_xml_is_read(project):
     assert read_model_file(project.folder / "model.txt").strength == 1
 
 
+def test_acts_xml_is_read_as_acts_saves_it_with_a_test_set(project):
+    def values(*cells):
+        return "".join(f"<Value>{cell}</Value>" for cell in cells)
+
+    tests = [values(1, "TRUE", 2, "ok"), values(2, "*", 1, ""), values(3, "false", "", "")]
+    saved = (
+        '<OutputParameters><Parameter name="seen" type="1"/></OutputParameters>'
+        f"<Testset>{''.join(f'<Testcase>{test}</Testcase>' for test in tests)}</Testset>"
+        f"<Header>{values('', 'F', 'N', 'SEEN')}</Header><Stat-Data><Algorithm>IPOG</Algorithm></Stat-Data></System>"
+    )
+    space = read_model_file(project.write("m.xml", XML.replace("</System>", saved)))
+    assert space.names == ["n", "f"] and space.start == [[1, 0], [0, -1], [-1, 1]]
+
+
+def test_pict_levels_keep_their_spellings_and_stay_distinct(project):
+    text = "A: 007, 1e3\nB: 1, 2.5\nC: 4.0, 4.5\nD: 1.1, 1.10\nE: TRUE, true\nF: C#, a;b, #1 # no, <none>\nG: 1, 2"
+    space = read_model_file(project.write("m.pict", text))
+    assert space.spellings() == {"A": {7: "007", 1000: "1e3"}, "B": {1: "1", 2.5: "2.5"}}
+    levels = [space.parameters[name].levels for name in "DEF"]
+    assert levels == [("1.1", "1.10"), ("TRUE", "true"), ("C#", "a;b", "#1 # no", "<none>")]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -1,6 +1,7 @@
 """ACTS models, as text with [Sections] or as XML."""
 
 import csv
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from swathe.schema import at
 from swathe.space.formats.common import build, number_in, parse_lines, single_negative
 from swathe.space.parameters import Levels, as_text
 from swathe.space.region import Constraint, Space, check_condition
+
+log = logging.getLogger(__name__)
 
 GRAMMAR = r"""
 ?start: implication ";"?
@@ -47,6 +50,8 @@ class _Model:
 
     parameters: dict[str, Levels] = field(default_factory=dict)
     negatives: dict[str, list[int]] = field(default_factory=dict)
+    numerals: dict[str, list[str]] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)  # Columns of the test set for expected results.
     constraints: list[Constraint] = field(default_factory=list)
     strengths: list[tuple[list[str], int]] = field(default_factory=list)
     start: list[list[int]] = field(default_factory=list)
@@ -58,6 +63,8 @@ class _Model:
         if not values:
             raise SwatheError(f"'{name}' has no value.")
         self.parameters[name] = Levels(tuple(_level(text.strip(), kind, name) for text in [*values, *invalid]))
+        if kind == "int":
+            self.numerals[name] = [text.strip() for text in [*values, *invalid]]
         if invalid:
             self.negatives[name] = list(range(len(values), len(values) + len(invalid)))
 
@@ -80,13 +87,24 @@ class _Model:
             raise SwatheError(f"this test has {len(cells)} value(s) for {len(names)} parameter(s).")
         row = dict.fromkeys(self.parameters, -1)
         for name, cell in zip(names, map(str.strip, cells), strict=True):
+            if name in self.outputs:
+                continue
             levels = self.named(name)
             texts = list(map(as_text, levels.levels))
-            if (text := cell.lower() if levels.kind == "flag" else cell) in texts:
+            if levels.kind == "number" and (number := number_in(cell)) in levels.levels:
+                row[name] = levels.levels.index(number)
+            elif (text := _as_declared(cell, texts)) in texts:
                 row[name] = texts.index(text)
-            elif cell != "*":
+            elif cell not in ("*", ""):
                 raise SwatheError(f"'{cell}' is no value of '{name}'. {suggest(cell, texts)}")
         self.start.append(list(row.values()))
+
+    def columns(self, header: Sequence[str]) -> list[str]:
+        """The names in a test set's header, which ACTS saves in capitals."""
+        declared = [*self.parameters, *self.outputs]
+        if list(header) == [name.upper() for name in declared]:
+            return declared
+        return [_as_declared(name, declared) for name in header]
 
     def named(self, name: str) -> Levels:
         if name not in self.parameters:
@@ -102,8 +120,14 @@ class _Model:
             strength=self.strength,
             strengths=self.strengths,
             negatives=self.negatives,
+            numerals=self.numerals,
             start=self.start,
         )
+
+
+def _as_declared(text: str, declared: Sequence[str]) -> str:
+    alike = [name for name in declared if name.upper() == text.upper()]
+    return alike[0] if len(alike) == 1 else text
 
 
 def _level(text: str, kind: str, name: str) -> Scalar:
@@ -143,8 +167,8 @@ def read_sections(text: str) -> Space:
     for position, (number, line) in enumerate(sections["test set"]):
         cells = [cell.strip() for cell in next(csv.reader([line], skipinitialspace=True))]
         with at(f"line {number}"):
-            if position == 0 and set(cells) <= set(names):
-                names = cells
+            if position == 0 and set(model.columns(cells)) <= set(names):
+                names = model.columns(cells)
             else:
                 model.add_test(names, cells)
     return model.space()
@@ -177,10 +201,11 @@ def read_xml(text: str) -> Space:
     except etree.XMLSyntaxError as error:
         raise SwatheError(f"line {error.lineno}: not valid XML: {error.msg}.") from None
     _require_tags([system], "System")
-    _require_tags(system, "Parameters", "OutputParameters", "Relations", "Constraints", "Testset", "Header")
+    _require_tags(
+        system, "Parameters", "OutputParameters", "Relations", "Constraints", "Testset", "Header", "Stat-Data"
+    )
     for section, tags in (("Parameters", ["Parameter"]), ("Relations", ["Relation"]), ("Constraints", ["Constraint"])):
         _require_tags(system.findall(f"{section}/*"), *tags)
-    _require_tags(system.findall("OutputParameters/*"))
     _require_tags(system.findall("Parameters/Parameter/*"), "values", "basechoices", "invalidValues")
 
     def texts(element: Any, path: str) -> list[str]:
@@ -192,7 +217,14 @@ def read_xml(text: str) -> Space:
             if item.get("type") not in XML_TYPES or not item.get("name"):
                 raise SwatheError("a parameter needs a name, and the type 0 (number), 1 (enum) or 2 (boolean).")
             invalid = list(filter(None, texts(item, "invalidValues/*")))
-            model.add_parameter(item.get("name"), XML_TYPES[item.get("type")], texts(item, "values/*"), invalid)
+            valid = [text for text in texts(item, "values/*") if text not in invalid]
+            model.add_parameter(item.get("name"), XML_TYPES[item.get("type")], valid, invalid)
+    for item in system.findall("OutputParameters/*"):
+        if not item.get("name"):
+            raise SwatheError(f"line {item.sourceline}: <{item.tag}> is not an output parameter with a name.")
+        model.outputs.append(item.get("name"))
+    if model.outputs:
+        log.warning("Left out the output parameter(s) %s, which hold results.", ", ".join(model.outputs))
     for item in system.findall("Relations/Relation"):
         with at(f"line {item.sourceline}"):
             model.add_relation([member.get("name", "") for member in item], item.get("Strength", ""))
@@ -201,7 +233,9 @@ def read_xml(text: str) -> Space:
     for item in system.findall("Constraints/Constraint"):
         model.add_constraint(item.get("text", ""), item.sourceline)
     # A saved test starts with its number, under an empty heading.
-    header = list(filter(None, texts(system, "Header/*"))) or list(model.parameters)
+    header = model.columns(list(filter(None, map(str.strip, texts(system, "Header/*"))))) or list(model.parameters)
+    if len(set(header)) < len(header):
+        raise SwatheError(f"the test set's <Header> names '{max(header, key=header.count)}' twice; rename one.")
     for item in system.findall("Testset/Testcase"):
         with at(f"line {item.sourceline}"):
             cells = texts(item, "*")

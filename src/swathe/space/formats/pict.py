@@ -132,6 +132,8 @@ def read(text: str) -> Space:
         bundles=bundles,
         negatives=negatives,
         aliases={name: spelled for name, spelled in aliases.items() if spelled},
+        numerals={p.name: [v.names[0] for v in p.values] for p in parameters.values() if p.levels.kind == "number"},
+        from_pict=True,
         weights={name: listed for name, listed in weights.items() if len(set(listed)) > 1},
     )
 
@@ -147,8 +149,10 @@ def _parameter(line: str, earlier: Parameters) -> Parameter:
     values = []
     for item in map(str.strip, rest.split(",")):
         if reference := re.fullmatch(r"<([^<>]+)>", item):
-            values += earlier.named(reference[1]).values
-            continue
+            if reference[1].strip().lower() in earlier:
+                values += earlier.named(reference[1]).values
+                continue
+            log.warning("%s names no parameter before '%s', so it is a plain value, as in PICT.", item, name)
         weighted = re.fullmatch(r"(.*?)\s*\(\s*([1-9]\d{0,8})\s*\)", item)
         names = [part.strip() for part in (weighted[1] if weighted else item).split("|")]
         negative, names[0] = names[0].startswith("~"), names[0].removeprefix("~").strip()
