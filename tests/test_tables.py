@@ -37,7 +37,7 @@ def test_tables_saved_in_any_mix_of_ways_give_the_clean_result(tmp_path):
         ("rate,kind,y\n3000,a,1", "not within 0 to 2000"),
         ("rat,kind,y\n1,a,1", "no column 'rate'. Did you mean 'rat'"),
         ("1,a,1", "add a header"),
-        ("rate,kind,step,y\n1,a,0,1\n1,a,1,2", "runs, or steps of runs"),
+        ("rate,kind,step,y\n1,a,0,1\n1,a,0,2\n1,a,1,3\n1,a,1,4", "line 3 has the same 'step'"),
         ("rate,kind,error,y\n1,a,0.5,1", "'error' is for the reasons"),
     ],
 )

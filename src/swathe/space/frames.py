@@ -8,8 +8,9 @@ import pandas as pd
 
 from swathe.errors import SwatheError, suggest
 from swathe.expressions import Columns, evaluate
-from swathe.space.parameters import Continuous, Discrete, Levels, Values, as_text
+from swathe.space.parameters import Continuous, Discrete, Levels, Steps, Values, as_text
 from swathe.space.region import Space
+from swathe.space.rounding import onto_bounds, onto_levels, to_digits
 from swathe.tables import Sheet, guard_text
 
 FLAGS = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "on": 1, "off": 0}
@@ -27,9 +28,10 @@ def to_frame(space: Space, columns: Columns) -> pd.DataFrame:
 def level_codes(sheet: Sheet, name: str, parameter: Discrete, aliases: Mapping[str, int] | None = None) -> Values:
     """The position of each cell among the parameter's levels, or -1."""
     if parameter.kind == "number" and not aliases:
-        return parameter.codes(sheet.lenient_numbers(name)[0])
+        return parameter.codes(onto_levels(sheet.lenient_numbers(name)[0], _numeric_levels(parameter)))
     spellings = {as_text(level): code for code, level in enumerate(parameter.values.tolist())} | dict(aliases or {})
-    spellings = {guard_text(text): code for text, code in spellings.items()} | spellings
+    # NetLogo's text is read without the quotes that a level may have been declared with.
+    spellings = {spell(text): code for spell in (_unquoted, guard_text, str) for text, code in spellings.items()}
     if parameter.kind == "flag":
         spellings |= {word: spellings.get(as_text(bool(flag)), -1) for word, flag in FLAGS.items()}
     loose: dict[str, int] = {}
@@ -40,10 +42,22 @@ def level_codes(sheet: Sheet, name: str, parameter: Discrete, aliases: Mapping[s
     codes = np.array([spellings.get(text, loose.get(text.casefold(), -1)) for text in distinct], int)[positions]
     if (codes < 0).any():
         numbers = sheet.lenient_numbers(name)[0]
+        if isinstance(levels := _numeric_levels(parameter), Steps) or len(levels):
+            numbers = onto_levels(numbers, levels)
         for code, level in enumerate(parameter.values.tolist()):
             if not isinstance(level, str):
                 codes[(codes < 0) & (numbers == level)] = code
     return codes
+
+
+def _unquoted(text: str) -> str:
+    return text.strip('"') or text
+
+
+def _numeric_levels(parameter: Discrete) -> Steps | Values:
+    if isinstance(parameter, Steps):
+        return parameter
+    return np.array([level for level in parameter.levels if not isinstance(level, str | bool)], float)
 
 
 def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
@@ -51,15 +65,33 @@ def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
     columns = {}
     for name, parameter in space.parameters.items():
         if isinstance(parameter, Continuous):
-            columns[name] = values = sheet.numbers(name)
+            columns[name] = values = onto_bounds(sheet.numbers(name), parameter)
             if (outside := ~((parameter.low <= values) & (values <= parameter.high) & np.isfinite(values))).any():
                 raise sheet.complaint(name, outside, f"is not within {parameter.low:g} to {parameter.high:g}.")
         else:
             columns[name] = _levels_in(sheet, name, parameter, space)
+    for digits in (12, 7, 6):  # What summed steps, or single precision, leave of a setting on a constraint's edge.
+        columns = _rounded_to_fit(columns, space, digits)
     for constraint in space.constraints:
         if not (valid := evaluate(constraint.expression, columns)).all():
             raise SwatheError(f'line {sheet.cells.index[np.argmin(valid)]} breaks the constraint "{constraint.text}".')
     return columns
+
+
+def _rounded_to_fit(columns: dict[str, Values], space: Space, digits: int) -> dict[str, Values]:
+    if not space.constraints or (valid := _meets_constraints(columns, space)).all():
+        return columns
+    rounded = dict(columns)
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Continuous):
+            rounded[name] = columns[name].copy()
+            rounded[name][~valid] = to_digits(columns[name][~valid], digits).clip(parameter.low, parameter.high)
+    mended = _meets_constraints(rounded, space)
+    return {name: np.where(mended, rounded[name], values) for name, values in columns.items()}
+
+
+def _meets_constraints(columns: Columns, space: Space) -> Values:
+    return np.logical_and.reduce(np.broadcast_arrays(*(evaluate(c.expression, columns) for c in space.constraints)))
 
 
 def read_any_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
@@ -67,9 +99,14 @@ def read_any_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
     columns = {}
     for name, parameter in space.parameters.items():
         if isinstance(parameter, Continuous) or parameter.kind == "number":
-            columns[name] = values = sheet.numbers(name)
+            values = sheet.numbers(name)
             if not np.isfinite(values).all():
                 raise sheet.complaint(name, ~np.isfinite(values), "is not a finite number.")
+            # Here 0.33 may be meant, even beside the level 0.333.
+            if isinstance(parameter, Continuous):
+                columns[name] = onto_bounds(values, parameter, printed=False)
+            else:
+                columns[name] = onto_levels(values, _numeric_levels(parameter), printed=False)
         else:
             columns[name] = _levels_in(sheet, name, parameter, space)
     return columns

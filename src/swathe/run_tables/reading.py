@@ -1,0 +1,174 @@
+"""From a table that was made elsewhere to swathe's table of runs."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from swathe.columns import ERROR, OK, STATUSES
+from swathe.errors import SwatheError
+from swathe.models.series import SeriesSettings
+from swathe.run_tables.agents import model_rows
+from swathe.run_tables.layout import Floats, Integers, Layout
+from swathe.run_tables.outputs import all_outputs, named_outputs, with_items
+from swathe.run_tables.roles import STEP_COUNTER, TIME_WORDS, Roles, codes_of, combined, is_named, roles_of
+from swathe.run_tables.simulators import fixed_inputs, refuse_survivors_means
+from swathe.run_tables.steps import Runs, runs_in
+from swathe.run_tables.unfinished import unfinished_runs
+from swathe.space.frames import read_settings, to_frame
+from swathe.space.keys import setting_keys
+from swathe.space.region import Space
+from swathe.tables import Sheet, TableSource, read_sheet
+
+log = logging.getLogger(__name__)
+
+SUCCESS = (OK, "success", "successful", "succeeded", "done", "completed", "complete", "finished", "true")
+FAILURE = (*STATUSES[1:], "failed", "fail", "failure", "false")
+
+
+class ImportedRuns(NamedTuple):
+    """Each setting's runs are together, and settings are in the order of their first rows."""
+
+    runs: pd.DataFrame
+    series: dict[str, list[Any]]
+
+
+def read_runs(
+    source: TableSource, space: Space, outputs: Sequence[str] = (), series: SeriesSettings | None = None
+) -> ImportedRuns:
+    """Without `outputs`, every other column is one, apart from step counters and bookkeeping."""
+    series = series or SeriesSettings()
+    named = [name for name in outputs if name not in series.reduce]
+    sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
+    if not len(sheet):
+        raise SwatheError("the table has no rows.")
+    settings = read_settings(sheet, space)
+    setting = pd.factorize(setting_keys(settings))[0]
+    asked = [*named, *series.needed]
+    rows, roles = model_rows(sheet, roles_of(sheet, space, asked), setting, asked)
+    sheet = sheet.take(rows) if len(rows) < len(sheet) else sheet
+    grouped = runs_in(sheet, roles, setting[rows])
+    layout = grouped.layout
+    inputs = fixed_inputs(sheet, roles, layout, [sheet.find(name) for name in asked])
+    refuse_survivors_means(sheet, roles, layout, space)
+
+    last_rows = layout.rows[layout.lasts]
+    finals, setting = sheet.take(last_rows), setting[rows[last_rows]]
+    settings = {name: column[rows[last_rows]] for name, column in settings.items()}
+    status, error = _statuses(finals)
+    if grouped.clock and not sheet.find("status"):
+        _fail_unfinished(status, error, sheet, roles, grouped, space)
+    histories = _histories(sheet, grouped, series.needed)
+    values = named_outputs(finals, named) if outputs else _unnamed_outputs(sheet, finals, roles, grouped, inputs)
+    values |= {name: np.array([*map(how.apply, histories[how.series])]) for name, how in series.reduce.items()}
+    if not values:
+        hint = f" To study how long runs last, name the output '{roles.step}'." if roles.step else ""
+        raise SwatheError(f"there is no column of numbers beside the parameters, so no output.{hint}")
+
+    seeds = pd.Series(finals.texts(roles.seed).to_numpy() if roles.seed else [pd.NA] * len(finals))
+    runs = to_frame(space, settings).assign(
+        **{name: column for name, column in space.with_derived(settings).items() if name in space.derived},
+        replicate=0,
+        seed=pd.to_numeric(seeds, errors="coerce", dtype_backend="numpy_nullable"),
+        status=status,
+        error=error,
+        seconds=finals.numbers("seconds") if finals.find("seconds") else np.nan,
+    )
+    runs = pd.concat([runs, pd.DataFrame(values).where(pd.Series(status == OK))], axis=1)
+
+    kept = np.flatnonzero(~_repeated(finals, roles, setting, runs[["status", *values]]))
+    order = finals.lenient_numbers(roles.netlogo_run)[0] if roles.netlogo_run and not roles.from_nlrx else last_rows
+    kept = kept[np.argsort(order[kept], kind="stable")]
+    kept = kept[np.argsort(pd.factorize(setting[kept])[0], kind="stable")]
+    runs = runs.iloc[kept].reset_index(drop=True)
+    runs["replicate"] = runs.groupby(setting[kept]).cumcount()
+    histories = {name: _on_one_grid(histories[name], layout) for name in series.keep}
+    return ImportedRuns(
+        runs, {name: [histories[name][run] if status[run] == OK else None for run in kept] for name in series.keep}
+    )
+
+
+def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
+    """Each run's status, and the reason for its failure."""
+    if not sheet.find("status"):
+        failed = sheet.lenient_numbers("error")[1] if sheet.find("error") else np.zeros(len(sheet), bool)
+        status = np.where(failed, ERROR, OK)
+    else:
+        texts = sheet.texts("status").str.lower()
+        if (unknown := ~texts.isin([*SUCCESS, *FAILURE])).any():
+            problem = f"is not a status; use {', '.join(STATUSES)}, or rename the column if it is an output."
+            raise sheet.complaint("status", unknown.to_numpy(), problem)
+        status = np.where(texts.isin(SUCCESS), OK, np.where(texts.isin(STATUSES), texts, ERROR))
+    error = np.where(status == OK, "", sheet.texts("error") if sheet.find("error") else "failed")
+    return status.astype(object), error.astype(object)
+
+
+def _fail_unfinished(
+    status: np.ndarray, error: np.ndarray, sheet: Sheet, roles: Roles, runs: Runs, space: Space
+) -> None:
+    unfinished = unfinished_runs(sheet, roles, runs.layout, space.names) & (status == OK)
+    if unfinished.any():
+        status[unfinished], error[unfinished] = ERROR, "unfinished: the experiment was stopped during this run"
+        lines = sheet.cells.index[runs.layout.rows[runs.layout.lasts[unfinished]]]
+        log.warning(
+            "The experiment was stopped during its last %s run(s), which count as failed (line %s). If they did "
+            "finish, add a column 'status' that says ok.",
+            len(lines),
+            ", ".join(map(str, sorted(lines)[:8])),
+        )
+
+
+def _histories(sheet: Sheet, runs: Runs, names: Sequence[str]) -> dict[str, list[Floats]]:
+    if names and (runs.layout.lengths == 1).all():
+        raise SwatheError("the table has one row for each run, so no series; drop 'series' from the study.")
+    sheet = with_items(sheet, names)
+    return {name: np.split(sheet.numbers(name)[runs.layout.rows], runs.layout.firsts[1:]) for name in names}
+
+
+def _on_one_grid(histories: list[Floats], layout: Layout) -> list[Floats]:
+    """Stored series are compared place by place, so where runs were measured at different steps, gaps are NaN."""
+    times = np.nan_to_num(layout.times)
+    inner = np.ones(len(times), bool)
+    inner[layout.lasts] = False  # A run's last step is measured whatever the period.
+    grid = np.unique(times[inner])
+    places = np.searchsorted(grid, times)
+    if (places == layout.position).all() or (times % 1).any() or len(grid) > 10 * layout.lengths.max():
+        return histories
+    spread = []
+    for values, run_places in zip(histories, np.split(places, layout.firsts[1:]), strict=True):
+        spread.append(np.full(run_places[-1] + 1, np.nan))
+        spread[-1][run_places] = values
+    return spread
+
+
+def _unnamed_outputs(sheet: Sheet, finals: Sheet, roles: Roles, runs: Runs, inputs: list[str]) -> dict[str, Any]:
+    if finals.find("error") and np.nan_to_num(finals.lenient_numbers("error")[0]).any():
+        raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the outputs.")
+    names = [name for name in roles.others if name not in [*runs.clock, *runs.counters, *inputs, roles.step]]
+    counters = [name for name in names if _tells_the_time(sheet, name, runs.clock or [roles.step])]
+    return all_outputs(finals, [name for name in names if name not in counters] or counters)
+
+
+def _tells_the_time(sheet: Sheet, name: str, clock: Sequence[str | None]) -> bool:
+    """Such as NetLogo's `ticks` beside `[step]`, or a `time` that is the same in every row."""
+    if is_named(name, STEP_COUNTER):
+        return True
+    if not is_named(name, f"{TIME_WORDS}|(sim|model)_time"):
+        return False
+    steps = [codes_of(sheet, column) for column in clock if column] or [np.zeros(len(sheet), np.int64)]
+    return bool(combined(*steps, codes_of(sheet, name)).max() == combined(*steps).max())
+
+
+def _repeated(sheet: Sheet, roles: Roles, setting: Integers, results: pd.DataFrame) -> np.ndarray:
+    """Rows that list the same run again. Only a seed or a replicate number can show that."""
+    labels = [sheet.texts(name).to_numpy() for name in (roles.seed, sheet.find("replicate")) if name]
+    if not labels:
+        return np.zeros(len(sheet), bool)
+    is_labelled = np.any([label != "" for label in labels], axis=0)
+    run = combined(setting, *(pd.factorize(label)[0] for label in labels))
+    repeated = results.assign(replicate=run).duplicated().to_numpy() & is_labelled
+    # Where one seed has two results it does not fix the run, and equal results are chance.
+    distinct = run[~repeated & is_labelled & (results["status"] == OK).to_numpy()]
+    return repeated & pd.Index(distinct).is_unique

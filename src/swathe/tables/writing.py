@@ -1,0 +1,64 @@
+"""Writing tables, with text that a spreadsheet cannot take for a formula."""
+
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from swathe.errors import SwatheError
+from swathe.files import replacing
+from swathe.tables.sheet import NUMBER
+
+
+def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path | None] = ()) -> None:
+    """Parquet or CSV, by the file's ending; with no path, CSV on standard output. It never replaces an input."""
+    if path and path.resolve() in (source.resolve() for source in inputs if source):
+        raise SwatheError(f"{path} is one of the inputs and would be lost; write to another file.")
+    if path is None:
+        _write_text(table, sys.stdout.buffer, ",")
+        return
+    with replacing(path) as draft:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            table.to_parquet(draft, index=False)
+        else:
+            _write_text(table, draft, "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def _write_text(table: pd.DataFrame, target: Any, delimiter: str) -> None:
+    cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
+    options = pyarrow.csv.WriteOptions(
+        delimiter=delimiter, quoting_header=_quoting(cells), quoting_style=_quoting_of(cells)
+    )
+    pyarrow.csv.write_csv(pa.Table.from_pandas(pd.DataFrame(cells), preserve_index=False), target, options)
+
+
+def guard_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    risky = len(text) > 1 and text[0] in "=+-@\t\r" and not re.fullmatch(NUMBER, text.lower())
+    return f"'{text}" if risky else text
+
+
+def unguard_text(text: str) -> str:
+    return text[1:] if guard_text(text[1:]) == text else text
+
+
+def _guarded(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    return column.map({text: guard_text(str(text)) for text in column.dropna().unique()}).astype("string")
+
+
+def _quoting(texts: Collection[str]) -> str:
+    """Arrow quotes all text or none."""
+    return "needed" if any(re.search(r'[",\t\r\n]|^$', text) for text in texts) else "none"
+
+
+def _quoting_of(cells: dict[str, "pd.Series[Any]"]) -> str:
+    return _quoting(
+        [text for column in cells.values() if column.dtype == "string" for text in column.dropna().unique()]
+    )
