@@ -1,3 +1,5 @@
+import gzip
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -36,6 +38,12 @@ def test_every_format_gives_the_same_graph_with_its_names(tmp_path, seed):
         "g.edges": lambda path: nx.write_edgelist(graph, path, data=seed % 2 == 0),
         "g.gml": lambda path: nx.write_gml(graph, path),
         "g.graphml": lambda path: nx.write_graphml(graph, path),
+        "g.net": lambda path: nx.write_pajek(graph, path),
+        "g.gexf": lambda path: nx.write_gexf(graph, path),
+        "g.adjlist": lambda path: nx.write_adjlist(graph, path),
+        "g.edges.gz": lambda path: nx.write_edgelist(graph, path),
+        "g.gml.gz": lambda path: nx.write_gml(graph, path),
+        "g.graphml.bz2": lambda path: nx.write_graphml(graph, path),
         "g.csv": lambda path: table.assign(w=1.5)[["w", "target", "source"]].to_csv(
             path, sep=";", decimal=",", index=False
         ),
@@ -74,6 +82,80 @@ def test_a_path_of_three_as_other_programs_write_it(project, text, names):
     assert (graph.names.tolist(), graph.edges.tolist()) == (names, [[0, 1], [1, 2]])
 
 
+EDGES = [(0, 1), (1, 10), (2, 10), (3, 4), (5, 9)]  # Of 12 nodes, so that n10 sorts before n2.
+LABELS = list("zyxwvutsrqpo")
+MATRIX = "".join(" ".join(str(int((min(a, b), max(a, b)) in EDGES)) for b in range(12)) + "\n" for a in range(12))
+
+
+def each(form, rows):
+    return "".join(form.format(*row) for row in rows)
+
+
+def graphml(node):
+    return (
+        '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
+        '<key id="v" for="node" attr.name="name" attr.type="string"/><graph id="G" edgedefault="undirected">'
+        + each(node, enumerate(LABELS))
+        + each('<edge source="n{}" target="n{}"/>', EDGES)
+        + "</graph></graphml>"
+    )
+
+
+NUMBERED_FILES = {
+    "plain.graphml": graphml('<node id="n{}"/>'),
+    "named.xml": graphml('<node id="n{}"><data key="v">{}</data></node>'),
+    "named.gml": 'Creator "igraph version 1.0.0"\nVersion 1\ngraph\n[\n'
+    + each('node [ id {} label "{}" ]\n', enumerate(LABELS))
+    + each("edge [ source {} target {} ]\n", EDGES)
+    + "]",
+    "named.net": "% A title\r\n*Vertices 12\r\n"
+    + each(' {} "{}" 0.1 0.2\r\n', enumerate(LABELS, 1))
+    + '*Arcs :1 "likes"\r\n1 2 0.5 c Blue\r\n*Edges\r\n2 11\r\n11 3\r\n4 5\r\n6 10\r\n',
+    "lists.paj": "*Network a\n*Vertices 12\n*Arcslist\n11 2 3\n*Edgeslist\n1 2\n4 5\n10 6\n"
+    + "*Partition b\n*Vertices 12\n1\n",
+    "matrix.net": "*Vertices 12\n*Matrix\n" + MATRIX,
+    "out.sym": "% sym positive\n% 5 12 12\n1 2 1\t900\n2\t11 3 901\n3 11\n4 5 1 903 \n6 10 1 904\n",
+    "g.lgl": "# 0\n1 0.5\n# 10\n1 2\n2 2\n# 3\n4 1\n# 5\n9 1\n# 6\n# 7\n# 8\n# 11\n",
+    "g.adj": MATRIX,
+}
+
+
+@pytest.mark.parametrize("name", NUMBERED_FILES)
+def test_nodes_keep_the_numbers_that_their_file_gives_them(project, name):
+    path = project.folder / f"{name}.gz"
+    path.write_bytes(gzip.compress(NUMBERED_FILES[name].encode()))
+    for graph in map(swathe.read_graph, (path, project.write(name, NUMBERED_FILES[name]))):
+        assert (graph.node_count, list(map(tuple, graph.edges.tolist()))) == (12, EDGES)
+        assert graph.numbers_of(graph.names).tolist() == list(range(12))
+        assert (graph.names.tolist() == LABELS) == name.startswith("named")
+
+
+def test_igraphs_nodes_are_found_by_name_id_or_number(project):
+    graph = swathe.read_graph(project.write("g.graphml", NUMBERED_FILES["named.xml"]))
+    assert [graph.numbers_of(names).tolist() for names in (["p", "x"], ["n10", "n2"], [10, 2])] == [[10, 2]] * 3
+    with pytest.raises(SwatheError, match="no node '12'"):
+        graph.numbers_of([1, 12])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "% bip unweighted\n% 3 3 2\n1 1\n1 2\n2 2\n",
+        "*Vertices 5 3\n*Matrix\n1 1\n0 1\n0 0\n",
+        "*Vertices 5 3\n*Edges\n1 4\n1 5\n2 5\n",
+    ],
+)
+def test_the_two_modes_of_a_network_share_no_node(project, text):
+    graph = swathe.read_graph(project.write("g.txt", text))
+    assert (graph.names.tolist(), graph.edges.tolist()) == ([1, 2, 3, 4, 5], [[0, 3], [0, 4], [1, 4]])
+
+
+def test_a_compressed_file_that_is_cut_short_is_refused(tmp_path):
+    (tmp_path / "g.gz").write_bytes(gzip.compress(each("{} {}\n", enumerate(range(1, 999))).encode())[:-30])
+    with pytest.raises(SwatheError, match="cannot be read"):
+        swathe.read_graph(tmp_path / "g.gz")
+
+
 def test_a_first_edge_that_stands_alone_is_no_header(project):
     assert swathe.read_graph(project.write("g.csv", "0,1\n2,3\n4,5\n6,7\n")).edge_count == 4
 
@@ -102,6 +184,10 @@ def test_what_is_dropped_is_reported(project):
         ("20 1 2\n20 2 3\n40 3 4\n60 1 4\n", "third column could hold nodes"),
         ("0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n", "adjacency matrix"),
         ("from,to\n1,2\n2,10\n4,NA\n", "'NA' stands among numbered nodes"),
+        ("*Vertices 3\n*Edges\n1 2\n0 1\n", "line 4: '0' is no number of a vertex from 1 to 3"),
+        ("*Vertices 2\n*Edges\n1 2\n*Vertices 2\n*Edges\n", "line 4: a second network"),
+        ("% sym dynamic\n1 2 +1 5\n1 2 -1 9\n", "gains and loses edges"),
+        ("graph {\n0 -- 1;\n}\n", "DOT files are not read"),
         ("source,target\na,#x\n#x,b\n", "are comments"),
     ],
 )

@@ -88,7 +88,7 @@ def _odd_columns(cells: pd.DataFrame) -> str:
     if (width := cells.shape[1]) < 3:
         return ""
     if len(cells) == width and (width > 3 or cells.isin(["0", "1"]).all(axis=None)):
-        return "this could be an adjacency matrix, which is read only as Matrix Market."
+        return "this could be an adjacency matrix; if so, end the file's name with .adj."
     first, second, third = (set(cells.iloc[:, n].unique()) for n in range(3))
     usual, *others = (len(a & b) / len(a | b) for a, b in ((first, second), (second, third), (first, third)))
     counts_rows = (np.diff(pd.to_numeric(cells.iloc[:1000, 0], errors="coerce")) == 1).all()

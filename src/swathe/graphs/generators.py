@@ -2,7 +2,7 @@
 
 from swathe.errors import ImpossibleSettingError
 from swathe.graphs.graph import Graph
-from swathe.graphs.reading import from_networkx
+from swathe.graphs.markup import from_networkx
 
 
 def generate(topology: str, nodes: int, degree: int, rewiring: float, seed: int) -> Graph:

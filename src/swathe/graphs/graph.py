@@ -27,6 +27,7 @@ class Graph:
     neighbours: Nodes
     names: NDArray[Any]
     notes: tuple[str, ...] = ()  # What was dropped or ignored on reading.
+    other_names: tuple[NDArray[Any], ...] = ()  # Further namings of all nodes, such as a file's ids beside its labels.
 
     @property
     def node_count(self) -> int:
@@ -58,22 +59,24 @@ class Graph:
 
     def numbers_of(self, names: Iterable[Any]) -> Nodes:
         wanted = np.asarray(names if isinstance(names, np.ndarray) else list(names))
-        if self.names.dtype.kind == "i":
-            known, order = self.names, None  # Whole-number names are in rising order.
-            values = wanted if wanted.dtype.kind in "iuf" else np.array([_number_or_nan(name) for name in wanted])
-        else:
-            (known, order), values = self._sorted_names, wanted.astype(str)
-        places = np.searchsorted(known, values).clip(max=len(known) - 1)
-        if (unknown := known[places] != values).any():
-            raise SwatheError(
-                f"the graph has no node '{wanted[unknown][0]}'; its names run from {known[0]} to {known[-1]}."
-            )
-        return (places if order is None else order[places]).astype(np.int32)
+        problems = []
+        for known, order in self._sorted_namings:
+            if known.dtype.kind == "i":
+                values = wanted if wanted.dtype.kind in "iuf" else np.array([_number_or_nan(name) for name in wanted])
+            else:
+                values = wanted.astype(str)
+            places = np.searchsorted(known, values).clip(max=len(known) - 1)
+            if not (unknown := known[places] != values).any():
+                return order[places]
+            problem = f"the graph has no node '{wanted[unknown][0]}'; its names run from {known[0]} to {known[-1]}."
+            problems.append((unknown.sum(), problem))
+        raise SwatheError(min(problems, key=lambda counted: counted[0])[1])
 
     @cached_property
-    def _sorted_names(self) -> tuple[NDArray[np.str_], NDArray[np.int64]]:
-        texts = self.names.astype(str)
-        return np.sort(texts), np.argsort(texts)
+    def _sorted_namings(self) -> list[tuple[NDArray[Any], Nodes]]:
+        namings = (names if names.dtype.kind == "i" else names.astype(str) for names in (self.names, *self.other_names))
+        orders = ((names, np.argsort(names, kind="stable").astype(np.int32)) for names in namings)
+        return [(names[order], order) for names, order in orders]
 
     def __repr__(self) -> str:
         return f"Graph({self.node_count:,} nodes, {self.edge_count:,} edges)"

@@ -4,9 +4,9 @@ import io
 import logging
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,24 @@ import scipy.io
 from scipy import sparse
 
 from swathe.errors import SwatheError
-from swathe.files import read_text
+from swathe.graphs import markup, pajek, plain_lists
 from swathe.graphs.edge_lists import ENDS, read_edge_list
-from swathe.graphs.graph import Graph, graph_of, plain_name
+from swathe.graphs.graph import Graph, graph_of
+from swathe.graphs.naming import numbered
+from swathe.graphs.packed import inner_ending, unpacked
 from swathe.schema import at
-from swathe.tables import MISSING, fold, read_sheet
+from swathe.tables import fold, read_sheet
 
 log = logging.getLogger(__name__)
 
-WHOLE = r"0|-?[1-9]\d{0,17}"
-
 
 def read_graph(source: Any) -> Graph:
-    """An edge list, CSV, parquet, GML, GraphML or Matrix Market file, a networkx graph or a SciPy sparse matrix.
+    """A file of a graph, which may be compressed, a table of edges, a networkx graph or a SciPy sparse matrix.
 
-    Nodes with whole numbers as names are numbered in rising order, so names 0..n-1 keep those numbers; others are
-    numbered in the order of their names. Whatever a simple undirected graph cannot hold is logged, and kept in `notes`.
+    A file is an edge list or table, GML, GraphML, GEXF, Pajek, KONECT, Matrix Market, NCOL, LGL, or an adjacency list
+    or matrix. Nodes are numbered in the order of their names, so names 0..n-1 keep those numbers; where igraph or Pajek
+    has numbered them, they keep that order. Whatever a simple undirected graph cannot hold is logged, and kept in
+    `notes`.
     """
     if isinstance(source, Graph):
         return source
@@ -47,53 +49,56 @@ def _convert(source: Any) -> Graph:
     if isinstance(source, pd.DataFrame):
         return _from_table(source)
     if hasattr(source, "is_directed"):
-        return from_networkx(source)
+        return markup.from_networkx(source)
     raise SwatheError(
         f"expected a file, a table of edges, a networkx graph or a sparse matrix, not {type(source).__name__}."
     )
 
 
 def _read_file(path: Path) -> Graph:
-    ending = path.suffix.lower()
+    ending = inner_ending(path)
     if ending in (".parquet", ".pq", ".xlsx", ".xls", ".ods"):
         return _from_table(read_sheet(path, ()).cells)
-    if ending == ".npy":
+    if ending in (".npy", ".npz"):
         raise SwatheError("this is an array, where a graph is expected. The graph comes before the traces.")
-    text = read_text(path)
-    if ending in (".gml", ".graphml"):
-        return _from_markup(text, ending)
-    if ending == ".mtx" or text.startswith("%%MatrixMarket"):
-        try:
-            return _from_matrix(scipy.io.mmread(io.StringIO(text)), first=1)
-        except ValueError as error:
-            raise SwatheError(f"cannot be read as Matrix Market: {error}") from None
+    try:
+        text = unpacked(path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise SwatheError("this is not UTF-8 text; save it with the encoding UTF-8.") from None
+    return _reader(text, ending)(text)
+
+
+def _reader(text: str, ending: str) -> Callable[[str], Graph]:
+    """By what the text begins with where a format has a mark, and otherwise by the file's ending."""
+    for mark, reader in MARKS:
+        if mark.match(text):
+            return reader
+    for name, mark in UNREAD.items():
+        if mark.match(text):
+            raise SwatheError(f"{name} files are not read; save the graph as GraphML, GML or Pajek.")
+    return ENDINGS.get(ending, _read_edges)
+
+
+def _read_edges(text: str) -> Graph:
     return _from_table(read_edge_list(text))
 
 
-def _from_markup(text: str, ending: str) -> Graph:
-    import networkx as nx
-
+def _read_matrix_market(text: str) -> Graph:
     try:
-        if ending == ".graphml":
-            return from_networkx(nx.parse_graphml(text))
-        # networkx refuses a repeated edge unless the file calls itself a multigraph.
-        text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", re.sub(r"\bmultigraph\s+\d", "", text), count=1)
-        graph = nx.parse_gml(text, label=None)
-    except (nx.NetworkXError, ParseError, KeyError, ValueError) as error:
-        raise SwatheError(f"cannot be read as {'GML' if ending == '.gml' else 'GraphML'}: {error}") from None
-    labels = nx.get_node_attributes(graph, "label")
-    return from_networkx(nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph)
+        return _from_matrix(scipy.io.mmread(io.StringIO(text)), first=1)
+    except ValueError as error:
+        raise SwatheError(f"cannot be read as Matrix Market: {error}") from None
 
 
-def from_networkx(graph: Any) -> Graph:
-    position = {node: number for number, node in enumerate(graph)}
-    ends = np.fromiter((position[node] for edge in graph.edges() for node in edge), np.int64).reshape(-1, 2)
-    numbers, names = _numbered(pd.Series(list(map(str, graph)), dtype="string"))
-    if len(names) < len(position):
-        raise SwatheError("two nodes have names that read the same, such as 1 and '1'; rename one.")
-    notes = ["directions ignored"] * graph.is_directed()
-    notes += ["weights ignored"] * any("weight" in data or "value" in data for *_, data in graph.edges(data=True))
-    return graph_of(numbers[ends[:, 0]], numbers[ends[:, 1]], names, notes)
+def _read_adjacency(text: str) -> Graph:
+    """These endings are used for edge lists too."""
+    rows = [cells for line in text.replace(",", " ").split("\n") if (cells := line.partition("#")[0].split())]
+    if len(rows) < 4 or any(len(row) != len(rows) for row in rows):
+        return _read_edges(text)
+    try:
+        return _from_matrix(np.array(rows, float), first=0)
+    except ValueError as error:
+        raise SwatheError(f"cannot be read as an adjacency matrix: {error}") from None
 
 
 def _from_matrix(matrix: Any, first: int) -> Graph:
@@ -116,18 +121,34 @@ def _from_table(table: pd.DataFrame) -> Graph:
     nodes = pd.concat([table[end].convert_dtypes().astype("string") for end in ends]).fillna("")
     if (empty := (nodes == "").to_numpy(bool)).any():
         raise SwatheError(f"line {nodes.index[empty].min()}: an edge needs two nodes.")
-    numbers, names = _numbered(nodes)
+    numbers, names = numbered(nodes)
     ignored = ", ".join(f"'{name}'" for name in table.columns if name not in ends)
     return graph_of(numbers[: len(table)], numbers[len(table) :], names, [f"{ignored} ignored"] * bool(ignored))
 
 
-def _numbered(nodes: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's node number, and the nodes' names."""
-    codes, distinct = pd.factorize(nodes)
-    texts = pd.Series(distinct)
-    bare = texts if texts.str.fullmatch(WHOLE).all() else texts.map(plain_name).astype("string")
-    words = texts[~bare.str.fullmatch(WHOLE)]
-    if 0 < len(words) < len(texts) - 1 and words.str.lower().isin([*MISSING, "-", "?"]).all():
-        raise SwatheError(f"'{words.iloc[0]}' stands among numbered nodes; remove the edges that lack a node.")
-    names, numbers = np.unique(texts.to_numpy(str) if len(words) else bare.to_numpy(np.int64), return_inverse=True)
-    return numbers[codes], names
+PROLOGUE = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*)*+"
+MARKS: list[tuple[re.Pattern[str], Callable[[str], Graph]]] = [
+    (re.compile("%%MatrixMarket"), _read_matrix_market),
+    (re.compile(PROLOGUE + "<graphml", re.DOTALL), markup.read_graphml),
+    (re.compile(PROLOGUE + "<gexf", re.DOTALL), markup.read_gexf),
+    (re.compile(r'\s*(Creator\s+".*\s+)?(Version\s.*\s+)?graph\s*\['), markup.read_gml),
+    (pajek.START, pajek.read_pajek),
+    (plain_lists.KONECT, plain_lists.read_konect),
+]
+ENDINGS: dict[str, Callable[[str], Graph]] = {
+    ".mtx": _read_matrix_market,
+    ".graphml": markup.read_graphml,
+    ".gexf": markup.read_gexf,
+    ".gml": markup.read_gml,
+    ".ncol": plain_lists.read_ncol,
+    ".lgl": plain_lists.read_lgl,
+    ".adjlist": plain_lists.read_neighbour_lists,
+    ".adj": _read_adjacency,
+    ".adjacency": _read_adjacency,
+}
+UNREAD = {
+    "DOT": re.compile(r"\s*(/\*.*\*/\s*)?(strict\s+)?(di)?graph\b[^\n,;{]*\s*\{(?!['}])"),
+    "LEDA": re.compile(r"(#.*\n)*+LEDA\.GRAPH"),
+    "DIMACS": re.compile(r"(c\b.*\n)*+p (edge|col|max|sp) \d+ \d+"),
+    "UCINET DL": re.compile(r"\s*dl[\s,]+n[mr]?\s*=", re.IGNORECASE),
+}
