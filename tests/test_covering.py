@@ -188,6 +188,70 @@ def test_sub_models_aliases_and_weights_keep_picts_meaning(project):
     assert len(frame) == 144 and (frame["W"] == "usual").mean() > 0.7
 
 
+@pytest.mark.parametrize(
+    ("more", "most"),
+    [
+        ("", 9),
+        ("IF [A] = 1 THEN [B] <> 2;", 11),
+        ('IF [A] = 1 THEN [X] <> "p";', 11),
+        ('IF [A] = 1 AND [B] = 1 THEN [X] = "q"; IF [C] = 2 THEN [Y] = [D];', 12),
+        ("{D, X, Y} @ 2", 11),
+    ],
+)
+def test_a_sub_model_has_few_configurations_and_every_pair_is_covered(project, more, most):
+    levels = "".join(f"{name}: 1, 2, 3\n" for name in "ABCDY")
+    model = project.write("m.pict", f"{levels}X: p, q, r, s\n{{A, B, C, D}} @ 2\n{more}")
+    frame = swathe.cover(model, 2)
+    plain = project.write("plain.pict", f"{levels}X: p, q, r, s\n{more.removeprefix('{D, X, Y} @ 2')}")
+    assert len(frame.drop_duplicates(list("ABCD"))) <= most and swathe.coverage(plain, frame, 2).complete
+    assert rows_of(swathe.cover(model, 2, extend=frame)) == rows_of(frame)
+    again = swathe.cover(model, 2, extend=frame[:5].drop(columns="X"), exclude=frame[5:])
+    assert rows_of(again[:5].drop(columns="X")) == rows_of(frame[:5].drop(columns="X"))
+    assert not set(rows_of(again[frame.columns])) & set(rows_of(frame[5:]))
+
+
+def test_the_command_writes_numbers_as_the_model_spells_them(project):
+    model, rows = project.write("m.pict", "A: 4.0, 4.5\nB: 007, 1e3\nC: 1, 2.5"), project.folder / "rows.csv"
+    assert command("cover", model, "-o", rows)[0] == 0 and swathe.coverage(model, rows).complete
+    written = pd.read_csv(rows, dtype=str)
+    assert [set(written[name]) for name in "ABC"] == [{"4.0", "4.5"}, {"007", "1e3"}, {"1", "2.5"}]
+
+
+def test_seeding_rows_follow_picts_rules(project, caplog):
+    model = project.write("m.pict", 'A: x | ex, y\nB: ~-1, 1, 2\nC: p, q\nNew: 1, 2\nIF [A] = "y" THEN [C] = "p";')
+    seeds = project.write("s.txt", "A\tB\tC\tGone\nex\t-1\tq\t5\ny\t1\tq\t6\ny\t\t\t7\nEX\t9\tp\t8\nx\t2\n")
+    frame = swathe.cover(model, extend=seeds)
+    assert frame["A"][:4].tolist() == ["ex", "y", "ex", "x"] and frame["C"][:3].tolist() == ["q", "p", "p"]
+    assert frame["B"][[0, 3]].tolist() == ["~-1", "2"] and frame["Gone"].dropna().tolist() == [5, 7]
+    assert swathe.coverage(model, frame).complete
+    before, (status, printed) = seeds.read_text(), command("cover", model, "--extend", seeds, "-o", seeds)
+    assert status == 2 and seeds.read_text() == before
+    assert all(words in printed for words in ("left out line(s) 3", "'9' is none", "no column for New", "another file"))
+
+
+def test_extending_keeps_the_other_columns_as_they_were(project):
+    space = project.write("s.yaml", "parameters: {a: [1, 2], b: [x, y]}")
+    text = "id,b,a,yield,n,remark\n007,x,1,4.50,3,none\n008,y,1,NA,4,\n009,x,1,1e3,5,again\n"
+    rows = project.write("rows.csv", text)
+    frame = swathe.cover(space, extend=rows)
+    assert frame.loc[2].tolist() == ["009", "x", 1, 1000, 5, "again"] and frame["yield"][3:].isna().all()
+    assert command("cover", space, "--extend", rows, "--sample", 2, "-o", rows)[0] == 2
+    assert command("cover", space, "--extend", rows, "-o", rows)[0] == 0
+    assert rows.read_text().replace('"', "").startswith(text) and len(pd.read_csv(rows)) == 5
+    stored = project.folder / "rows.parquet"
+    pd.DataFrame({"a": [2], "b": ["y"], "seed": [2**62 + 1], "ok": [True], "tag": ["12"]}).to_parquet(stored)
+    assert command("cover", space, "--extend", stored, "-o", stored)[0] == 0
+    assert pd.read_parquet(stored).loc[0].tolist() == [2, "y", 2**62 + 1, True, "12"]
+    for unkept, message in (("a,b,\n1,x,no heading\n", "another file"), ("a,bb\n1,x\n3,x\n", "none of its levels")):
+        assert message in command("cover", space, "--extend", project.write("rows.csv", unkept), "-o", rows)[1]
+
+
+def test_a_partial_row_is_not_completed_to_an_excluded_one():
+    space, avoided = {"a": [0, 1], "b": range(6)}, [{"a": 0, "b": b} for b in range(5)]
+    for seed in range(3):
+        assert rows_of(swathe.cover(space, 1, extend=[{"a": 0}], exclude=avoided, seed=seed))[0] == (0, 5)
+
+
 def test_an_acts_model_brings_its_relations_and_tests(project):
     text = (
         "[Parameter]\n"

@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from swathe.api import covering
 from swathe.design.covering.request import Group
+from swathe.design.seed_rows import PARQUET_ENDINGS, can_replace
 from swathe.errors import SwatheError
 from swathe.space.parameters import as_text
 from swathe.tables import write_table
@@ -24,12 +25,17 @@ def _groups(options: Namespace) -> list[Group]:
 
 
 def cover(options: Namespace) -> None:
-    rows = covering.cover(
+    rows, extended = covering.cover_table(
         options.space,
         options.strength,
+        constraints=(),
         groups=_groups(options),
+        as_text=not options.output or options.output.suffix.lower() not in PARQUET_ENDINGS,
         **{name: getattr(options, name) for name in ("objective", "extend", "exclude", "sample", "seed")},
     )
+    in_place = options.extend and options.output and options.output.resolve() == options.extend.resolve()
+    if in_place and not (extended is not None and can_replace(options.extend, extended)):
+        raise SwatheError(f"the new table would not hold all that {options.extend} does; write to another file.")
     write_table(rows, options.output, inputs=[options.space, *options.exclude])
     log.info("%s rows%s.", f"{len(rows):,}", "" if options.sample else ", verified")
 

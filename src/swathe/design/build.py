@@ -42,10 +42,12 @@ def plan_of(design: Saltelli, space: Space, seed: int) -> Plan:
 
 
 def sample_rows(columns: Columns, size: int | None, seed: int) -> Columns:
+    return columns if size is None else take(columns, sampled_positions(columns, size, seed))
+
+
+def sampled_positions(columns: Columns, size: int, seed: int) -> np.ndarray:
     """A random part, chosen by the rows' own values so that a larger sample contains a smaller one."""
-    if size is None:
-        return columns
-    return take(columns, np.sort(np.argsort(setting_keys(columns, salt=f"sample {seed}"))[:size]))
+    return np.sort(np.argsort(setting_keys(columns, salt=f"sample {seed}"))[:size])
 
 
 def _all_rows(

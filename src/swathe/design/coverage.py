@@ -1,16 +1,22 @@
 """How much of a space's t-way combinations a table holds."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swathe.design.covering.problem import Problem
 from swathe.design.covering.request import Group
-from swathe.design.covering.solver import Rows
+from swathe.design.covering.solver import FREE, Rows
 from swathe.expressions import Columns
+from swathe.space.frames import level_codes
 from swathe.space.region import Space
+from swathe.tables import Sheet
+
+log = logging.getLogger(__name__)
 
 NO_LEVEL = -2  # In a table of level numbers: a cell that is none of the levels. -1 is a cell that may be any.
 
@@ -32,6 +38,16 @@ class Coverage:
     @property
     def complete(self) -> bool:
         return self.covered == self.combinations and not self.masked
+
+
+def read_codes(sheet: Sheet, space: Space, names: Sequence[str]) -> dict[str, NDArray[np.int16]]:
+    """Each cell's level number, `FREE` for `*`, or `NO_LEVEL`."""
+    codes, parameters = {}, space.discrete("coverage")
+    for name in names:
+        codes[name] = column = level_codes(sheet, name, parameters[name], space.aliases.get(name)).astype(np.int16)
+        if (unknown := column < 0).any():
+            column[unknown] = np.where(sheet.texts(name)[unknown] == "*", FREE, NO_LEVEL)
+    return codes
 
 
 def measure_coverage(space: Space, groups: Sequence[Group], codes: Columns, examples: int = 10) -> Coverage:
@@ -62,7 +78,12 @@ def measure_coverage(space: Space, groups: Sequence[Group], codes: Columns, exam
 def set_difference(space: Space, groups: Sequence[Group], first: Columns, second: Columns) -> tuple[float, float]:
     """The share of the first table's combinations that the second lacks, and the reverse."""
     problem = Problem(space, groups)
-    tables = [rows[valid] for rows, valid in (_rows(problem, codes) for codes in (first, second))]
+    tables = []
+    for which, codes in (("first", first), ("second", second)):
+        rows, valid = _rows(problem, codes)
+        tables.append(rows[valid])
+        if not valid.all():
+            log.warning("%s row(s) of the %s table are invalid, and cover nothing.", f"{(~valid).sum():,}", which)
     one, other, both = (int(problem.measure(rows).covered.sum()) for rows in (*tables, np.concatenate(tables)))
     return (both - other) / one if one else np.nan, (both - one) / other if other else np.nan
 

@@ -70,8 +70,12 @@ class Covering(Design):
     def builds_on(self) -> list[str]:
         return [*self.exclude, *([self.extend] if self.extend else [])]
 
+    @property
+    def further_groups(self) -> list[Group]:
+        return [(group.parameters, group.strength) for group in self.groups]
+
     def to_cover(self, space: Space) -> list[Group]:
-        return groups_to_cover(space, self.strength, [(group.parameters, group.strength) for group in self.groups])
+        return groups_to_cover(space, self.strength, self.further_groups)
 
     def check(self, space: Space) -> None:
         self.to_cover(space)

@@ -9,8 +9,10 @@ import numpy as np
 from swathe.design.covering.algebra import constructions
 from swathe.design.covering.greedy import fill, grow
 from swathe.design.covering.problem import Problem, chosen_cells
+from swathe.design.covering.request import overall_strength
 from swathe.design.covering.shrink import favour, shrink
 from swathe.design.covering.solver import FREE, Rows, Solver
+from swathe.design.covering.sub_models import cover_by_sub_models
 from swathe.design.covering.tuples import row_hashes
 from swathe.design.settings import Covering
 from swathe.errors import SwatheError
@@ -20,6 +22,8 @@ from swathe.space.region import Space
 from swathe.space.sat import SatSolver
 
 log = logging.getLogger(__name__)
+
+Tuples = list[dict[int, int]]  # Each maps columns to levels.
 
 
 class Strategy(NamedTuple):
@@ -51,20 +55,41 @@ def covering_array(
     forbidden = np.concatenate([problem.no_rows, *map(problem.rows_of, excluded)])
     if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
         raise SwatheError("a row to extend is also excluded; drop it from one of the two.")
-    if problem.negatives:  # A row with a negative level would mask what the others do, so they get rows of their own.
-        kept = rows[problem.positive.valid(rows)]
-        positive = generate(problem.positive, design.objective, seed, kept, forbidden)
-        rows[problem.positive.valid(rows)] = positive[: len(kept)]
-        rows = np.concatenate([rows, positive[len(kept) :]])
-    rows = generate(problem, design.objective, seed, rows, forbidden)
+
+    def search(problem: Problem, rows: Rows, forbidden: Rows) -> Rows:
+        return _positive_first(problem, design.objective, seed, rows, forbidden)[0]
+
+    if space.bundles and not (len(rows) and problem.measure(rows).complete):
+        strength, further = overall_strength(space, design.strength), design.further_groups
+        seeds, avoided = problem.codes_of(rows), problem.codes_of(forbidden)
+        rows = problem.rows_of(cover_by_sub_models(space, strength, further, seeds, avoided, search))
+    rows, impossible = _positive_first(problem, design.objective, seed, rows, forbidden)
+    if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
+        raise SwatheError("a row to extend can be completed only to excluded rows; drop it from one of the two.")
+    if impossible:
+        log.warning(
+            "%s combination(s) occur only in excluded rows and stay uncovered, such as %s.",
+            f"{len(impossible):,}",
+            problem.describe(impossible[0]),
+        )
     for name, levels in problem.dead_levels().items():
         listed = ", ".join(map(as_text, levels[:20])) + (f" and {len(levels) - 20} more" if len(levels) > 20 else "")
         log.warning("Under the constraints, %s can never be %s.", name, listed)
     return problem.columns_of(rows)
 
 
-def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> Rows:
-    """Rows that begin with `start`, share none with `excluded`, and cover every valid tuple that is then possible."""
+def _positive_first(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> tuple[Rows, Tuples]:
+    """A row with a negative level would mask what the others do, so they get rows of their own."""
+    if problem.negatives:
+        start, clean = start.copy(), problem.positive.valid(start)
+        positive = generate(problem.positive, objective, seed, start[clean], excluded)[0]
+        start[clean] = positive[: clean.sum()]
+        start = np.concatenate([start, positive[clean.sum() :]])
+    return generate(problem, objective, seed, start, excluded)
+
+
+def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> tuple[Rows, Tuples]:
+    """Rows that begin with `start` and share none with `excluded`, and the valid tuples that only those could hold."""
     strategy, sets, solver = STRATEGIES[objective], problem.sets, problem.solver(seed)
     rows = grow(solver, sets, start, strategy.latitude)
     if not len(start) and not problem.network.tables and len(problem.groups) == 1:
@@ -73,6 +98,7 @@ def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded:
     _complete(problem, solver, rows)
 
     forbidden = np.sort(row_hashes(excluded))
+    _complete_otherwise(problem, rows, start, forbidden)
     rows = _without_repeats(rows, forbidden, keep=len(start))
     rows, impossible = _cover_the_rest(problem, solver, rows, excluded)
     before = problem.measure(rows)
@@ -86,13 +112,7 @@ def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded:
     after = problem.measure(rows)
     if (rows == FREE).any() or not problem.valid(rows).all() or (after.valid - after.covered).sum() != len(impossible):
         raise AssertionError("the covering array failed its verification; please report this as a bug in swathe")
-    if impossible:
-        log.warning(
-            "%s combination(s) occur only in excluded rows and stay uncovered, such as %s.",
-            f"{len(impossible):,}",
-            problem.describe(impossible[0]),
-        )
-    return rows
+    return rows, impossible
 
 
 def _relabelled(problem: Problem, built: np.ndarray, seed: int) -> Rows:
@@ -112,6 +132,19 @@ def _complete(problem: Problem, solver: Solver, rows: Rows) -> None:
         rows[number, :-1] = solution[: len(problem.names)]
 
 
+def _complete_otherwise(problem: Problem, rows: Rows, start: Rows, forbidden: np.ndarray) -> None:
+    """Fill again the free cells of starting rows that have turned into excluded ones."""
+    if not len(clashes := np.flatnonzero(np.isin(row_hashes(rows[: len(start)]), forbidden))):
+        return
+    sat = SatSolver(problem.network)
+    for number in clashes:
+        while row_hashes(rows[number : number + 1])[0] in forbidden:
+            sat.forbid(rows[number, :-1].tolist())
+            if (solution := sat.solve(chosen_cells(start[number]))) is None:
+                break
+            rows[number, :-1] = solution[: len(problem.names)]
+
+
 def _without_repeats(rows: Rows, forbidden: np.ndarray, keep: int) -> Rows:
     keys = row_hashes(rows)
     wanted = np.zeros(len(rows), bool)
@@ -121,7 +154,7 @@ def _without_repeats(rows: Rows, forbidden: np.ndarray, keep: int) -> Rows:
     return rows[wanted]
 
 
-def _cover_the_rest(problem: Problem, solver: Solver, rows: Rows, excluded: Rows) -> tuple[Rows, list[dict[int, int]]]:
+def _cover_the_rest(problem: Problem, solver: Solver, rows: Rows, excluded: Rows) -> tuple[Rows, Tuples]:
     """Add rows for tuples that lost theirs to exclusion or that only SAT can place. Also returns those with no row."""
     missing = problem.measure(rows, examples=2**62).missing_examples
     if not missing:

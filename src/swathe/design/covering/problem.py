@@ -31,6 +31,10 @@ class Measure:
     covered: Ints
     missing_examples: list[dict[int, int]]  # Column to level.
 
+    @property
+    def complete(self) -> bool:
+        return bool((self.covered == self.valid).all())
+
 
 class Problem:
     """Columns are the parameters in falling order of their number of levels, which suits the greedy pass."""
@@ -94,6 +98,9 @@ class Problem:
         for column, name in enumerate(self.names):
             rows[:, column] = codes[name]
         return rows
+
+    def codes_of(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
+        return {name: rows[:, column] for column, name in enumerate(self.names)}
 
     def columns_of(self, rows: Rows) -> Columns:
         return {name: p.at(rows[:, self.names.index(name)]) for name, p in self.parameters.items()}

@@ -13,6 +13,10 @@ MAX_BUNDLED_SETS = 200_000
 Group = tuple[Sequence[str], int]  # Parameters, and the strength wanted among them.
 
 
+def overall_strength(space: Space, asked: int | None) -> int:
+    return (space.strength or min(2, len(space.parameters))) if asked is None else asked
+
+
 def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] = ()) -> list[Group]:
     """Everything that the request and the space's own file ask for, checked."""
     parameters = space.discrete("a covering array")
@@ -21,8 +25,7 @@ def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] =
             raise SwatheError(
                 f"'{name}' has {parameter.count:,} levels; a covering array takes {MAX_LEVELS:,} at most."
             )
-    if strength is None:
-        strength = space.strength or min(2, len(parameters))
+    strength = overall_strength(space, strength)
     groups = [(space.names, strength), *space.strengths, *extra]
     for names, wanted in groups:
         for name in names:
@@ -49,8 +52,8 @@ def _bundled(space: Space, strength: int) -> list[Group]:
         if any(
             sum(not linked.parameters.keys().isdisjoint(names) for names, _ in chosen) > 1 for linked in space.groups
         ):
-            # PICT fixes each sub-model's rows first, so a constraint between sub-models leaves their product with gaps.
-            variants = [tuple(unit if unit is whole else (unit[0], 1) for unit in chosen) for whole in chosen]
+            # A sub-model's configurations are fixed first, so a constraint across its border leaves gaps.
+            variants = [tuple((names, 1) for names, _ in chosen), *((unit,) for unit in chosen if unit[1] > 1)]
         for variant in variants:
             if len(groups) + math.prod(math.comb(len(names), order) for names, order in variant) > MAX_BUNDLED_SETS:
                 raise SwatheError(f"the sub-models join over {MAX_BUNDLED_SETS:,} sets of parameters; lower an order.")
