@@ -83,12 +83,16 @@ def test_scores_are_those_of_the_predictions_on_unseen_rows(fitted):
     }
     for learner in ("best", "forest"):
         answers = swathe.predict(project.path, settings, learner=learner, results=project.results)
+        beyond = settings["b"].to_numpy() > train[train["status"] == "ok"]["b"].max()  # Where training runs failed.
+        assert (answers["outside"][beyond] != "").all()
         for name, truth in truths.items():
-            row = scores.loc[name, learner]
-            assert row["balanced_accuracy"] == pytest.approx((answers[name] == truth).groupby(truth).mean().mean())
-            assert (row["settings"], row["seen_in_training"]) == (3000, 10)
-        error = ((answers["level"] - values.mean(axis=1)) ** 2).mean() / values.mean(axis=1).var()
-        assert scores.loc["level", learner]["r_squared"] == pytest.approx(1 - error)
+            row, right = scores.loc[name, learner], answers[name] == truth
+            assert row["balanced_accuracy"] == pytest.approx(right[~beyond].groupby(truth[~beyond]).mean().mean())
+            assert (row["settings"], row["outside"], row["seen_in_training"]) == (sum(~beyond), sum(beyond), 10)
+        for column, rows in (("r_squared", ~beyond), ("score_outside", beyond)):
+            level = values.mean(axis=1)[rows]
+            error = ((answers["level"][rows] - level) ** 2).mean() / level.var()
+            assert scores.loc["level", learner][column] == pytest.approx(1 - error)
 
 
 def test_best_nears_the_ceiling_and_is_calibrated(fitted):
@@ -113,6 +117,7 @@ def test_explanations_find_what_matters_and_where_runs_failed(fitted):
     rule = project.table("prediction/rules").query("outcome == 'low_1.5_50'").iloc[-1]
     inside = evaluate(parse(rule["rule"]), {name: test[name].to_numpy()[::4] for name in PARAMETERS})
     truth = (test["y"].to_numpy().reshape(-1, 4) < 1.5).mean(axis=1) >= 0.5
+    inside &= test["b"].to_numpy()[::4] <= fitted[1].query("status == 'ok'")["b"].max()
     assert rule["precision"] == pytest.approx((truth[inside] == (rule["class"] == "true")).mean())
     left_out = project.table("prediction/left_out").iloc[0]
     assert left_out["failed"] == (fitted[1]["b"] > 0.95).sum() and left_out["where"].startswith("where b > 0.9")

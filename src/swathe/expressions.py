@@ -1,6 +1,6 @@
 """The expressions of a study file: parsed by a grammar, checked, and evaluated over whole columns."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import chain, pairwise
@@ -50,7 +50,7 @@ PLUS: "+"
 MINUS: /-(?!>)/
 TIMES: /\*(?!\*)|\/\/?|%/
 POWER: "**"
-NAME: /[^\W\d]\w*/
+NAME: /[^\W\d]\w*(\.\w+)*/
 QUOTED_NAME: /`[^`]+`/
 TEXT: /"[^"]*"|'[^']*'/
 %import common.NUMBER
@@ -200,7 +200,24 @@ def names_in(expression: Expression) -> list[str]:
 
 def as_name(name: str) -> str:
     """As an expression writes it."""
-    return name if name.isidentifier() else f"`{name}`"
+    reserved = name in ("and", "or", "not", "in", "implies") or name.lower() in ("true", "false")
+    return name if all(map(str.isidentifier, name.split("."))) and not reserved else f"`{name}`"
+
+
+def equalities_in(expression: Expression) -> Iterator[tuple[Expression, Expression]]:
+    """The two sides of each == and !=, both ways round."""
+    if isinstance(expression, Call):
+        if expression.function in ("==", "!="):
+            left, right = expression.args
+            yield from ((left, right), (right, left))
+        for arg in expression.args:
+            yield from equalities_in(arg)
+
+
+def labels_named(expression: Expression) -> list[tuple[str, str]]:
+    """Each name that is compared with a text, and that text."""
+    pairs = equalities_in(expression)
+    return [(one.name, other) for one, other in pairs if isinstance(one, Name) and isinstance(other, str)]
 
 
 def functions_in(expression: Expression) -> set[str]:
@@ -243,6 +260,32 @@ def evaluate(expression: Expression, columns: Columns) -> NDArray[Any]:
     """The value in each row; columns broadcast against each other."""
     with np.errstate(all="ignore"):
         return np.asarray(_value(expression, columns))
+
+
+def evaluate_with_gaps(expression: Expression, columns: Columns) -> NDArray[np.float64]:
+    """As numbers, for columns in which NaN is a missing value. A condition is NaN only where it turns on one."""
+    if not isinstance(expression, Call):
+        return evaluate(expression, columns).astype(float)
+    if expression.function in RELATIONS:
+        sides = [
+            evaluate_with_gaps(arg, columns) if isinstance(arg, Call) else evaluate(arg, columns)
+            for arg in expression.args
+        ]
+        if any(isinstance(arg, Call) and not functions_in(arg) <= ARITHMETIC.keys() for arg in expression.args):
+            holds = RELATIONS[expression.function](*sides)
+        else:
+            holds = evaluate(expression, columns)
+        return np.where((sides[0] != sides[0]) | (sides[1] != sides[1]), np.nan, holds)  # isnan takes no text.
+    args = [evaluate_with_gaps(arg, columns) for arg in expression.args]
+    if expression.function == "not":
+        return 1 - args[0]
+    missing = reduce(np.logical_or, map(np.isnan, args))
+    if expression.function in ARITHMETIC:
+        with np.errstate(all="ignore"):
+            return np.where(missing, np.nan, ARITHMETIC[expression.function][0](*args))
+    deciding = float(expression.function == "or")
+    decided = reduce(np.logical_or, (arg == deciding for arg in args))
+    return np.where(decided, deciding, np.where(missing, np.nan, 1 - deciding))
 
 
 def _value(expression: Expression, columns: Columns) -> Any:

@@ -21,7 +21,7 @@ def predict(options: Namespace) -> None:
     write_table(answers, options.output, inputs=[options.study, options.settings])
     if (outside := answers["outside"] != "").any():
         log.warning(
-            "%s setting(s) lie outside the studied space, where no measured score applies. The first: %s.",
+            "%s setting(s) lie outside what the runs support, where no measured score applies. The first: %s.",
             f"{outside.sum():,}",
             answers["outside"][outside].iloc[0],
         )

@@ -7,14 +7,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import skops.io
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from swathe.errors import SwatheError
 from swathe.files import replacing
 from swathe.learning.features import Scaling
+from swathe.learning.support import Support
 from swathe.prediction.best import Reading, SharedFit
+from swathe.prediction.bounds import Bound, Bounds
+from swathe.prediction.domain import Domain
 from swathe.prediction.forest import Forest
+from swathe.prediction.labels import LabelReading
+from swathe.prediction.magnitudes import Units
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.settings import Outcome
 from swathe.prediction.targets import Target
@@ -36,10 +42,12 @@ def save(path: Path, predictor: Predictor, forests: Iterable[tuple[str, Forest]]
     fits = [vars(fit) | {"readings": {n: vars(r) for n, r in fit.readings.items()}} for fit in predictor.fits]
     described = {
         "space": space_to_data(predictor.space),
-        "ranges": predictor.ranges,
-        "gaps": predictor.gaps,
+        "ranges": predictor.domain.ranges,
+        "gaps": predictor.domain.lacking,
+        "supports": [(outcomes, support.to_data()) for outcomes, support in predictor.domain.supports],
         "targets": list(map(asdict, predictor.targets)),
         "learners": predictor.learners,
+        "ranked": [(column, knots.tolist()) for column, knots in predictor.ranked.items()],
     }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
         file.writestr("about.json", json.dumps({**about, **described}, default=str))
@@ -52,21 +60,34 @@ def load(path: Path) -> tuple[Predictor, dict[str, Any]]:
     about = checked(json.loads(_member(path, "about.json")), path)
     best = _document(path, "best.skops")
     fits = [
-        SharedFit(**fit | {"readings": {n: Reading(**r) for n, r in fit["readings"].items()}}) for fit in best["fits"]
-    ]
-    targets = [
-        Target(
-            Outcome(**t["outcome"] | {"cuts": tuple(t["outcome"]["cuts"])}),
-            tuple(t["edges"]),
-            tuple(t["counts"]),
-            t["note"],
-        )
-        for t in about["targets"]
+        SharedFit(**fit | {"readings": {name: _reading(data) for name, data in fit["readings"].items()}})
+        for fit in best["fits"]
     ]
     space, scaling = space_from_data(about["space"]), Scaling(**best["scaling"])
-    return Predictor(
-        space, about["ranges"], about["gaps"], targets, about["learners"], scaling, fits, StoredForests(path)
-    ), about
+    targets = list(map(_target, about["targets"]))
+    ranked = {column: np.array(knots) for column, knots in about.get("ranked", ())}
+    supports = [(outcomes, Support.from_data(space, data)) for outcomes, data in about.get("supports", ())]
+    lacking = list(about["gaps"].items()) if isinstance(about["gaps"], dict) else about["gaps"]
+    domain = Domain(space, about["ranges"], lacking, supports)
+    return Predictor(space, domain, targets, about["learners"], scaling, fits, StoredForests(path), ranked), about
+
+
+def _reading(data: dict[str, Any]) -> Reading | LabelReading:
+    return Reading(**data) if "column" in data else LabelReading(**data)
+
+
+def _target(data: dict[str, Any]) -> Target:
+    """A fit of the first format lacks the keys after `note`."""
+    return Target(
+        Outcome(**data["outcome"] | {"cuts": tuple(data["outcome"]["cuts"])}),
+        tuple(data["edges"]),
+        tuple(data["counts"]),
+        data["note"],
+        tuple(data.get("names", ())),
+        Bounds(*(Bound(*bound) for bound in data.get("bounds", ()))),
+        Units(*data.get("units", ())),
+        data.get("limit", np.inf),
+    )
 
 
 class StoredForests(Mapping[str, Forest]):

@@ -18,8 +18,10 @@ from sklearn.linear_model import LogisticRegression
 from swathe.learning.features import Floats, Scaling
 from swathe.learning.regressors import CANDIDATES, flat, regress
 from swathe.learning.samples import Samples
+from swathe.prediction.labels import LabelReading
+from swathe.prediction.magnitudes import Units
 from swathe.prediction.measures import Prediction
-from swathe.prediction.targets import HUGE, Target, balanced_choice
+from swathe.prediction.targets import HUGE, Target, balanced_choice, without_infinities
 
 INTERVAL = 0.9
 KNOTS = 101
@@ -35,9 +37,10 @@ def columns_of(targets: Sequence[Target]) -> list[int]:
 def scale_of(values: Floats, *, linear: bool) -> Floats:
     """Knots that take values to a centred scale. Classes use ranks, on which every cut is equally worth resolving."""
     if linear:
-        steps = np.array([-1.0, 1.0])
-        return np.array([values.mean() + values.std() * steps, steps])
-    values = values.clip(-HUGE, HUGE)
+        steps, units = np.array([-1.0, 1.0]), Units.of(values)
+        standard = units.standard(values)
+        return np.array([units.restored(standard.mean() + standard.std() * steps), steps])
+    values = without_infinities(values)
     knots, place = np.unique(np.quantile(values, np.linspace(0, 1, KNOTS), method="nearest"), return_inverse=True)
     ranks = np.bincount(place, np.linspace(-1, 1, KNOTS) * 3**0.5) / np.bincount(place)
     return np.array([knots, ranks])
@@ -46,7 +49,8 @@ def scale_of(values: Floats, *, linear: bool) -> Floats:
 def along(values: Floats, knots: Floats, *, linear: bool) -> Floats:
     """Map from the first row of the knots to the second."""
     if linear:
-        return np.asarray(knots[1, 0] + (values - knots[0, 0]) * (np.ptp(knots[1]) / np.ptp(knots[0])))
+        with np.errstate(over="ignore"):
+            return np.asarray(knots[1, 0] + (values - knots[0, 0]) / np.ptp(knots[0]) * np.ptp(knots[1]))
     return np.asarray(np.interp(values, *knots))
 
 
@@ -83,7 +87,9 @@ class Reading:
     def predict(self, target: Target, means: Floats, errors: Floats) -> Prediction:
         ends = means[:, None] + errors[:, None] * np.append(0, self.margins)
         estimate = along(ends, self.knots[::-1], linear=self.linear)
-        estimate = np.where(np.abs(estimate) > HUGE * 1e-20, np.copysign(np.inf, estimate), estimate)
+        if not self.linear and HUGE in np.abs(self.knots[0]):
+            estimate = np.where(np.abs(estimate) > HUGE * 1e-20, np.copysign(np.inf, estimate), estimate)
+        estimate = target.bounds.clip(estimate)
         if target.is_number:
             return Prediction(estimate[:, 0], None, estimate)
         pairs = zip(self.edges, self.curves, strict=True)
@@ -106,6 +112,13 @@ def _distances(means: Floats, errors: Floats, edge: float) -> Floats:
     return np.column_stack([distance.clip(-3, 3), np.arcsinh(distance)])
 
 
+def read(reading: Reading | LabelReading, target: Target, means: Floats, errors: Floats) -> Prediction:
+    """From every column's predictions."""
+    if isinstance(reading, LabelReading):
+        return Prediction(*reading.predict(means))
+    return reading.predict(target, means[:, reading.column], errors[:, reading.column])
+
+
 def features_for(learner: str, scaling: Scaling, matrix: Floats) -> Floats:
     return scaling.with_edges(matrix) if CANDIDATES[learner].edges else scaling.linear(matrix)
 
@@ -115,7 +128,7 @@ class SharedFit:
     learner: str
     members: list[Any]
     error_model: ExtraTreesRegressor
-    readings: dict[str, Reading]
+    readings: dict[str, Reading | LabelReading]
 
     def predict(
         self, targets: Sequence[Target], scaling: Scaling, matrix: Floats, parallel: Parallel
@@ -127,7 +140,7 @@ class SharedFit:
             means, errors = self._regressed(scaling, matrix)
         for target in targets:
             if reading := self.readings.get(target.name):
-                yield target.name, reading.predict(target, means[:, reading.column], errors[:, reading.column])
+                yield target.name, read(reading, target, means, errors)
 
     def _regressed(self, scaling: Scaling, matrix: Floats) -> tuple[Floats, Floats]:
         features = features_for(self.learner, scaling, matrix)
@@ -154,7 +167,7 @@ class Lesson:
     targets: Sequence[Target]
     matrix: Floats
     values: list[Floats]  # By target.
-    knots: list[Floats]  # By column.
+    knots: list[Floats]  # By column; for labels, only their mean shares.
     scaled: Floats
 
     @classmethod
@@ -163,14 +176,22 @@ class Lesson:
         rows: NDArray[np.int64] = np.flatnonzero(~np.isnan(values).any(axis=0))
         rows = np.random.default_rng(seed).permutation(rows)
         values = [own[rows] for own in values]
+        if targets[0].names:
+            shares = targets[0].shares(training)[rows]
+            return cls(targets, matrix[rows], values, [shares.mean(axis=0)], shares - shares.mean(axis=0))
         firsts = np.unique(columns_of(targets), return_index=True)[1]
         knots = [scale_of(values[n], linear=targets[n].is_number) for n in firsts]
         scaled = [along(values[n], own, linear=targets[n].is_number) for n, own in zip(firsts, knots, strict=True)]
         return cls(targets, matrix[rows], values, knots, np.column_stack(scaled))
 
-    def readings(self, means: Floats, errors: Floats, rows: NDArray[np.bool_]) -> dict[str, Reading]:
+    def readings(self, means: Floats, errors: Floats, rows: NDArray[np.bool_]) -> dict[str, Reading | LabelReading]:
         """Where a statistic is also regressed as a number, its classes are read off the scale that suits them."""
-        columns, found, means, errors = columns_of(self.targets), {}, means[rows], errors[rows]
+        columns, means, errors = columns_of(self.targets), means[rows], errors[rows]
+        if self.targets[0].names:
+            usual, classes = self.knots[0], self.targets[0].labels(self.values[0][rows])
+            reading = LabelReading.learn(usual, classes, self.scaled[rows] + usual, means)
+            return {target.name: reading for target in self.targets}
+        readings: dict[str, Reading | LabelReading] = {}
         for target, own, values in zip(self.targets, columns, self.values, strict=True):
             scales = {own: target.is_number} | {
                 column: True
@@ -182,5 +203,5 @@ class Lesson:
                 for n, linear in scales.items()
             ]
             losses = [own.loss(target, values[rows], means, errors) for own in options] if len(options) > 1 else [0]
-            found[target.name] = options[int(np.argmin(losses))]
-        return found
+            readings[target.name] = options[int(np.argmin(losses))]
+        return readings

@@ -10,13 +10,16 @@ from scipy.stats import rankdata
 
 from swathe.learning.features import Floats
 from swathe.learning.samples import Samples, needed_of
+from swathe.prediction.magnitudes import Units
 from swathe.prediction.targets import Target, balanced_choice
 
 
 def ceiling(target: Target, samples: Samples) -> float:
-    """NaN without replicates."""
+    """NaN without replicates, and for labels."""
+    if target.names:
+        return np.nan
     value, share = target.outcome.value, target.outcome.share
-    samples = samples.take((samples.counts(value) > 1) & np.isfinite(samples.means(samples.values[value])))
+    samples = samples.take((samples.counts(value) > 1) & (np.abs(samples.means(samples.values[value])) < target.limit))
     if len(samples) < 2:
         return np.nan
     values, counts, edges = samples.values[value], samples.counts(value), np.array(target.edges)
@@ -24,6 +27,9 @@ def ceiling(target: Target, samples: Samples) -> float:
         usable = values[~np.isnan(values)]
         edges = ndtri((usable[:, None] <= edges).mean(axis=0))
         values = ndtri((rankdata(values, nan_policy="omit") - 0.5) / len(usable))
+    else:
+        units = Units.of(values[~np.isnan(values)])
+        values, edges = units.standard(values), units.standard(edges)
     means = samples.means(values)
     variances = samples.means((values - means[samples.setting]) ** 2) * counts / (counts - 1)
     reliability = max(0.0, 1 - (variances / counts).mean() / means.var()) if means.var() else np.nan

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from swathe.learning.features import is_named
 from swathe.learning.samples import Samples
 from swathe.prediction.measures import Z_95
+from swathe.prediction.settings import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
@@ -34,7 +35,11 @@ def binned(name: str, values: Values, named: bool) -> tuple[NDArray[np.int64], l
         tops = np.unique(np.quantile(values, np.arange(1, BINS + 1) / BINS, method="lower"))
     codes = np.searchsorted(tops, values)
     ends = [(values[codes == code].min().item(), top) for code, top in enumerate(tops.tolist())]
-    texts = [f"{name} = {as_text(low)}" if low == top else f"{name} in {low:.4g}..{top:.4g}" for low, top in ends]
+    digits = max(4, 1 + digits_to_tell_apart([ends[0][0], *tops.tolist()], 1))
+    texts = [
+        f"{name} = {as_text(low)}" if low == top else f"{name} in {low:.{digits}g}..{top:.{digits}g}"
+        for low, top in ends
+    ]
     return codes, texts
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from swathe.learning.features import Floats
 from swathe.prediction.targets import Target
@@ -23,27 +24,57 @@ class Prediction:
         return Prediction(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
 
 
+class Squares:
+    """The sum of some values and of their squares, in units of the largest so far, where neither overflows."""
+
+    def __init__(self) -> None:
+        self.unit = self.sum = self.sum_of_squares = 0.0
+
+    def add(self, values: Floats) -> None:
+        if unit := max(self.unit, float(np.abs(values).max())):
+            values, shrinking = values / unit, self.unit / unit
+            self.sum = self.sum * shrinking + float(values.sum())
+            self.sum_of_squares = self.sum_of_squares * shrinking**2 + float(values @ values)
+            self.unit = unit
+
+
+def _spread(truth: Floats, errors: Floats) -> float:
+    """By the delta method, the variance that one setting gives to the logarithm of 1 - R squared."""
+    deviations = truth - truth[0]
+    if len(truth) < 10 or not errors.any() or not deviations.any():
+        return 4.0
+    deviations, errors = (values / np.abs(values).max() for values in (deviations, errors))
+    deviations, errors = (values / np.sqrt((values**2).mean()) for values in (deviations - deviations.mean(), errors))
+    # Few settings seldom show their tails, which therefore count as normal at the least.
+    return float(max((errors**2 - deviations**2).var(ddof=1), 4 - 4 * (errors * deviations).mean() ** 2))
+
+
 class Tally:
     def __init__(self, target: Target) -> None:
         self.target, self.rows = target, 0
-        self.confusion = np.zeros((len(target.classes),) * 2, np.int64)  # True class by predicted class.
+        # True class by predicted class, with one more for the labels that training never had.
+        self.confusion = np.zeros((len(target.classes) + bool(target.names),) * 2, np.int64)
         self.bins = np.zeros((3, CALIBRATION_BINS))  # Cases, summed probability, and how many came true.
         self._origin: float | None = None
-        self._sums = np.zeros(4)
+        self._values, self._errors = Squares(), Squares()
+        self._spread = 0.0
         self._inside: int | None = None
 
     def add(self, truth: NDArray[Any], prediction: Prediction, values: Floats | None = None) -> None:
+        """`values` are the statistic that the classes cut, or the share of the replicates with each label."""
         self.rows += len(truth)
         if self.target.is_number and len(truth):
             self._origin = float(truth[0]) if self._origin is None else self._origin  # Keeps the variance exact.
-            errors, centred = (prediction.answer - truth) ** 2, truth - self._origin
-            self._sums += [centred.sum(), centred @ centred, errors.sum(), errors @ errors]
+            self._values.add(truth - self._origin)
+            self._errors.add(prediction.answer - truth)
+            self._spread += len(truth) * _spread(truth, prediction.answer - truth)
         elif len(truth):
             cells = np.bincount(truth * len(self.confusion) + prediction.answer, minlength=self.confusion.size)
             self.confusion += cells.reshape(self.confusion.shape)
         if prediction.probabilities is not None:
             stated = prediction.probabilities.ravel()
-            happened = (truth[:, None] == np.arange(len(self.confusion))).ravel()
+            in_class = truth[:, None] == np.arange(len(self.target.classes))
+            happened = (values if self.target.names and values is not None else in_class).ravel()
             bins = np.minimum(stated * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
             self.bins += [np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, stated, happened)]
         if prediction.estimate is not None and values is not None:
@@ -54,25 +85,48 @@ class Tally:
     def score(self) -> tuple[float, float]:
         """Balanced accuracy or R squared, and its standard error. NaN where the test settings are all alike."""
         if self.target.is_number:
-            mean, square, error, error_square = self._sums / max(1, self.rows)
-            if (variance := square - mean**2) <= 0:
-                return np.nan, np.nan
-            # The second term is the error of the variance itself, were the values normal.
-            return 1 - error / variance, np.sqrt((error_square + error**2) / self.rows) / variance
-        sizes = self.confusion.sum(axis=1)
-        hits, sizes = np.diag(self.confusion)[sizes > 0], sizes[sizes > 0]
+            unexplained, relative_error = self._unexplained()
+            return 1 - unexplained, unexplained * relative_error
+        hits, sizes = self._hits_and_sizes()
         if len(sizes) < 2:
             return np.nan, np.nan
         cautious = (hits + 1) / (sizes + 2)  # A class with no miss is still uncertain.
         return float((hits / sizes).mean()), float(np.sqrt((cautious * (1 - cautious) / sizes).sum()) / len(sizes))
 
-    def summary(self) -> dict[str, float]:
-        score, error = self.score
-        found = {"low": score - Z_95 * error, "high": min(score + Z_95 * error, 1.0)}
+    def _hits_and_sizes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        sizes = self.confusion.sum(axis=1)
+        return np.diag(self.confusion)[sizes > 0], sizes[sizes > 0]
+
+    def _unexplained(self) -> tuple[float, float]:
+        """The squared error as a share of the variance, and the standard error of its logarithm."""
+        squares = self._values.sum_of_squares - self._values.sum**2 / max(1, self.rows)
+        if squares <= 0:
+            return np.nan, np.nan
+        ratio = self._errors.unit / self._values.unit
+        return ratio * ratio * self._errors.sum_of_squares / squares, self._spread**0.5 / self.rows
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%."""
+        if np.isnan(score := self.score[0]):
+            return np.nan, np.nan
         if self.target.is_number:
-            found |= {"r_squared": score, "rmse": np.sqrt(self._sums[2] / self.rows) if self.rows else np.nan}
+            unexplained, relative_error = self._unexplained()
+            factor = float(np.exp(stdtrit(self.rows - 1, 0.975) * relative_error))
+            return 1 - unexplained * factor, 1 - unexplained / factor
+        # Wilson's intervals of the recalls, whose distances from them add in squares.
+        hits, sizes = self._hits_and_sizes()
+        reach = np.array(list(map(wilson_interval, hits, sizes))) - (hits / sizes)[:, None]
+        below, above = np.sqrt((reach**2).sum(axis=0)) / len(sizes)
+        return score - below, score + above
+
+    def summary(self) -> dict[str, float]:
+        found = dict(zip(("low", "high"), self.interval, strict=True))
+        if self.target.is_number:
+            rmse = self._errors.unit * np.sqrt(self._errors.sum_of_squares / self.rows) if self.rows else np.nan
+            found |= {"r_squared": self.score[0], "rmse": rmse}
         else:
-            found |= {"balanced_accuracy": score, "low": max(found["low"], 0.0)}
+            found["balanced_accuracy"] = self.score[0]
         if self._inside is not None and self.rows:
             found["interval_coverage"] = self._inside / self.rows
         if self.bins.any():

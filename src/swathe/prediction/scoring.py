@@ -1,33 +1,34 @@
 """Scores and explanations on settings that the fit never saw, read in blocks so that a test of any size fits."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from swathe.expressions import Columns
-from swathe.learning.features import plain_columns
-from swathe.learning.rules import find_rules
 from swathe.learning.samples import Samples, joined
+from swathe.learning.support import Support
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
+from swathe.prediction.explanations import Ask, impurity_importances, measured_rules, permutation_importances
 from swathe.prediction.forest import Forest
-from swathe.prediction.measures import Prediction, Tally, skill, wilson_interval
+from swathe.prediction.measures import Prediction, Tally
+from swathe.prediction.overlap import Overlap
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.targets import Target
-from swathe.space.parameters import as_text
-from swathe.space.region import Space
+from swathe.space.parameters import Levels, as_text
 
-SAMPLE, PERMUTED_ROWS = 20_000, 3000
-Ask = Callable[[Columns], dict[str, Prediction]]
+SAMPLE = 20_000
+NEW_LABEL = "(not in training)"
 COLUMNS = {
     "scores": [
         *("outcome", "learner", "test", "balanced_accuracy", "r_squared", "low", "high", "ceiling", "rmse"),
         *("interval_coverage", "calibration_error", "settings", "seen_in_training", "note"),
+        *("outside", "score_outside", "unsupported"),
     ],
     "balance": ["outcome", "class", "meaning", "settings", "share"],
     "classes": ["outcome", "learner", "test", "class", "precision", "recall", "settings", "predicted"],
@@ -45,29 +46,48 @@ class Test:
     settings: int
 
 
+@dataclass(frozen=True)
+class Scope:
+    """The outcomes that have values at the same training settings, and the test settings that count for them."""
+
+    targets: list[Target]
+    support: Support
+    samples: dict[str, Samples]  # By test.
+    unsupported: str
+
+
+def _with_targets(scopes: Iterable[Scope]) -> list[tuple[Scope, Target]]:
+    return [(scope, target) for scope in scopes for target in scope.targets]
+
+
 class Scoring:
     def __init__(self, predictor: Predictor, training: Samples, tests: Mapping[str, Test]) -> None:
         self._predictor, self._training, self._tests = predictor, training, tests
         self._targets = {target.name: target for target in predictor.targets}
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self._seen = dict.fromkeys(tests, 0)
-        self._samples = {name: self._sample(name) for name in tests}
+        self._overlap, self._seen = Overlap(predictor.space, training), dict.fromkeys(tests, 0)
+        samples = {name: self._sample(name) for name in tests}
+        self._scopes = [self._scope(outcomes, support, samples) for outcomes, support in predictor.domain.supports]
         self._ceilings = {
-            (target.name, name): ceiling(target, sample)
-            for target in predictor.learnable
-            for name, sample in self._samples.items()
+            (target.name, test): ceiling(target, sample)
+            for scope in self._scopes
+            for target in scope.targets
+            for test, sample in scope.samples.items()
         }
 
-    def tables(self, forest_groups: Iterable[Mapping[str, Forest]], cores: int) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, forest_groups: Iterable[Mapping[str, Forest]], remarks: Mapping[str, str], cores: int
+    ) -> dict[str, pd.DataFrame]:
+        """`remarks` are for the notes of the outcomes of some expressions."""
         predictor = self._predictor
         if predictor.fits:
-            self._judge(
-                "best", [target.name for target in predictor.learnable], partial(predictor.by_best, cores=cores)
-            )
+            self._judge("best", self._scopes, partial(predictor.by_best, cores=cores))
         for forests in forest_groups:
-            self._judge("forest", list(forests), partial(predictor.by_forests, forests, cores=cores))
-            for name in forests:
-                self._add_impurity(name, forests[name])
+            scopes = [replace(s, targets=[t for t in s.targets if t.name in forests]) for s in self._scopes]
+            self._judge("forest", scopes, partial(predictor.by_forests, forests, cores=cores))
+            for scope, target in _with_targets(scopes):
+                rows = impurity_importances(target, scope.support, self._training, forests[target.name])
+                self._rows["importance"] += [row | {"learner": "forest"} for row in rows]
         for target in predictor.targets:
             self._add_balance(target)
             for learner, test in ((learner, test) for learner in predictor.learners for test in self._tests):
@@ -76,8 +96,11 @@ class Scoring:
                         {"outcome": target.name, "learner": learner, "test": test, "note": target.note}
                     )
         classified = [target for target in predictor.learnable if not target.is_number]
-        for target in classified:
-            self._add_rules(target)
+        for scope, target in ((s, target) for s in self._scopes for target in s.targets if not target.is_number):
+            self._rows["rules"] += measured_rules(target, scope.support, self._training, scope.samples)
+        for row in self._rows["scores"]:
+            remark = remarks.get(self._targets[row["outcome"]].outcome.value)
+            row["note"] = "; ".join(filter(None, [row["note"], remark]))
         order = {name: position for position, name in enumerate(self._targets)}
         tables = {
             name: pd.DataFrame(sorted(self._rows[name], key=lambda row: order[row["outcome"]]), columns=columns)
@@ -88,7 +111,7 @@ class Scoring:
     def _unseen(self, test: str) -> Iterator[Samples]:
         self._seen[test] = 0
         for block in self._tests[test].blocks():
-            seen = np.isin(block.keys, self._training.keys)
+            seen = self._overlap.seen(block)
             self._seen[test] += int(seen.sum())
             yield block.take(~seen)
 
@@ -96,97 +119,81 @@ class Scoring:
         rate = SAMPLE / max(1, self._tests[test].settings)
         return joined([block.take(block.keys < rate * 2.0**64) for block in self._unseen(test)])
 
-    def _judge(self, learner: str, names: list[str], ask: Ask) -> None:
-        for test in self._tests:
-            tallies = {name: Tally(self._targets[name]) for name in names}
-            for block in filter(len, self._unseen(test)):
-                for name, prediction in ask(block.columns).items():
-                    usable, truth = self._targets[name].truth(block)
-                    tallies[name].add(truth, prediction.take(usable), self._targets[name].values(block)[usable])
-            for name, tally in tallies.items():
-                self._add_scores({"outcome": name, "learner": learner, "test": test}, tally)
-        if sample := next(filter(len, self._samples.values()), None):
-            self._add_permutations(learner, ask, sample.take(sample.keys.argsort().argsort() < PERMUTED_ROWS))
+    def _scope(self, outcomes: Iterable[str], support: Support, samples: Mapping[str, Samples]) -> Scope:
+        # Between the values of a grid there is only interpolation, and a test with settings there measures it.
+        listed = [name for name, parameter in support.space.parameters.items() if isinstance(parameter, Levels)]
+        scored = replace(support, gaps=[gap for gap in support.gaps if gap.kind != "coarse" or gap.names[0] in listed])
+        kept = {test: sample.take(scored.supports(sample.columns)) for test, sample in samples.items()}
+        causes = [gap.cause for gap in sorted(support.gaps, key=lambda gap: -gap.share)]
+        described = "; ".join(causes[:2]) + f"; and {len(causes) - 2} more gap(s)" * (len(causes) > 2)
+        return Scope([self._targets[name] for name in outcomes], scored, kept, described)
 
-    def _add_scores(self, key: dict[str, str], tally: Tally) -> None:
-        target, note = tally.target, ""
-        if np.isnan(tally.score[0]):
-            alike = "constant in the test" if target.is_number else "single class in the test"
-            note = alike if tally.rows > 1 else f"{tally.rows} test setting(s) are new and have a value"
-        sizes, called = tally.confusion.sum(axis=1), tally.confusion.sum(axis=0)
-        if not note and not target.is_number and not sizes.all():
-            note = f"{np.count_nonzero(sizes)} of {len(sizes)} classes occur in the test"
-        counts = {"settings": tally.rows, "seen_in_training": self._seen[key["test"]], "note": note}
-        self._rows["scores"].append(
-            key | tally.summary() | counts | {"ceiling": self._ceilings[target.name, key["test"]]}
-        )
+    def _judge(self, learner: str, scopes: list[Scope], ask: Ask) -> None:
+        scopes = [scope for scope in scopes if scope.targets]
+        for test in self._tests:
+            tallies = {target.name: (Tally(target), Tally(target)) for scope in scopes for target in scope.targets}
+            blown_up = Counter({name: self._targets[name].blown_up(self._training) for name in tallies})
+            for block in filter(len, self._unseen(test)):
+                predictions = ask(block.columns)
+                for scope in scopes:
+                    supported = scope.support.supports(block.columns)
+                    for target in scope.targets:
+                        _count(tallies[target.name], block, predictions[target.name], supported)
+                        blown_up[target.name] += target.blown_up(block)
+            for scope, target in _with_targets(scopes):
+                name = target.name
+                key, (within, beyond) = {"outcome": name, "learner": learner, "test": test}, tallies[name]
+                row = key | within.summary() | {"ceiling": self._ceilings[name, test], "settings": within.rows}
+                row |= {"seen_in_training": self._seen[test], "note": _note(within, beyond.rows, blown_up[name])}
+                row |= {"outside": beyond.rows, "score_outside": beyond.score[0], "unsupported": scope.unsupported}
+                self._rows["scores"].append(row)
+                self._add_classes(key, within)
+        for scope in scopes:
+            if sample := next((sample for sample in scope.samples.values() if len(sample) > 1), None):
+                rows = permutation_importances(scope.targets, scope.support, ask, sample)
+                self._rows["importance"] += [row | {"learner": learner} for row in rows]
+
+    def _add_classes(self, key: dict[str, str], tally: Tally) -> None:
+        target, sizes, called = tally.target, tally.confusion.sum(axis=1), tally.confusion.sum(axis=0)
         classes = [] if target.is_number else list(map(as_text, target.classes))
-        for number, name in enumerate(classes):
+        for number, name in enumerate(classes + [NEW_LABEL] * bool(target.names and sizes[-1])):
             with np.errstate(invalid="ignore"):
                 precision, recall = tally.confusion[number, number] / np.array([called[number], sizes[number]])
             found = {"precision": precision, "recall": recall, "settings": sizes[number], "predicted": called[number]}
             self._rows["classes"].append(key | {"class": name} | found)
-            for other, count in zip(classes, tally.confusion[number], strict=True):
+            for other, count in zip(classes, tally.confusion[number], strict=False):
                 self._rows["confusion"].append(key | {"class": name, "predicted_class": other, "settings": count})
         for cases, stated, happened in tally.bins.T[tally.bins[0] > 0]:
             self._rows["calibration"].append(
                 key | {"stated": stated / cases, "observed": happened / cases, "cases": cases}
             )
 
-    def _add_permutations(self, learner: str, ask: Ask, sample: Samples) -> None:
-        """The score lost when one parameter's values are shuffled among the test settings, over three shuffles."""
-        space, random = self._predictor.space, np.random.default_rng(0)
-        variants = [
-            sample.columns,
-            *(_shuffled(space, sample.columns, n, random) for n in space.names for _ in range(3)),
-        ]
-        found = ask({name: np.concatenate([variant[name] for variant in variants]) for name in space.names})
-        for name, prediction in found.items():
-            usable, truth = self._targets[name].truth(sample)
-            answers = prediction.answer.reshape(len(variants), -1)[:, usable]
-            first, *shuffled = (skill(self._targets[name], truth, answer) for answer in answers)
-            for parameter, losses in zip(space.names, first - np.reshape(shuffled, (-1, 3)), strict=True):
-                key = {"outcome": name, "learner": learner, "method": "permutation", "parameter": parameter}
-                self._rows["importance"].append(key | {"importance": losses.mean(), "deviation": losses.std(ddof=1)})
-
-    def _add_impurity(self, name: str, forest: Forest) -> None:
-        owners = [owner for owner, _ in plain_columns(self._predictor.space)]
-        for parameter, share in (
-            pd.Series(forest.feature_importances_).groupby(np.array(owners), sort=False).sum().items()
-        ):
-            key = {"outcome": name, "learner": "forest", "method": "impurity", "parameter": parameter}
-            self._rows["importance"].append(key | {"importance": share})
-
     def _add_balance(self, target: Target) -> None:
         for label, meaning, count in zip(target.classes, target.meanings, target.counts, strict=False):
             found = {"meaning": meaning, "settings": count, "share": count / max(1, sum(target.counts))}
             self._rows["balance"].append({"outcome": target.name, "class": as_text(label)} | found)
 
-    def _add_rules(self, target: Target) -> None:
-        usable, labels = target.truth(self._training)
-        columns = self._training.take(usable).columns
-        for label in np.flatnonzero(target.counts)[[0, -1]]:
-            for rule in find_rules(self._predictor.space, columns, labels == label, depth=3, count=2):
-                for test, sample in self._samples.items():
-                    tested, truth = target.truth(sample)
-                    inside, happens = rule.holds(sample.columns)[tested], truth == label
-                    hits, cases = int((inside & happens).sum()), int(inside.sum())
-                    with np.errstate(invalid="ignore"):
-                        precision, recall, usual = np.divide(
-                            [hits, hits, happens.sum()], [cases, happens.sum(), len(truth)]
-                        )
-                    row = (target.name, as_text(target.classes[label]), str(rule), test, precision)
-                    cells = (*row, *wilson_interval(hits, cases), recall, cases, usual)
-                    self._rows["rules"].append(dict(zip(COLUMNS["rules"], cells, strict=True)))
+
+def _count(tallies: tuple[Tally, Tally], block: Samples, prediction: Prediction, supported: NDArray[np.bool_]) -> None:
+    target = tallies[0].target
+    usable, truth = target.truth(block)
+    values = target.shares(block) if target.names else target.values(block)
+    for tally, rows in zip(tallies, (usable & supported, usable & ~supported), strict=True):
+        tally.add(truth[rows[usable]], prediction.take(rows), values[rows])
 
 
-def _shuffled(space: Space, columns: Columns, name: str, random: np.random.Generator) -> Columns:
-    """Each row takes another's value, if one of thirty tried keeps it valid; a learner knows nothing of the rest."""
-    values, waiting = columns[name].copy(), np.arange(len(columns[name]))
-    for _ in range(30):
-        trial = {other: columns[other][waiting] for other in columns} | {
-            name: random.choice(columns[name], len(waiting))
-        }
-        valid = space.valid(trial)
-        values[waiting[valid]], waiting = trial[name][valid], waiting[~valid]
-    return {**columns, name: values}
+def _note(tally: Tally, outside: int, blown_up: int) -> str:
+    target, notes = tally.target, []
+    sizes = tally.confusion.sum(axis=1)
+    known, new = sizes[: len(target.classes)], sizes[len(target.classes) :].sum()
+    if tally.rows < 2:
+        notes.append(f"{tally.rows} test setting(s) are new{', supported' * bool(outside)} and have a value")
+    elif np.isnan(tally.score[0]):
+        notes.append("constant in the test" if target.is_number else "single class in the test")
+    elif not target.is_number and not known.all():
+        notes.append(f"{np.count_nonzero(known)} of {len(known)} classes occur in the test")
+    if new:
+        notes.append(f"{new:,} test setting(s) have a label that no training run had")
+    if blown_up:
+        notes.append(f"{blown_up:,} setting(s) blew up, to infinity or past {target.limit:.0e}, and are left out")
+    return "; ".join(notes)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from swathe.learning.features import Floats, Scaling
 from swathe.learning.regressors import CANDIDATES, contenders, regress
-from swathe.prediction.best import Lesson, SharedFit, features_for, fit_error_model
+from swathe.prediction.best import Lesson, SharedFit, features_for, fit_error_model, read
 from swathe.prediction.measures import Tally
 
 FOLDS = 5
@@ -119,8 +119,8 @@ def _finish(race: Race, scaling: Scaling, seed: int, parallel: Parallel) -> tupl
         for share, parts in sorted(predicted.items()):
             tally = Tally(target)
             for fold, part in zip(folds, parts, strict=True):
-                held, reading = race.fold == fold, readings[fold][target.name]
-                prediction = reading.predict(target, part[:, reading.column], errors[held, reading.column])
+                held = race.fold == fold
+                prediction = read(readings[fold][target.name], target, part, errors[held])
                 tally.add(values[held] if target.is_number else target.labels(values[held]), prediction)
             points.append((target.name, round(share * taught), *tally.score))
     return fit, points

@@ -1,5 +1,6 @@
 """The `prediction` section of a study file."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,13 +8,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from swathe.design.settings import Design, Point
+from swathe.design.settings import Design, Factorial, Point, Sampled
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Expression, names_in, parse
+from swathe.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in, parse
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
-from swathe.space.region import Space
+from swathe.space.region import Space, check_condition
 
 MAX_CLASSES = 100
+MIN_SETTINGS = 5
+HOLDOUT_PARTS = 5
 Fraction = Annotated[Number, Field(gt=0, le=1)]
 
 
@@ -26,6 +29,26 @@ class Outcome:
     kind: Literal["below", "above", "cuts", "quantiles", "number"]
     cuts: tuple[float, ...] = ()  # For quantiles, the probabilities.
     share: float | None = None  # Of the replicates that must pass the threshold. None: their mean must.
+
+
+def digits_to_tell_apart(numbers: Sequence[float], least: int) -> int:
+    distinct = set(numbers)
+    return next((n for n in range(least, 17) if len({f"{number:.{n}g}" for number in distinct}) == len(distinct)), 17)
+
+
+def input_kinds(space: Space) -> dict[str, Kind]:
+    kinds = {name: parameter.kind for name, parameter in space.parameters.items()}
+    return kinds | {name: kind_of(expression, kinds) for name, expression in space.derived.items()}
+
+
+def output_kinds(expression: Expression, outputs: Sequence[str], inputs: Mapping[str, Kind]) -> dict[str, Kind]:
+    """Until its runs show what an output is, it is what the expression takes it for."""
+    kinds: dict[str, Kind] = dict.fromkeys(outputs, "number")
+    for one, other in equalities_in(expression):
+        is_text = isinstance(other, str) or (isinstance(other, Name) and inputs.get(other.name) == "text")
+        if is_text and isinstance(one, Name) and one.name in kinds:
+            kinds[one.name] = "text"
+    return kinds
 
 
 def _equal_parts(given: Any) -> Any:
@@ -42,7 +65,11 @@ class OutcomeSettings(Section):
     above: OneOrMore[Number] = []
     share: OneOrMore[Fraction] = []
     cuts: Annotated[OneOrMore[Number], Field(max_length=MAX_CLASSES - 1)] = []
-    quantiles: Annotated[OneOrMore[Annotated[Number, Field(gt=0, lt=1)]], BeforeValidator(_equal_parts)] = []
+    quantiles: Annotated[
+        OneOrMore[Annotated[Number, Field(gt=0, lt=1)]],
+        Field(max_length=MAX_CLASSES - 1),
+        BeforeValidator(_equal_parts),
+    ] = []
 
     @model_validator(mode="after")
     def _one_way_to_cut(self) -> Self:
@@ -62,9 +89,10 @@ class OutcomeSettings(Section):
         if not (thresholds := self.below or self.above):
             return [Outcome(name, self.value, "number")]
         shares: list[float | None] = [*self.share] or [None]
+        digits = digits_to_tell_apart(thresholds, 6)
         return [
             Outcome(
-                name + f"_{cut:g}" * (len(thresholds) > 1) + f"_{100 * (share or 0):.4g}" * (len(shares) > 1),
+                name + f"_{cut:.{digits}g}" * (len(thresholds) > 1) + f"_{100 * (share or 0):.4g}" * (len(shares) > 1),
                 self.value,
                 "below" if self.below else "above",
                 (cut,),
@@ -81,6 +109,23 @@ def _value_alone(given: Any) -> Any:
 
 def _spread(designs: Mapping[str, Design]) -> list[str]:
     return [name for name, design in designs.items() if not isinstance(design, Point)]
+
+
+def _most_settings(design: Design, space: Space) -> float:
+    if isinstance(design, Point):
+        return 1
+    size = design.size if isinstance(design, Sampled) else math.inf
+    return min(size, space.box_size, design.sample or math.inf)
+
+
+def _check_value(expression: Expression, outputs: Sequence[str] | None, space: Space) -> None:
+    inputs = input_kinds(space)
+    kinds = output_kinds(expression, outputs or names_in(expression), inputs) | inputs
+    if kind_of(expression, kinds) not in ("number", "flag"):
+        raise SwatheError("this text is no output of the model, so there is nothing to predict; name an output.")
+    for name, level in labels_named(expression):
+        if name in space.parameters:
+            check_condition(Call("==", (Name(name), level)), space.parameters, {})
 
 
 class PredictionSettings(Section):
@@ -121,11 +166,32 @@ class PredictionSettings(Section):
             raise SwatheError("tests: the training design cannot also be a test; drop it here.")
         for name, settings in self.outcomes.items():
             with at(f"outcomes.{name}.value"):
-                if space.kind_over_runs(settings.value, outputs) not in ("number", "flag"):
-                    raise SwatheError("this is text; an outcome needs a number.")
+                _check_value(parse(settings.value), outputs, space)
+        self._check_sizes(designs, space)
         names = [outcome.name for outcome in self.expanded]
         for name in names:
             if names.count(name) > 1 or name in (*space.parameters, "outside"):
                 raise SwatheError(
                     f"outcomes: the name '{name}' is taken by another column of the predictions; rename it."
+                )
+
+    def _check_sizes(self, designs: Mapping[str, Design], space: Space) -> None:
+        name, tests = self.training_design(designs), self.test_designs(designs)
+        train = designs[name]
+        if self.tests and isinstance(train, Factorial) and not (train.exclude or train.sample):
+            raise SwatheError(
+                f"tests: '{name}' holds every setting, so no test has one that the fit never saw. Give it the key "
+                f"'exclude: {tests[0]}', or write 'tests: []' to hold out a fifth of it."
+            )
+        if math.isinf(most := _most_settings(train, space)):
+            return
+        most = int(most if tests else most - most // HOLDOUT_PARTS)
+        leaves = f"'{name}' gives at most {most} setting(s) to learn from" + ", with a fifth held out" * (not tests)
+        if most < MIN_SETTINGS:
+            raise SwatheError(f"train: {leaves}, and a fit needs {MIN_SETTINGS}; use a larger design.")
+        for outcome, settings in self.outcomes.items():
+            if len(settings.quantiles) >= most:
+                raise SwatheError(
+                    f"outcomes.{outcome}: {leaves}, too few for {len(settings.quantiles) + 1} classes; ask for fewer, "
+                    "or use a larger design."
                 )

@@ -1,6 +1,7 @@
 """Outcomes with their cuts fixed by the training design."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import NDArray
 
 from swathe.learning.features import Floats
 from swathe.learning.samples import Samples, Statistic
-from swathe.prediction.settings import Outcome
+from swathe.prediction.bounds import Bounds, natural_bounds
+from swathe.prediction.labels import commonest, label_code, label_numbers, label_shares
+from swathe.prediction.magnitudes import Units, blow_up_limit
+from swathe.prediction.settings import MIN_SETTINGS, Outcome, digits_to_tell_apart
+from swathe.space.parameters import as_text
 
-MIN_SETTINGS = 5
 HUGE = 1e300  # Stands in for infinity.
 
 
@@ -22,6 +26,10 @@ class Target:
     edges: tuple[float, ...] = ()
     counts: tuple[int, ...] = ()  # Of training settings, by class.
     note: str = ""  # Why there is nothing to learn.
+    names: tuple[str, ...] = ()  # The labels, where the value is text. They are then the classes.
+    bounds: Bounds = field(default_factory=Bounds)
+    units: Units = field(default_factory=Units)  # In which a forest learns a number.
+    limit: float = np.inf  # A number this large has blown up.
 
     @property
     def name(self) -> str:
@@ -29,7 +37,7 @@ class Target:
 
     @property
     def is_number(self) -> bool:
-        return self.outcome.kind == "number"
+        return self.outcome.kind == "number" and not self.names
 
     @property
     def is_threshold(self) -> bool:
@@ -41,25 +49,44 @@ class Target:
         return Statistic(outcome.value, outcome.share, outcome.kind != "above" or outcome.share is None)
 
     @property
-    def classes(self) -> list[bool] | list[int]:
+    def classes(self) -> list[bool] | list[int] | list[str]:
+        if self.names:
+            return list(self.names)
         return [False, True] if self.is_threshold else list(range(1, len(self.edges) + 2))
 
     @property
     def meanings(self) -> list[str]:
         outcome = self.outcome
+        if self.names:
+            return [f"the commonest {outcome.value} among the replicates is {name}" for name in self.names]
         if self.is_threshold:
-            passes = f"{outcome.value} {'<' if outcome.kind == 'below' else '>'} {outcome.cuts[0]:g}"
+            passes = f"{outcome.value} {'<' if outcome.kind == 'below' else '>'} {outcome.cuts[0]:.15g}"
             text = f"{passes} in at least {outcome.share:.0%} of replicates" if outcome.share else f"mean {passes}"
             return ["otherwise", text]
-        ends = ["", *(f"{edge:.5g}" for edge in self.edges), ""]
+        # With a large offset, five digits would not tell an edge from the values around it.
+        digits = max(
+            5, 2 + digits_to_tell_apart([*self.edges, self.edges[0] + self.units.size], 1) if self.edges else 0
+        )
+        ends = ["", *(f"{edge:.{digits}g}" for edge in self.edges), ""]
         return [f"{low and low + ' < '}mean {outcome.value}{high and ' <= ' + high}" for low, high in pairwise(ends)]
 
     def values(self, samples: Samples) -> Floats:
+        if self.names:
+            return commonest(samples, self.outcome.value)
         values = samples.statistic(self.statistic)
-        return np.where(np.isinf(values), np.nan, values) if self.is_number else values
+        return np.where(np.abs(values) < self.limit, values, np.nan) if self.is_number else values
+
+    def blown_up(self, samples: Samples) -> int:
+        """How many settings have a value too large to count as a number. It would still have a class."""
+        return int((np.abs(samples.statistic(self.statistic)) >= self.limit).sum()) if self.is_number else 0
+
+    def shares(self, samples: Samples) -> Floats:
+        return label_shares(samples, self.outcome.value, self.names)
 
     def labels(self, values: Floats) -> NDArray[np.int64]:
         """Class numbers from 0; the values must not be NaN."""
+        if self.names:
+            return label_numbers(values, self.names)
         above = np.searchsorted(self.edges, values)
         return 1 - above if self.outcome.kind == "below" else above
 
@@ -81,24 +108,45 @@ def balanced_choice(probabilities: Floats, counts: Floats) -> NDArray[np.int64]:
     return np.argmax(probabilities / np.where(counts > 0, counts, np.inf), axis=1)
 
 
-def fix_target(outcome: Outcome, training: Samples) -> Target:
-    values = Target(outcome).values(training)
+def fix_target(outcome: Outcome, training: Samples, labels: Sequence[str] = ()) -> Target:
+    """`labels` holds all those that the value may have, if it is text."""
+    runs = training.values[outcome.value]
+    present = set(np.unique(runs).tolist()) if labels else set()
+    target = Target(outcome, names=tuple(label for label in labels if label_code(label) in present))
+    if not target.names:
+        limit = blow_up_limit(runs)
+        ordinary = np.where(np.abs(runs) >= limit, np.copysign(np.inf, runs), runs)
+        target = replace(target, limit=limit, bounds=natural_bounds(ordinary, training.setting))
+    values = target.values(training)
     values = values[~np.isnan(values)]
     edges = np.array(outcome.cuts)
     if outcome.kind == "below":
         edges = np.nextafter(edges, -np.inf)
     elif outcome.kind == "quantiles":
         edges = _quantile_edges(values, outcome.cuts)
-    draft = Target(outcome, tuple(edges.tolist()))
-    counts = () if draft.is_number else tuple(np.bincount(draft.labels(values), minlength=len(edges) + 1).tolist())
-    note = ""
+    target = replace(target, edges=tuple(edges.tolist()))
+    if not target.names and np.isfinite(values).any():
+        target = replace(target, units=Units.of(values[np.isfinite(values)]))
+    if not target.is_number:
+        counts = np.bincount(target.labels(values), minlength=len(target.classes))
+        target = replace(target, counts=tuple(counts.tolist()))
+    return replace(target, note=_nothing_to_learn(target, values))
+
+
+def _nothing_to_learn(target: Target, values: Floats) -> str:
     if len(values) < MIN_SETTINGS:
-        note = f"only {len(values)} training setting(s) have a value"
-    elif draft.is_number and np.ptp(values) <= 1e-13 * np.abs(values).max():
-        note = f"constant: every training setting with a finite value gives {values[0]:g}"
-    elif counts and max(counts) == len(values):
-        note = f"single class: every training setting is {str(draft.classes[np.argmax(counts)]).lower()}"
-    return Target(outcome, draft.edges, counts, note)
+        return f"only {len(values)} training setting(s) have a value"
+    if target.is_number and values.max() / 2 - values.min() / 2 <= 1e-14 * np.abs(values).max():
+        return f"constant: every training setting with a finite value gives {values[0]:g}"
+    # Labels that never lead at a setting still have probabilities to learn.
+    if target.counts and max(target.counts) == len(values) and len(target.names) < 2:
+        return f"single class: every training setting is {as_text(target.classes[np.argmax(target.counts)])}"
+    return ""
+
+
+def without_infinities(values: Floats) -> Floats:
+    finite = values[np.isfinite(values)]
+    return values.clip(finite.min(initial=-HUGE), finite.max(initial=HUGE))
 
 
 def _quantile_edges(values: Floats, shares: tuple[float, ...]) -> Floats:
@@ -106,6 +154,7 @@ def _quantile_edges(values: Floats, shares: tuple[float, ...]) -> Floats:
     distinct = np.unique(values)
     if len(distinct) < 2:
         return np.zeros(0)
-    edges = np.quantile(values.clip(-HUGE, HUGE), shares)
-    edges = np.where(edges >= min(distinct[-1], HUGE * 1e-20), distinct[-2], edges)
+    edges = np.quantile(without_infinities(values), shares)
+    edges = np.where(np.quantile(values, shares, method="higher") == np.inf, distinct[-2], edges)
+    edges = np.where(edges >= distinct[-1], distinct[-2], edges)
     return edges[np.unique(np.searchsorted(distinct, edges, "right"), return_index=True)[1]]

@@ -1,6 +1,6 @@
 """From the training design to a predictor. Nothing here ever sees a test row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,13 +10,13 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from swathe.learning.features import Scaling, measures
-from swathe.learning.rules import find_rules
 from swathe.learning.samples import Samples
 from swathe.prediction.best import Lesson
-from swathe.prediction.forest import Forest, fit_forest
-from swathe.prediction.predictor import Predictor, studied_ranges
+from swathe.prediction.domain import Domain
+from swathe.prediction.forest import Forest, fit_forest, ranked_columns
+from swathe.prediction.predictor import Predictor
 from swathe.prediction.selection import fit_best
-from swathe.prediction.settings import PredictionSettings
+from swathe.prediction.settings import HOLDOUT_PARTS, PredictionSettings
 from swathe.prediction.targets import Target, fix_target
 from swathe.space.region import Space
 
@@ -25,7 +25,7 @@ HOLDOUT = "holdout"
 
 def held_out(samples: Samples) -> NDArray[np.bool_]:
     """The fifth of the settings that is the test of a study without a test design."""
-    return np.asarray(samples.keys.argsort().argsort() % 5 == 4)
+    return np.asarray(samples.keys.argsort().argsort() % HOLDOUT_PARTS == HOLDOUT_PARTS - 1)
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,12 @@ class Training:
     samples: Samples
     settings: PredictionSettings
     seed: int
+    labels: Mapping[str, Sequence[str]]  # Of the values that are text.
+    generated: bool  # Whether swathe drew the settings from the declared space.
 
     @cached_property
     def targets(self) -> list[Target]:
-        return [fix_target(outcome, self.samples) for outcome in self.settings.expanded]
+        return [fix_target(o, self.samples, self.labels.get(o.value, ())) for o in self.settings.expanded]
 
     def predictor(self, cores: int) -> tuple[Predictor, dict[str, pd.DataFrame]]:
         """Without its forests. Also gives the tables of the cross-validation."""
@@ -46,23 +48,13 @@ class Training:
             if not target.note and "best" in self.settings.learners:
                 usable = target.truth(self.samples)[0]  # An infinite value has a class, but is no number.
                 by_value.setdefault((target.outcome.value, usable.tobytes()), []).append(target)
-        scaling, ranges = Scaling.of(matrix), studied_ranges(self.space, self.samples)
+        scaling, learnable = Scaling.of(matrix), [target for target in self.targets if not target.note]
+        domain = Domain.of(self.space, self.samples, learnable, generated=self.generated)
         lessons = [Lesson.of(targets, self.samples, matrix, self.seed) for targets in by_value.values()]
         fits, selection, learning = fit_best(lessons, scaling, self.seed, cores)
-        predictor = Predictor(self.space, ranges, self._gaps(), self.targets, self.settings.learners, scaling, fits, {})
+        ranked = ranked_columns(self.space, self.samples)
+        predictor = Predictor(self.space, domain, self.targets, self.settings.learners, scaling, fits, {}, ranked)
         return predictor, {"selection": selection, "learning": learning}
-
-    def _gaps(self) -> dict[str, str]:
-        """The regions where most training settings have no value, as conditions, each with the value's expression."""
-        gaps = {}
-        for target in {
-            target.outcome.value: target for target in sorted(self.targets, key=lambda t: t.is_number)
-        }.values():
-            lacking = ~target.truth(self.samples)[0]
-            for rule in find_rules(self.space, self.samples.columns, lacking, depth=3, count=4):
-                if lacking[rule.holds(self.samples.columns)].mean() > 0.5:
-                    gaps[str(rule)] = target.outcome.value
-        return gaps
 
     def forests(self, searches: Mapping[str, pd.DataFrame], cores: int) -> Iterator[tuple[str, Forest]]:
         targets = [target for target in self.targets if not target.note and "forest" in self.settings.learners]

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 from swathe.design.coverage import Coverage
 from swathe.expressions import Columns
 from swathe.learning.features import is_named
-from swathe.report.drawing import COLOURS, draw_distribution, finish, panels, short
+from swathe.report.drawing import COLOURS, MAX_LABELS, bin_edges, draw_counts, draw_distribution, finish, panels, short
 from swathe.report.page import Listing, Picture, Section, Table
+from swathe.report.shares import percent
 from swathe.report.words import listed
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
@@ -79,7 +80,7 @@ def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> No
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         elif isinstance(parameter, Continuous) or len(distinct) < 2:
-            edges = np.histogram_bin_edges(distinct, 15)
+            edges = bin_edges(distinct, 15)
         else:  # Equally many levels to a bar, or the bars would zigzag.
             gap, step = np.diff(distinct).min(), -(-len(distinct) // MAX_BARS)
             edges = np.append(distinct[: len(distinct) - step + 1 : step] - gap / 2, distinct[-1] + gap / 2)
@@ -96,34 +97,70 @@ def runs_section(designs: Sequence[DesignFacts]) -> Section:
     runs, failed = statuses.total(), statuses.total() - statuses["ok"]
     cost = f" They took {duration(seconds)} of one core, {duration(seconds / runs)} a run." if seconds else ""
     answers = [
-        f"There are {runs:,} run(s) at {sum(d.rows for d in designs):,} "
-        f"setting(s){'' if failed else ', and none failed'}.{cost}"
+        f"{'The designs have' if len(designs) > 1 else 'There are'} {runs:,} run(s) at "
+        f"{sum(d.rows for d in designs):,} setting(s){'' if failed else ', and none failed'}.{cost}"
     ]
     section = Section("Runs", answers, [Table("Runs by status.", table)])
     omissions = pd.concat({d.name: d.omissions for d in designs}, names=["design"]).reset_index(0)
-    omissions = omissions[omissions["failed"] + omissions["no_value"] > 0]
+    omissions = omissions[omissions["failed"] + omissions["no_value"] > 0].reset_index(drop=True)
     if failed:
         kinds = listed([f"{count:,} {status}" for status, count in statuses.items() if status != "ok"])
-        worst = omissions.sort_values(["failed", "no_value"], ascending=[False, True]).iloc[0]
         answers.append(
-            f"{failed:,} runs ({failed / runs:.1%}) failed: {kinds}. They are left out of every analysis. "
-            f"Those of {worst['design']} lie {worst['where']}."
+            f"{failed:,} run(s) ({percent(failed / runs)}) failed: {kinds}. They are left out of every analysis."
+            + _where_failures_lie(omissions)
         )
         errors = sum((d.errors for d in designs), Counter[tuple[str, str]]()).most_common(10)
         frame = pd.DataFrame([(count, *key) for key, count in errors], columns=["runs", "status", "error"])
         section.blocks.append(Table("The commonest failures. swathe replay runs one again in the foreground.", frame))
+    if len(missing := omissions[omissions["no_value"] > 0]):
+        worst = missing.loc[(missing["no_value"] / missing["runs"]).idxmax()]
+        others = missing["output"].nunique() - 1
+        answers.append(
+            f"In {worst['design']}, {worst['no_value']:,} run(s) ({percent(worst['no_value'] / worst['runs'])}) gave "
+            f"no value of {worst['output']}. {'With the failed runs, they' if worst['failed'] else 'They'} lie "
+            f"{worst['where'] or 'in no clear region'}." + f" {others} more output(s) lack values too." * bool(others)
+        )
     if len(omissions):
-        caption = "Runs without a value of an output, because they failed or gave NaN, and where they lie."
-        section.blocks.append(Table(caption, omissions.rename(columns={"no_value": "NaN"})))
-    if outputs := list(designs[0].outputs.columns)[:MAX_HISTOGRAMS]:
-        axes = panels(len(outputs), 1.8, across=4)
-        for own, name in zip(axes, outputs, strict=True):
-            draw_distribution(own, designs[0].outputs[name].to_numpy(float))
-            own.set_xlabel(short(name))
-        for own in axes[::4]:
-            own.set_ylabel("% of runs")
-        section.blocks.append(finish(axes, f"The outputs over the runs of {designs[0].name}."))
+        caption = "Runs without a value of an output, because they failed or gave none, and where they lie."
+        section.blocks.append(Table(caption, omissions.rename(columns={"no_value": "no value"})))
+    section.blocks += _outputs(designs[0])
     return section
+
+
+def _where_failures_lie(omissions: pd.DataFrame) -> str:
+    """Only an output that every successful run has can show it."""
+    telling = omissions[(omissions["no_value"] == 0) & (omissions["where"] != "")]
+    if not len(telling):
+        return ""
+    worst = telling.loc[telling["failed"].idxmax()]
+    return f" Those of {worst['design']} lie {worst['where']}."
+
+
+def _outputs(design: DesignFacts) -> Iterator[Picture | Table]:
+    outputs = design.outputs
+    texts = [name for name in outputs if pd.api.types.infer_dtype(outputs[name].dropna()) == "string"]
+    sampled = len(outputs) < design.statuses.total()
+    runs = f"a sample of {len(outputs):,} runs of {design.name}" if sampled else f"the runs of {design.name}"
+    if names := list(outputs.columns)[:MAX_HISTOGRAMS]:
+        axes = panels(len(names), 2.3 if texts else 1.8, across=4)
+        for panel, name in zip(axes, names, strict=True):
+            if name in texts:
+                draw_counts(panel, outputs[name])
+            else:
+                draw_distribution(panel, outputs[name].to_numpy(float, na_value=np.nan))
+            panel.set_xlabel(short(name))
+        for panel in axes[::4]:
+            panel.set_ylabel("% of runs")
+        rest = f" (the first {len(names)} of {outputs.shape[1]})" * (len(names) < outputs.shape[1])
+        yield finish(axes, f"The outputs{rest} over {runs}, where they have a finite value or a label.")
+    rows = [
+        (name, label, count, count / outputs[name].count())
+        for name in texts
+        for label, count in outputs[name].value_counts().head(MAX_LABELS).items()
+    ]
+    if rows:
+        frame = pd.DataFrame(rows, columns=["output", "label", "runs", "share"])
+        yield Table(f"The commonest labels of each text output over {runs}.", frame, ["share"])
 
 
 def provenance_section(provenance: Mapping[str, Any]) -> Section:

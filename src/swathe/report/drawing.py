@@ -20,6 +20,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 MARKERS = "os^Dv<>"
 GREY = "#6b7480"
 DPI, SHOWN_DPI, WIDTH = 120, 100, 10.4
+MAX_LABELS = 10
 STYLE: Any = {
     "text.parse_math": False,  # A name with dollar signs is text.
     "font.size": 9,
@@ -116,10 +117,26 @@ def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -
     if len(values):
         edges = bin_edges(values) if edges is None else edges
         shares = 100 * np.histogram(values, edges)[0] / len(values)
+        # matplotlib's axes overflow, or collapse, towards the ends of the floating-point range.
+        if abs(power := int(np.log10(np.abs(edges).max()))) > 100:
+            edges = edges / 10.0**power
+            axes.xaxis.set_major_formatter(lambda value, _: f"{value:.15g}e{power}" if value else "0")
+            axes.locator_params(axis="x", nbins=3)
         axes.stairs(shares, edges, **({"fill": True, "color": COLOURS[0]} | style))
 
 
 def bin_edges(values: Any, count: int = 30) -> Any:
-    low, high = values.min(), values.max()
-    margin = max(abs(high), 1) * 0.05 if high - low <= 1e-12 * abs(high) else 0
-    return np.linspace(low - margin, high + margin, count + 1)
+    low, high = float(values.min()), float(values.max())
+    margin = (abs(high) or 1) * 0.05 if high / 2 - low / 2 <= 1e-14 * abs(high) else 0
+    largest, shares = np.finfo(float).max, np.linspace(0, 1, count + 1)
+    return max(low - margin, -largest) * (1 - shares) + min(high + margin, largest) * shares
+
+
+def draw_counts(axes: Any, labels: pd.Series) -> None:
+    """The share of each of the commonest labels."""
+    shares = 100 * labels.dropna().astype(str).value_counts(normalize=True)
+    names, heights = list(shares.index[:MAX_LABELS]), list(shares.iloc[:MAX_LABELS])
+    if len(shares) > MAX_LABELS:
+        names[-1], heights[-1] = f"{len(shares) - MAX_LABELS + 1:,} others", shares.iloc[MAX_LABELS - 1 :].sum()
+    axes.bar(range(len(names)), heights, color=COLOURS[0])
+    axes.set_xticks(range(len(names)), [short(name, 12) for name in names], rotation=90 * (sum(map(len, names)) > 22))

@@ -23,15 +23,19 @@ from swathe.report.drawing import (
 from swathe.report.page import Picture
 
 MEASURES = ("recall", "precision")
+LOWEST_SHOWN = -1
+CUT_OFF = " Anything below -1 is drawn at -1."
 
 
 def scores(table: pd.DataFrame) -> Picture:
+    cut_off = table["low"].min() < LOWEST_SHOWN
+    table = table.assign(**{name: table[name].clip(lower=LOWEST_SHOWN) for name in ("score", "low", "high")})
     outcomes, tests, learners = (list(table[column].unique()) for column in ("outcome", "test", "learner"))
     axes = panels(len(tests), rows_height(len(outcomes)) + 0.3, across=3, sharex=True, sharey=True)
     measures = [
         name
         for name, column in (("balanced accuracy", "balanced_accuracy"), ("R\u00b2", "r_squared"))
-        if table[column].any()
+        if table[column].notna().any()
     ]
     for own, test in zip(axes, tests, strict=True):
         for number, learner in enumerate(sorted(learners)):
@@ -43,7 +47,7 @@ def scores(table: pd.DataFrame) -> Picture:
             )
         own.set(title=short(test), xlabel=", or ".join(measures))
         label_rows(own, outcomes)
-    return finish(axes, "Scores on settings that the fit never saw, with 95% intervals.")
+    return finish(axes, "Scores on settings that the fit never saw, with 95% intervals." + CUT_OFF * bool(cut_off))
 
 
 def balance(table: pd.DataFrame) -> Picture:
@@ -56,7 +60,13 @@ def balance(table: pd.DataFrame) -> Picture:
         for name, share, end, shade in zip(classes["class"], shares, shares.cumsum(), shades, strict=True):
             if share > 1 + len(name):
                 axes.text(
-                    end - share / 2, row, name, ha="center", va="center", size=7.5, color="w" if shade > 0.55 else "k"
+                    end - share / 2,
+                    row,
+                    short(name),
+                    ha="center",
+                    va="center",
+                    size=7.5,
+                    color="w" if shade > 0.55 else "k",
                 )
     axes.set(xlabel="% of training settings", xlim=(0, 100))
     label_rows(axes, list(groups))
@@ -148,7 +158,7 @@ def importance(table: pd.DataFrame) -> Picture:
         axes,
         "Which parameters the learners use. Impurity importance is a parameter's share of the forest's splitting gain. "
         "Permutation importance is the score lost on test settings when its values are shuffled within the "
-        "constraints.",
+        "constraints. A cell is empty where the runs do not vary a parameter, or not apart from others.",
     )
 
 
@@ -173,10 +183,12 @@ def learning(table: pd.DataFrame, outcomes: Sequence[str]) -> Picture:
     axes = panels(len(outcomes), 2.3, across=3)
     for own, outcome in zip(axes, outcomes, strict=True):
         rows = table[table["outcome"] == outcome]
-        own.errorbar(range(len(rows)), rows["score"], 1.96 * rows["standard_error"], color=COLOURS[0], marker="o")
+        margins = 1.96 * rows["standard_error"]
+        low, high = ((rows["score"] + side * margins).clip(LOWEST_SHOWN, 1) for side in (-1, 1))
+        own.vlines(range(len(rows)), low, high, color=COLOURS[0])
+        own.plot(range(len(rows)), rows["score"].clip(lower=LOWEST_SHOWN), color=COLOURS[0], marker="o")
         own.set_xticks(range(len(rows)), [f"{count:,}" for count in rows["settings"]])
         own.set(title=short(outcome), xlabel="training settings", ylabel="score")
         own.grid(True)
-    return finish(
-        axes, "Learning curves of 'best', cross-validated, with 95% intervals. While one rises, more runs would help."
-    )
+    caption = "Learning curves of 'best', cross-validated, with 95% intervals. While one rises, more runs may help."
+    return finish(axes, caption + CUT_OFF * bool(table["score"].min() < LOWEST_SHOWN))

@@ -6,13 +6,15 @@ from functools import partial
 import pandas as pd
 
 from swathe.campaign.campaign import Campaign
+from swathe.design.settings import Table
 from swathe.learning.omissions import Omissions, left_out
-from swathe.learning.samples import Samples, joined, samples_of
+from swathe.learning.samples import Samples, joined
 from swathe.prediction import archive
 from swathe.prediction.forest import search_share
 from swathe.prediction.scoring import Scoring, Test
 from swathe.prediction.settings import PredictionSettings
 from swathe.prediction.training import HOLDOUT, Training, held_out
+from swathe.prediction.values import RunValues
 from swathe.schema import at
 from swathe.stages.stage import Stage
 from swathe.stages.tables import row_count, run_blocks
@@ -27,9 +29,12 @@ class _Inputs:
         designs = self.study.settings.designs
         self.train, self.tests = self.settings.training_design(designs), self.settings.test_designs(designs)
         self.omissions: dict[str, Omissions] = {}
+        self.values = RunValues(self.study.space, self.settings)
         self.everything = joined(list(self.blocks(self.train)))
         samples = self.everything if self.tests else self.everything.take(~held_out(self.everything))
-        self.training = Training(self.study.space, samples, self.settings, self.study.settings.seed % 2**31)
+        seed = self.study.settings.seed % 2**31
+        generated = not isinstance(designs[self.train], Table)
+        self.training = Training(self.study.space, samples, self.settings, seed, self.values.labels, generated)
 
     def blocks(self, design: str) -> Iterator[Samples]:
         """The first reading of a design also counts what is left out, and refuses too many failures."""
@@ -37,7 +42,7 @@ class _Inputs:
         omissions = None if design in self.omissions else Omissions(space, row_count(path))
         with at(f"{self.study.path}: prediction: design '{design}'"):
             for runs in run_blocks(path, space, self.settings.columns):
-                yield samples_of(runs, space, self.settings.values, omissions)
+                yield self.values.samples(runs, omissions)
             if omissions:
                 omissions.refuse_beyond(self.study.settings.max_failed_share)
                 self.omissions[design] = omissions
@@ -72,7 +77,8 @@ def score(campaign: Campaign, stage: Stage, cores: int) -> None:
         held = inputs.everything.take(held_out(inputs.everything))
         tests = {HOLDOUT: Test(lambda: [held], len(held))}
     forests = archive.StoredForests(stage.inputs[0]).groups()
-    tables = Scoring(predictor, inputs.training.samples, tests).tables(forests, cores)
+    scoring = Scoring(predictor, inputs.training.samples, tests)
+    tables = scoring.tables(forests, dict(inputs.values.unmatched()), cores)
     tables |= {name: pd.DataFrame(columns) for name, columns in about["tables"].items()}
     tables["left_out"] = left_out(inputs.omissions)
     for path in stage.outputs:

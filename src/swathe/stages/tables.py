@@ -24,6 +24,7 @@ TEXT_COLUMNS = {
     "design",
     "output",
     "note",
+    "unsupported",
     "where",
     "rule",
     "meaning",
@@ -66,7 +67,8 @@ def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd
 
 def read_result(path: Path) -> pd.DataFrame:
     """A table as it was before `write_table`."""
-    table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=["", "nan"])
+    missing = {name: ["", "nan"] for name in pd.read_csv(path, nrows=0).columns if name not in TEXT_COLUMNS}
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=missing)
     for name in TEXT_COLUMNS.intersection(table.columns):
         table[name] = table[name].fillna("").map(unguard_text).astype(str)
     return table
