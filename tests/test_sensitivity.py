@@ -131,7 +131,7 @@ def test_trees_take_the_jumps_and_a_smooth_metamodel_the_derivatives():
 
 
 def test_runs_that_do_not_span_a_range_are_refused():
-    with pytest.raises(SwatheError, match=r"have 'b' only from .* leaves out 5.% of the range"):
+    with pytest.raises(SwatheError, match=r"no run has 'b' above 0.99.* \(5.% of the declared space"):
         indices(SQUARE | {"b": {"min": 0, "max": 2}}, sample(SQUARE, 100).eval("y = a + b"))
 
 
@@ -207,7 +207,7 @@ def test_the_product_processs_gradient_is_that_of_its_cost():
 @pytest.mark.parametrize(
     ("a", "b", "message"),
     [
-        ([*np.linspace(0, 1, 11), *[0.5] * 11], [*[0.5] * 11, *np.linspace(0, 1, 11)], "one at a time or in step"),
+        ([*np.linspace(0, 1, 11), *[0.5] * 11], [*[0.5] * 11, *np.linspace(0, 1, 11)], "only one at a time"),
         (np.linspace(0, 1, 30), np.linspace(0, 1, 30), "one at a time or in step"),
         ([0, 1] * 15, np.linspace(0, 1, 30), "too few values of 'a'"),
     ],

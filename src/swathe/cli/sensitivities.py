@@ -13,7 +13,7 @@ def sensitivity(options: Namespace) -> None:
     groups = {
         name: [part.strip() for part in text.split(",")] for name, text in assignments(options.group, "--group").items()
     }
-    boundaries = assignments(options.boundary, "--boundary")
+    boundaries = assignments(options.boundary, "--boundary") or None
     options.output.mkdir(parents=True, exist_ok=True)
     tables = sensitivity_tables(
         options.study, options.runs, outputs, groups=groups, boundaries=boundaries, cores=options.cores

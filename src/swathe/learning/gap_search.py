@@ -4,14 +4,16 @@ Chance is that of independent draws from the declared distribution, which even d
 charged for all the regions that it could have picked. Probabilities are held as logarithms.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
-from scipy.special import bdtr, gammaln
+from scipy.special import bdtr, gammaln, log_ndtr
+from scipy.stats import rankdata
 
 from swathe.design.sampled import take
 from swathe.expressions import Columns
@@ -28,7 +30,7 @@ LEVEL_FALSE_ALARM = np.log(
 # The least shares of the space that count. Where runs fail the model is known to behave otherwise, so less is enough.
 MIN_FAILING, MIN_UNRUN, MIN_BEYOND_BAND = 0.01, 0.05, 0.1
 MAX_SPACING = 0.14  # A grid of nine values is finer.
-FEW_VALUES = 8
+FEW_VALUES, FEW_LEVELS = 8, 4
 STRAYS = 3  # So few runs, where twenty times as many are due, do not fill a gap.
 SAMPLE, MAX_BINS, MAX_NAMED_BINS, MAX_PAIRS, MAX_TERMS, MAX_CROSSED = 4096, 1200, 40, 60, 8, 30
 MEND = "mend the model there, or"
@@ -55,7 +57,7 @@ class GapSearch:
             self.lacking = take(self.lacking, slice(row_count(self.lacking) * SAMPLE // max(SAMPLE, self._settings)))
             self._snap_reference()
             self._generated = self._generated or _is_sobol(self.space, self.usable, self.lacking, self._settings)
-            for search in (self._failing_boxes, self._bands, self._empty_cells, self._unrun_boxes):
+            for search in (self._one_at_a_time, self._failing_boxes, self._bands, self._empty_cells, self._unrun_boxes):
                 if row_count(self.reference):
                     self._add(gap for gap in search() if self._counts(gap) and self._holds_for(gap, everything))
         return self.gaps
@@ -137,6 +139,8 @@ class GapSearch:
         unlikely = _none_in(shares, draws) + tests < FALSE_ALARM
         wide = (widths > np.where(ends, 1.05, 2.5) * usual) | (np.median(shares[1:-1]) == 0)
         holes = unlikely & wide & (shares >= MIN_UNRUN - 0.005)
+        if not isinstance(parameter, Continuous) and parameter.count <= FEW_LEVELS:
+            holes |= shares >= MIN_UNRUN  # Even by chance: so few levels say little of each other.
         chances = self._all_lack(lacking)
         holes |= (chances + tests < FALSE_ALARM) & (shares >= MIN_FAILING)
         if not isinstance(parameter, Continuous) and parameter.count <= MAX_NAMED_BINS:
@@ -202,6 +206,17 @@ class GapSearch:
             where = f"some combinations of {quoted(list(dict.fromkeys(c.name for c in example)))}, such as {where},"
         return self._boxed("combination", boxes, where, "exclude that part with a constraint")
 
+    def _one_at_a_time(self) -> Iterator[Gap]:
+        """No run moves two parameters from one base setting. So small a design passes every test of chance."""
+        base = {name: Counter(values.tolist()).most_common(1)[0][0] for name, values in self.usable.items()}
+        moved = {name: self.usable[name] != value for name, value in base.items()}
+        names = [name for name in self.space.names if moved[name].any()][:MAX_CROSSED]
+        if len(names) > 1 and self._settings > 4 and np.sum(list(moved.values()), axis=0).max() == 1:
+            boxes = [[Comparison(name, "!=", base[name]) for name in pair] for pair in combinations(names, 2)]
+            if (share := self._remaining * float(in_boxes(boxes, self.reference).mean())) >= 2 * MIN_UNRUN:
+                cause = f"the runs vary {quoted(names)} only one at a time, so they show no interaction"
+                yield Gap("combination", names, share, cause, "add runs from a design such as sobol", 0, boxes)
+
     def _failing_boxes(self) -> Iterator[Gap]:
         if row_count(self.lacking) < 3:
             return
@@ -251,10 +266,15 @@ class GapSearch:
                 share = ((residuals[rows:] < low) | (residuals[rows:] > high)).mean()
                 used = list(dict.fromkeys(n for term in chosen for n in terms[term]))
                 draws = max(self._independent_rows(used) - 2 * len(chosen), 2 * strays + 2)
-                chance = _at_most(2 * strays + 1, draws, share) + (len(chosen) - 1) * np.log(allowed.sum())
+                chance = _at_most(2 * strays + 1, draws, share)
+                if len(chosen) == 2 and max(chosen) < len(names) and share >= 0.3:
+                    chance = min(chance, _chance_of_correlation(matrix[chosen], rows, draws))
+                chance += (len(chosen) - 1) * np.log(allowed.sum())
                 if chance + np.log(len(names)) < FALSE_ALARM:
                     band = Band({n: scales[n] for n in used}, [terms[t] for t in chosen], weights.tolist(), low, high)
-                    candidates.append((chance / 1.2 ** len(chosen), band))  # A further term must earn its place.
+                    candidates.append(
+                        (chance / 1.1 ** len(chosen) / 1.3 ** len(used), band)
+                    )  # A further term must earn its place.
         covered = np.zeros(row_count(self.reference), bool)
         for _, band in sorted(candidates, key=lambda candidate: candidate[0]):
             beyond = band.excludes(self.space, self.reference)
@@ -403,6 +423,14 @@ def _forward_selection(gram: Floats, target: int, allowed: Any, steps: int) -> I
 def _thinnest_direction(gram: Floats, reference: Floats) -> Floats:
     """The weights of the terms whose sum varies least among the runs, for its variance in the reference."""
     return np.asarray(eigh(gram, np.cov(reference) + 1e-9 * np.eye(len(gram)))[1][:, 0])
+
+
+def _chance_of_correlation(pair: Floats, rows: int, draws: int) -> float:
+    """That the first rows' rank correlation differs so much from the others', by Fisher's z. It needs few runs."""
+    run, declared = (
+        np.corrcoef(rankdata(part, axis=1))[0, 1].clip(-0.9999, 0.9999) for part in np.hsplit(pair, [rows])
+    )
+    return float(np.log(2) + log_ndtr(-abs(np.arctanh(run) - np.arctanh(declared)) * np.sqrt(draws / 1.06)))
 
 
 def _overdispersion(counts: Floats, shares: Floats) -> float:

@@ -36,10 +36,7 @@ class Omissions:
 
     def table(self) -> pd.DataFrame:
         """A row for each output. `no_value` counts successful runs whose value is missing."""
-        columns, lacking = (
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            for parts in zip(*self._sample, strict=True)
-        )
+        columns, lacking = self._joined_sample()
         places: dict[bytes, str] = {}
         for flags in lacking.values():
             if flags.tobytes() not in places:
@@ -49,6 +46,24 @@ class Omissions:
             for name, flags in lacking.items()
         ]
         return pd.DataFrame(rows, columns=COLUMNS)
+
+    def regions(self, name: str) -> list[Rule]:
+        """The boxes in which this value is lacking more often than chance explains."""
+        columns, lacking = self._joined_sample()
+        return self._rules(columns, lacking[name])
+
+    def _joined_sample(self) -> list[Columns]:
+        return [
+            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            for parts in zip(*self._sample, strict=True)
+        ]
+
+    def _rules(self, columns: Columns, flags: NDArray[np.bool_]) -> list[Rule]:
+        rules = find_rules(self._space, columns, flags, depth=3, count=2)
+        rules = [rule for rule in rules if _beyond_chance(rule, columns, flags)]
+        if len(rules) == 2 and rules[1].holds(columns)[rules[0].holds(columns)].all():
+            del rules[0]  # A corner of the other.
+        return rules
 
     def refuse_beyond(self, limit: float) -> None:
         if self.failed > limit * self.runs:
@@ -63,11 +78,8 @@ class Omissions:
     def _where(self, columns: Columns, flags: NDArray[np.bool_]) -> str:
         if flags.all() or not flags.any():
             return "everywhere" if len(flags) and flags.all() else ""
-        parts, rules = [], find_rules(self._space, columns, flags, depth=3, count=2)
-        rules = [rule for rule in rules if _beyond_chance(rule, columns, flags)]
-        if len(rules) == 2 and rules[1].holds(columns)[rules[0].holds(columns)].all():
-            del rules[0]  # A corner of the other.
-        for rule in rules:
+        parts = []
+        for rule in self._rules(columns, flags):
             inside = rule.holds(columns)
             parts.append(
                 f"where {rule} ({flags[inside].sum() / flags.sum():.0%} of them; {flags[inside].mean():.0%} of "

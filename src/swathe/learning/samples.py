@@ -85,6 +85,11 @@ def samples_of(
     }
     if omissions:
         omissions.add(columns, failed, {text: np.isnan(numbers) for text, numbers in computed.items()})
+    return by_setting(columns, computed)
+
+
+def by_setting(columns: Columns, values: Mapping[str, Floats]) -> Samples:
+    """Both have an entry for each run."""
     setting, keys = pd.factorize(setting_keys(columns))
     order = np.argsort(setting, kind="stable")
     firsts = order[np.searchsorted(setting[order], np.arange(len(keys)))]
@@ -92,7 +97,7 @@ def samples_of(
         {name: column[firsts] for name, column in columns.items()},
         keys,
         setting[order],
-        {text: numbers[order] for text, numbers in computed.items()},
+        {text: numbers[order] for text, numbers in values.items()},
     )
 
 

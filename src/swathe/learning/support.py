@@ -96,13 +96,18 @@ def find_support(space: Space, columns: Columns, usable: Mask | None = None, *, 
     valued, lacking = (
         {name: values[part] for name, values in columns.items()} for part in (rows[usable[rows]], rows[~usable[rows]])
     )
-    try:
-        reference: Columns = space.at_quantiles(random_shares(space, REFERENCE_SIZE, 0))
-    except SwatheError:  # The constraints leave too little to sample, so the design itself stands for the space.
-        reference = {name: values[rows[:REFERENCE_SIZE]] for name, values in columns.items()}
+    reference = reference_sample(space, {name: values[rows[:REFERENCE_SIZE]] for name, values in columns.items()})
     gaps = GapSearch(space, valued, lacking, reference, generated=generated).run()
     share = np.any([gap.contains(space, reference) for gap in gaps], axis=0).mean() if gaps else 0
     return Support(space, gaps, float(share), _reach(space, valued))
+
+
+def reference_sample(space: Space, run: Columns) -> Columns:
+    """Of the declared distribution. Where constraints leave too little to sample, the settings run stand for it."""
+    try:
+        return space.at_quantiles(random_shares(space, REFERENCE_SIZE, 0))
+    except SwatheError:
+        return run
 
 
 def _reach(space: Space, columns: Columns) -> dict[str, Sequence[float]]:

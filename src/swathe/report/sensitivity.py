@@ -43,14 +43,16 @@ def sensitivity_section(tables: Mapping[str, pd.DataFrame], runs: Mapping[str, p
         "not see. Without replicates, noise cannot be told from misfit: both lower Q\u00b2, and both count as noise."
     )
     fits = tables["fits"].rename(columns=lambda name: name.replace("_", " ").replace("q2", "Q\u00b2"))
-    section.blocks.append(Table(caption, fits.replace("", np.nan).dropna(axis=1, how="all"), ["noise share"]))
+    section.blocks.append(Table(caption, _filled(fits), ["noise share"]))
     if len(tables["candidates"]):
         section.blocks.append(
             Table("Every metamodel tried; the clearly worse drop out early.", tables["candidates"], folded=True)
         )
-    if len(runs) > 1:
-        section.blocks.append(_uncertainty(runs, tables["uncertainty"]))
-    section.blocks.append(Table("The outputs' distributions.", tables["uncertainty"], folded=True))
+    spread = tables["uncertainty"]
+    numbers = [name for table in list(runs.values())[:1] for name in table.select_dtypes(["number", "bool"])]
+    if len(runs) > 1 and len(plotted := spread[spread["output"].isin(numbers)].dropna(subset="mean")):
+        section.blocks.append(_uncertainty(runs, spread[spread["output"].isin(plotted["output"])]))
+    section.blocks.append(Table("The outputs' distributions over the runs.", _filled(spread), folded=True))
     if len(tables["reduction"]):
         caption = (
             "Model reduction. A cost is that of fixing this parameter and those above it, as a share of the variance."
@@ -61,6 +63,10 @@ def sensitivity_section(tables: Mapping[str, pd.DataFrame], runs: Mapping[str, p
     if len(left_out := tables["left_out"].query("failed + no_value > 0")):
         section.blocks.append(Table("Runs left out of the analysis.", left_out.rename(columns={"no_value": "NaN"})))
     return section
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.replace("", np.nan).dropna(axis=1, how="all")
 
 
 def _intervals(indices: pd.DataFrame) -> Picture:
@@ -102,7 +108,7 @@ def _uncertainty(runs: Mapping[str, pd.DataFrame], spread: pd.DataFrame) -> Pict
     outputs = list(spread["output"].unique())[:MAX_PANELS]
     axes, moments = panels(len(outputs), 2.2, across=4), spread.set_index(["output", "design"])
     for own, output in zip(axes, outputs, strict=True):
-        both = [table[output].to_numpy(float) for table in (varied, fixed)]
+        both = [table[output].to_numpy(float, na_value=np.nan) for table in (varied, fixed)]
         if len(finite := np.concatenate([values[np.isfinite(values)] for values in both])):
             draw_distribution(own, both[0], bin_edges(finite), label=f"uncertain ({short(design)})", color=COLOURS[4])
             line = {"fill": False, "color": COLOURS[5], "linewidth": 1.5}
@@ -112,7 +118,10 @@ def _uncertainty(runs: Mapping[str, pd.DataFrame], spread: pd.DataFrame) -> Pict
         own.set_xlabel(short(output))
     for own in axes[::4]:
         own.set_ylabel("% of runs")
-    return finish(axes, "The outputs with uncertain and with fixed parameters, with their means and deviations.")
+    caption = "The outputs with uncertain and with fixed parameters, with their means and deviations."
+    for output, note in spread[spread["note"] != ""][["output", "note"]].to_numpy()[:1]:
+        caption += f" They describe these runs alone: for {output}, {note}."
+    return finish(axes, caption)
 
 
 def _boundaries(boundaries: pd.DataFrame, points: pd.DataFrame) -> Picture:

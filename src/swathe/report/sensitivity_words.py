@@ -1,5 +1,6 @@
 """What a sensitivity analysis found, in sentences."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
@@ -11,19 +12,23 @@ MAX_NAMED = 3
 
 
 def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    sentences = [_of_output(fit, tables) for _, fit in tables["fits"].iterrows()]
-    for _, row in tables["boundaries"].iterrows():
-        if row["note"]:
-            sentences.append(f"{row['boundary']} ({row['condition']}) has no boundary: {row['note']}.")
-        else:
-            sentences.append(
-                f"{row['boundary']} ({row['condition']}, {row['share']:.0%} of runs) is best told by "
-                f"{row['formula']}, with a "
-                f"balanced accuracy of {row['balanced_accuracy']:.0%} ({row['low']:.0%} to {row['high']:.0%}) "
-                "on held-out "
-                f"settings{', which is no better than guessing' * int(row['low'] <= 0.5)}."
-            )
-    return sentences
+    sentences = [_of_output(fit, tables) + _caveat(fit) for _, fit in tables["fits"].iterrows()]
+    return sentences + [_of_boundary(row) + _caveat(row) for _, row in tables["boundaries"].iterrows()]
+
+
+def _caveat(row: pd.Series) -> str:
+    return f" {row['caveat']}." if isinstance(row["caveat"], str) and row["caveat"] else ""
+
+
+def _of_boundary(row: pd.Series) -> str:
+    if row["note"]:
+        return f"{row['boundary']} ({row['condition']}) has no boundary: {row['note']}."
+    subject = f"{row['boundary']} ({row['condition']}, {row['share']:.0%} of runs)"
+    low, high = _outwards(row["low"], row["high"])
+    score = f"a balanced accuracy of {row['balanced_accuracy']:.0%} ({low:.0%} to {high:.0%}) on held-out settings"
+    if row["low"] <= 0.5:
+        return f"{subject} has no clear boundary: the best formula has {score}, which guessing could match."
+    return f"{subject} is best told by {row['formula']}, with {score}."
 
 
 def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
@@ -31,14 +36,7 @@ def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
     if fit["note"]:
         return f"{output} has no ranking: {fit['note']}."
     indices = tables["indices"][tables["indices"]["output"] == output]
-    linked = [" + " in name and {*name.split(" + ")} <= {*indices["parameter"]} for name in indices["parameter"]]
-    indices = indices[[not own for own in linked]].nlargest(MAX_NAMED, "total")
-    leading = indices[indices["total"] >= min(NOTABLE, indices["total"].max())]
-    named = [
-        f"{row.parameter} ({row.total:.2f}, from {row.total_low:.2f} to {row.total_high:.2f})"
-        for row in leading.itertuples()
-    ]
-    text = f"{output} depends most on {listed(named)}."
+    text = _ranking(output, indices)
     noise = f"{fit['noise_share']:.1%} of its variance"
     text += (
         f" Seed noise is {noise}" if fit["noise_from"] == "replicates" else f" Noise and misfit together are {noise}"
@@ -47,5 +45,36 @@ def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
     steps = tables["reduction"]
     if len(fixable := steps[(steps["output"] == output) & steps["fixable"].astype(bool)]):
         names = listed(list(fixable["parameter"])) if len(fixable) <= MAX_NAMED else f"{len(fixable)} parameters"
-        text += f" Fixing {names} costs {fixable['cost'].iloc[-1]:.1%} of the variance."
+        _, high = _outwards(0, indices[indices["parameter"].isin(fixable["parameter"])]["total_high"].max())
+        text += (
+            f" Fixing {names} costs {fixable['cost'].iloc[-1]:.1%} of the metamodel's variance; "
+            f"{'its total index' if len(fixable) == 1 else 'each total index'} may be up to {high:.2f}."
+        )
     return text
+
+
+def _ranking(output: str, indices: pd.DataFrame) -> str:
+    """A parameter matters most only if its interval lies above all others."""
+    linked = [" + " in name and {*name.split(" + ")} <= {*indices["parameter"]} for name in indices["parameter"]]
+    ranked = indices[[not is_linked for is_linked in linked]].sort_values("total", ascending=False, kind="stable")
+    may_lead = ranked["total_high"] >= ranked["total_low"].max()
+    if may_lead.sum() == 1:
+        text = f"{output} depends most on {_with_intervals(ranked[may_lead])}."
+    else:
+        text = f"The runs cannot tell whether {output} depends most on {_with_intervals(ranked[may_lead], 'or')}."
+    others = ranked[~may_lead & (ranked["total"] >= NOTABLE) & (ranked["total_low"] > 0)]
+    return text + f" It also depends on {_with_intervals(others)}." if len(others) else text
+
+
+def _with_intervals(indices: pd.DataFrame, word: str = "and") -> str:
+    named = [
+        "{} ({:.2f}, from {:.2f} to {:.2f})".format(row.parameter, row.total, *_outwards(row.total_low, row.total_high))
+        for row in indices[:MAX_NAMED].itertuples()
+    ]
+    *first, last = named + [f"{len(indices) - MAX_NAMED} more"] * (len(indices) > MAX_NAMED)
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def _outwards(low: float, high: float) -> tuple[float, float]:
+    """To two decimals, so that rounding never narrows an interval."""
+    return math.floor(100 * low + 1e-9) / 100, math.ceil(100 * high - 1e-9) / 100

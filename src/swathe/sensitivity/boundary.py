@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from swathe.expressions import as_name
 from swathe.learning.features import Floats, is_named
 from swathe.learning.samples import Samples
+from swathe.sensitivity.magnitudes import deviation
 from swathe.space.region import Space
 
 FORMS: dict[str, Callable[[Floats], Floats]] = {
@@ -40,10 +41,16 @@ class Cut(NamedTuple):
     intercept: float
     holds_above: bool
 
-    @property
-    def curve(self) -> str:
-        term = self.shape.form.format(as_name(self.shape.across))
-        return f"{self.intercept:.4g} {'-' if self.slope < 0 else '+'} {abs(self.slope):.4g} {term}"
+    def curve(self, runs: pd.DataFrame) -> str:
+        """With as many digits as it takes to put the runs on the same sides."""
+        for digits in range(4, 18):
+            slope, intercept = (f"{number:.{digits}g}" for number in (abs(self.slope), self.intercept))
+            rounded = self._replace(slope=np.copysign(float(slope), self.slope), intercept=float(intercept))
+            if (rounded.holds(runs) == self.holds(runs)).mean() >= 0.998:
+                break
+        return (
+            f"{intercept} {'-' if self.slope < 0 else '+'} {slope} {self.shape.form.format(as_name(self.shape.across))}"
+        )
 
     def holds(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
         with np.errstate(all="ignore"):
@@ -76,18 +83,20 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, 
         _fit(Shape(up, across, "* {}"), *taught) for up, across in combinations(pull.nlargest(MAX_PARAMETERS).index, 2)
     )
     cut = min([lines[0], *(_fit(shape, *taught) for line in lines[:MAX_PAIRS] for shape in _curves(line.shape, runs))])
+    if np.isinf(cut.loss):
+        return row | {"note": "no formula in two parameters separates it"}, pd.DataFrame()
     right = cut.holds(runs[held]) == holds[held]
     recalls = pd.Series(right).groupby(holds[held]).agg(["mean", "size"])
     # Replicates of a setting are not independent cases.
     cases = recalls["size"] * len(np.unique(samples.setting[rows])) / len(rows)
     cautious = (recalls["mean"] * cases + 1) / (cases + 2)
     score, margin = recalls["mean"].mean(), 0.98 * np.sqrt((cautious * (1 - cautious) / cases).sum())
-    up, across = cut.shape.up, cut.shape.across
+    up, across, curve = cut.shape.up, cut.shape.across, cut.curve(runs)
     row |= {
         "x": across,
         "y": up,
-        "curve": cut.curve,
-        "formula": f"{as_name(up)} {'>' if cut.holds_above else '<'} {cut.curve}",
+        "curve": curve,
+        "formula": f"{as_name(up)} {'>' if cut.holds_above else '<'} {curve}",
     }
     row |= {"balanced_accuracy": score, "low": max(0, score - margin), "high": min(1, score + margin), "note": ""}
     return row, pd.DataFrame({"boundary": name, "across": runs[across], "up": runs[up], "holds": holds})[:MAX_POINTS]
@@ -95,13 +104,15 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, 
 
 def _curves(line: Shape, runs: pd.DataFrame) -> Iterator[Shape]:
     for (up, across), form in product([line[:2], line[1::-1]], list(FORMS)[1:]):
-        if runs[across].min() > 0:
+        with np.errstate(all="ignore"):
+            term = FORMS[form](runs[across].to_numpy())
+        if runs[across].min() > 0 and np.isfinite(term).all() and np.ptp(term) > 0:
             yield Shape(str(up), str(across), form)
 
 
 def _fit(shape: Shape, runs: pd.DataFrame, holds: NDArray[np.bool_]) -> Cut:
     features = np.column_stack([runs[shape.up], FORMS[shape.form](runs[shape.across].to_numpy())])
-    centre, scale = features.mean(axis=0), features.std(axis=0) + 1e-300
+    centre, scale = features.mean(axis=0), np.array([deviation(column) or 1.0 for column in features.T])
     standard = (features - centre) / scale
     with warnings.catch_warnings(action="ignore"):
         model = LogisticRegression(C=1e3, class_weight="balanced", solver="newton-cholesky").fit(standard, holds)
@@ -112,4 +123,7 @@ def _fit(shape: Shape, runs: pd.DataFrame, holds: NDArray[np.bool_]) -> Cut:
     if shape.form == "* {}" and abs(model.coef_[0, 1]) > abs(model.coef_[0, 0]):  # Solve for the stronger one.
         shape, slopes = Shape(shape.across, shape.up, shape.form), slopes[::-1]
     loss += CURVE_CHARGE * (shape.form != "* {}")
-    return Cut(float(loss), shape, -slopes[1] / slopes[0], -offset / slopes[0], bool(slopes[0] > 0))
+    with np.errstate(all="ignore"):
+        slope, intercept = -slopes[1] / slopes[0], -offset / slopes[0]
+    writable = np.isfinite([slope, intercept]).all() and (slope != 0 or slopes[1] == 0)
+    return Cut(float(loss) if writable else np.inf, shape, slope, intercept, bool(slopes[0] > 0))

@@ -1,23 +1,21 @@
 """Settings as points for the metamodels: a column for each parameter, and polynomials to suit its distribution."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from scipy.linalg import helmert
 
-from swathe.errors import SwatheError
 from swathe.expressions import Columns
 from swathe.learning.features import Floats, is_named, spread_out
-from swathe.space.parameters import Continuous, Parameter, Values, as_text
+from swathe.sensitivity.magnitudes import deviation
+from swathe.space.parameters import Continuous, Parameter, Values
 from swathe.space.region import Space
 
 NODES = 2048
 DEGREES = {"normal": 7, "exponential": 5}  # Higher ones would explode in the tails.
 MAX_DEGREE = 16
-MAX_NAMED_LEVELS = 100
-MAX_CHECKED, MAX_LEVERAGE = 20_000, 1000  # An even design has a leverage of about 6.
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Axis:
 
     name: str
     parameter: Parameter
+    grid_size: int = 0  # The number of its values that were run, if they are a grid.
 
     @property
     def named(self) -> bool:
@@ -43,9 +42,9 @@ class Axis:
             return self.parameter.codes(values).astype(float)
         return spread_out(Space({self.name: self.parameter}), {self.name: values})[:, 0]
 
-    @property
+    @cached_property
     def scale(self) -> float:
-        return 1.0 if self.named else float(3**0.5 * self._nodes.std()) or 1.0
+        return 1.0 if self.named else 3**0.5 * deviation(self._nodes) or 1.0
 
     def place(self, values: Values) -> Floats:
         return self._centred(self.natural(values))
@@ -59,6 +58,8 @@ class Axis:
         if self.named:
             return np.ones(len(self._nodes) - 1, int)
         most = DEGREES.get(getattr(self.parameter, "shape", ""), MAX_DEGREE)
+        if self.grid_size:  # A higher degree could swing unseen between the values.
+            most = min(most, self.grid_size - 1, int(3 * self.grid_size**0.5))
         return np.arange(1, min(most, len(self._nodes) - 1) + 1)
 
     @cached_property
@@ -84,23 +85,17 @@ class Axis:
             last = norm
         return np.array(columns).T[:, 2:]
 
-    def require_spanned(self, values: Values) -> None:
-        """Indices are taken over the whole distribution, of which a metamodel knows only the part that was run."""
-        if (self.named or self.parameter.kind == "flag") and not isinstance(self.parameter, Continuous):
-            if self.parameter.count > MAX_NAMED_LEVELS:
-                raise SwatheError(f"'{self.name}' has more than {MAX_NAMED_LEVELS} named levels, which is the limit.")
-            if absent := set(self.parameter.values.tolist()) - set(values.tolist()):
-                listed = ", ".join(sorted(map(as_text, absent))[:5])
-                raise SwatheError(f"no run has {self.name} = {listed}; add runs, or drop the level.")
-
 
 @dataclass(frozen=True)
 class Coordinates:
     space: Space
+    grids: Mapping[str, Floats] = field(default_factory=dict)  # The values of the parameters that were run on a grid.
 
     @cached_property
     def axes(self) -> list[Axis]:
-        return [Axis(name, parameter) for name, parameter in self.space.parameters.items()]
+        return [
+            Axis(name, parameter, len(self.grids.get(name, ()))) for name, parameter in self.space.parameters.items()
+        ]
 
     def points(self, columns: Columns) -> Floats:
         return np.column_stack([axis.place(columns[axis.name]) for axis in self.axes])
@@ -112,47 +107,3 @@ class Coordinates:
             for axis, places in zip(self.axes, points.T, strict=True)
         ]
         return np.column_stack(parts)
-
-    def require_spanned(self, columns: Columns, typical: Columns) -> None:
-        """`typical` is a sample of the valid region."""
-        for axis in self.axes:
-            values = columns[axis.name]
-            axis.require_spanned(values)
-            if not axis.named:
-                beyond = ((typical[axis.name] < values.min()) | (typical[axis.name] > values.max())).mean()
-                if beyond > max(0.2, 14 / len(values)) or (beyond and values.min() == values.max()):
-                    raise SwatheError(
-                        f"the runs have '{axis.name}' only from {values.min():g} to {values.max():g}, which leaves out "
-                        f"{beyond:.0%} of the range that the study gives it; narrow that range, or add runs."
-                    )
-        self._require_crossed(self.points(columns)[:: len(values) // MAX_CHECKED + 1], self.points(typical))
-
-    def _require_crossed(self, run: Floats, typical: Floats) -> None:
-        """Refuse runs from which not even a quadratic in two parameters could be told across the space.
-
-        Cross-validation cannot see this, since the held-out settings share the flaw.
-        """
-        bases = [
-            [axis.basis(places)[:, :2] for axis, places in zip(self.axes, points.T, strict=True)]
-            for points in (run, typical)
-        ]
-        numbers = [n for n, axis in enumerate(self.axes) if len(axis.degrees)]
-        for chosen in [*combinations(numbers, 1), *combinations(numbers, 2)]:
-            seen, wanted = (
-                np.column_stack(
-                    [np.ones(len(own[0])), *(own[n] for n in chosen), np.prod([own[n][:, 0] for n in chosen], axis=0)]
-                )
-                for own in bases
-            )
-            gram = seen.T @ seen / len(seen) + 1e-8 * np.eye(seen.shape[1])
-            if np.trace(np.linalg.solve(gram, wanted.T @ wanted / len(wanted))) > MAX_LEVERAGE:
-                names = " and ".join(f"'{self.axes[n].name}'" for n in chosen)
-                if len(chosen) == 1:
-                    raise SwatheError(
-                        f"the runs have too few values of {names} to know it between them; list those as its levels."
-                    )
-                raise SwatheError(
-                    f"the runs do not vary {names} independently and together, as when parameters move one at "
-                    "a time or in "
-                    "step, so their effects cannot be told apart. Add runs from a design such as sobol."
-                )

@@ -8,7 +8,7 @@ import numpy as np
 from swathe.expressions import Columns
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.sensitivity.metamodels import Function
-from swathe.space.parameters import as_text
+from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
 
 
@@ -25,8 +25,16 @@ def fixing_costs(
         centre = _centre(group, columns)
         fixed |= {name: np.repeat(value, len(before)) for name, value in centre.items()}
         cost = ((function(coordinates.points(fixed)) - before) ** 2).mean() / before.var()
-        at = ", ".join(f"{v[0]:.4g}" if v.dtype == float else as_text(v.tolist()[0]) for v in centre.values())
+        at = ", ".join(_written(value, columns[name]) for name, value in centre.items())
         yield {"parameter": " + ".join(group.names), "value": at, "cost": cost}
+
+
+def _written(value: Values, among: Values) -> str:
+    """With more digits where the range is narrow for its distance from zero."""
+    if value.dtype != float:
+        return as_text(value.tolist()[0])
+    digits = 4 + int(np.log10(np.clip(abs(value[0]) / (np.ptp(among) or 1e-300), 1, 1e11)))
+    return f"{value[0]:.{digits}g}"
 
 
 def _centre(group: Space, columns: Columns) -> Columns:

@@ -58,13 +58,22 @@ def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -
     return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), first], 0, 1))
 
 
-def metamodel_indices(plan: Plan, values: Floats, *, observed: Floats, residuals: Floats, misfit: float) -> Indices:
+def widened(indices: Indices, unseen: float) -> Indices:
+    """For a share of the variance that the runs do not show, and that might belong to any unit wholly."""
+    low, high = indices.total_low, indices.total_high
+    return indices._replace(total_low=low * (1 - unseen), total_high=high + unseen * (1 - high))
+
+
+def metamodel_indices(
+    plan: Plan, values: Floats, *, observed: Floats, residuals: Floats, misfit: float, bias: float
+) -> Indices:
     """From a metamodel's values. `residuals` are cross-validated, and `misfit` is their mean square less the noise.
 
     The intervals add the squares of three errors. Sampling's comes from blocks of the plan. To first order, the fit's
     error moves the angle arcsin(sqrt(index)) with a variance of mean(residuals^2) / (variance x settings), and more
     where the large residuals are at the extreme values. And the variance that the metamodel misses might belong to this
-    unit wholly, or not at all.
+    unit wholly, or not at all. `bias` is a mean squared error, as a share of the variance, that no residual shows and
+    that more settings would not average away.
     """
     quiet, variance = np.zeros(values.shape), values[:, :2].var()
     total, first = _estimate(plan, values, quiet).clip(0, 1)
@@ -72,7 +81,7 @@ def metamodel_indices(plan: Plan, values: Floats, *, observed: Floats, residuals
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
     error = max(np.nanmean(residuals**2), np.nanmean((residuals * (observed - residuals)) ** 2) / variance)
     swing, missed = error / variance / len(observed), misfit / (variance + misfit)
-    angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * 1.96 * np.sqrt(swing)
+    angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * np.sqrt(1.96**2 * swing + bias)
     moved = np.sin(angles.clip(0, np.pi / 2)) ** 2 - total
     down, up = np.sqrt(sampling**2 + moved**2 + (missed * np.array([total, 1 - total])) ** 2)
     low, high = total - np.hypot(down, SPURIOUS_TERMS * swing), total + up

@@ -2,12 +2,15 @@
 
 from swathe.campaign.campaign import Campaign
 from swathe.design.build import plan_of
-from swathe.design.settings import Saltelli
+from swathe.design.settings import Saltelli, Sampled
 from swathe.errors import SwatheError
 from swathe.expressions import names_in, parse
 from swathe.learning.omissions import left_out
 from swathe.schema import at
-from swathe.sensitivity.analysis import Analysis, gather, output_spread
+from swathe.sensitivity.analysis import Analysis
+from swathe.sensitivity.gathering import gather
+from swathe.sensitivity.grounds import Grounds
+from swathe.sensitivity.spread import output_spread
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, row_count, run_blocks
 from swathe.tables import write_table
@@ -20,18 +23,20 @@ def analyse(campaign: Campaign, stage: Stage, cores: int) -> None:
     name = settings.chosen_design(study.settings.designs)
     outputs = list(dict.fromkeys(settings.outputs)) or output_names(campaign.table("runs", name), space)
     wanted = [*outputs, *(column for text in settings.boundaries.values() for column in names_in(parse(text)))]
-    samples, omissions = {}, {}
-    for own in dict.fromkeys(filter(None, [name, settings.baseline])):
-        with at(f"{study.path}: sensitivity: design '{own}'"):
+    grounds = {}
+    for design in dict.fromkeys(filter(None, [name, settings.baseline])):
+        with at(f"{study.path}: sensitivity: design '{design}'"):
             if not outputs:
                 raise SwatheError("its runs have no output.")
-            blocks, runs = run_blocks(path := campaign.table("runs", own), space, wanted), row_count(path)
-            samples[own], omissions[own] = gather(space, blocks, runs, outputs, settings.boundaries)
-            omissions[own].refuse_beyond(limit)
-    design = study.settings.designs[name]
-    plan = plan_of(design, space, study.settings.seed) if isinstance(design, Saltelli) else None
+            blocks, runs = run_blocks(path := campaign.table("runs", design), space, wanted), row_count(path)
+            gathered = gather(space, blocks, runs, outputs, settings.boundaries)
+            gathered.omissions.refuse_beyond(limit)
+        grounds[design] = Grounds(space, gathered, isinstance(study.settings.designs[design], Sampled | Saltelli))
+    chosen = study.settings.designs[name]
+    plan = plan_of(chosen, space, study.settings.seed) if isinstance(chosen, Saltelli) else None
     with at(f"{study.path}: sensitivity"):
-        tables = Analysis(space, samples[name], settings, limit, plan).tables(outputs, cores)
-    tables |= {"uncertainty": output_spread(samples, outputs), "left_out": left_out(omissions)}
+        tables = Analysis(grounds[name], settings, limit, plan).tables(outputs, cores)
+    tables["uncertainty"] = output_spread(grounds, outputs)
+    tables["left_out"] = left_out({design: part.gathered.omissions for design, part in grounds.items()})
     for path in stage.outputs:
         write_table(tables[path.stem], path)
