@@ -1,3 +1,10 @@
+import bz2
+import gzip
+import json
+import lzma
+import zipfile
+from xml.sax.saxutils import escape
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +13,9 @@ from pandas.testing import assert_frame_equal
 from swathe import SwatheError
 from swathe.models.series import SeriesSettings
 from swathe.run_tables import read_runs
+from swathe.space.frames import read_any_settings, read_settings
 from swathe.space.region import read_space
-from swathe.tables import write_table
+from swathe.tables import parse_sheet, read_sheet, write_table
 
 SPACE = read_space({"rate": {"min": 0, "max": 2000}, "kind": ["a", "b c", "NA"]})
 
@@ -38,6 +46,11 @@ def test_tables_saved_in_any_mix_of_ways_give_the_clean_result(tmp_path):
         ("rat,kind,y\n1,a,1", "no column 'rate'. Did you mean 'rat'"),
         ("1,a,1", "add a header"),
         ("rate,kind,step,y\n1,a,0,1\n1,a,0,2\n1,a,1,3\n1,a,1,4", "line 3 has the same 'step'"),
+        ("rate,kind,y\n1,a,0,5\n2,a,0,7", "line 2 has 4 cell"),
+        ("rate;kind;y\n1;a;0,5\n1;a;31.856.378.915.202.400", "is not a plain number"),
+        ("rate,kind,y\n1,a,0.5\n2,a,diverged\n3,a,stiff\n4,a,stiff", "'diverged' is not a plain number"),
+        ('[[1, "a", 2]]', "names no columns"),
+        ("%eval_id interface rate kind y\n1 FINE 1 a 2\n2 COARSE 1 a 3", "also varies 'interface'"),
         ("rate,kind,error,y\n1,a,0.5,1", "'error' is for the reasons"),
     ],
 )
@@ -52,12 +65,26 @@ def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, message):
     [
         "RunId,iteration,Step,rate,kind,y\n0,0,0,1,a,9\n0,0,1,1,a,2\n1,1,0,1,a,9\n1,1,1,1,a,8\n1,1,2,1,a,3",
         "# rate,kind,y\n1,a,2\n1,a,3",
+        '"rate" "kind" "y"\n"7" 1 "b c" 2\n"rate" "kind" "y"\n"3" 1 "b c" 3',
+        "rate\tkind\ty\n1\t1\ta\t2\n2\t1\ta\t3",
+        '"";"X";"rate";"kind";"y"\n"1";4;0,5;"a";2\n"2";9;0,5;"a";3',
+        "Sweep of rate and kind\n%eval_id interface  rate  kind  y \n1   NO_ID   1  a  2 \n2   NO_ID   1  a  3 ",
+        "%   rate  kind  y\n  1  a  2\n%   rate  kind  y\n  1  a  3",
+        "rate,kind,y\n1,a,2,\n1,a,3,",
+        "rate,kind,y;;\n1,a,2;;\n1,a,3;;",
+        '"rate,""kind"",""y""";\n"1,""a"",2";\n"1,""a"",3";',
+        '"rate"",""kind"",""y"\n"1"",""a"",""2"\n"1"",""a"",""3"',
+        '[{"rate": 1, "kind": "a", "y": 2, "_row": "p"}, {"rate": [1], "kind": ["a"], "y": [3], "_row": "q"}]',
+        '{"rate": [1, 1], "kind": ["a", "a"], "y": [2, 3]}',
+        '{"rate": 1, "kind": "a", "y": 2}\n{"rate": 1, "kind": "a", "y": 3}',
+        '{"rate": {"0": 1, "1": 1}, "kind": {"0": "a", "1": "a"}, "y": {"0": 2, "1": 3}}',
         "rate,kind,y,error\n1,a,2,\n1,a,0,out of memory\n1,a,3,NA",
     ],
 )
 def test_other_programs_tables_give_the_runs_that_ended_well(project, text):
     runs = read_runs(project.write("t.csv", text), SPACE).runs
     assert runs["y"][runs["status"] == "ok"].tolist() == [2, 3]
+    assert list(runs)[-2:] == ["seconds", "y"]
 
 
 def test_a_table_of_runs_stands_in_for_a_campaign(project):
@@ -84,3 +111,87 @@ def test_text_in_a_csv_file_is_no_formula(tmp_path):
         "'=name": ["'=1+1", "-5", "'@x", 'a,"b'],
         "n": [-1.5, 0, 1, 2],
     }
+
+
+@pytest.mark.parametrize(("ending", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_compressed_table_is_read_whole_or_refused(tmp_path, ending, module):
+    packed, path = module.compress(b"rate,kind,y\n1,a,2\n1,a,3\n"), tmp_path / f"t.csv.{ending}"
+    path.write_bytes(packed)
+    assert read_runs(path, SPACE).runs["y"].tolist() == [2, 3]
+    path.write_bytes(packed[:-9])
+    with pytest.raises(SwatheError, match="cannot be unpacked"):
+        read_runs(path, SPACE)
+
+
+def workbook(path, sheets):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{escape(value)}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    def table(name, rows):
+        body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+        return f'<table:table table:name="{name}">{body}</table:table>'
+
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        tables = "".join(table(*sheet) for sheet in sheets.items())
+        file.writestr("content.xml", f"<office:document-content>{tables}</office:document-content>")
+    return path
+
+
+def test_a_workbook_gives_the_one_sheet_that_holds_the_runs(tmp_path):
+    runs = [["March"], ["rate", "kind", "y"], [1.234, "a", 2], [1.234, "a", 3]]
+    sheets = {"notes": [["rate", "per day"]], "design": [["rate", "kind"], [1.234, "a"]], "runs": runs}
+    table = read_runs(workbook(tmp_path / "t.ods", sheets), SPACE).runs
+    assert table[["rate", "y"]].to_numpy().tolist() == [[1.234, 2], [1.234, 3]]
+    with pytest.raises(SwatheError, match="'runs' and 'more' could both"):
+        read_runs(workbook(tmp_path / "t.ods", sheets | {"more": runs}), SPACE)
+
+
+def test_a_column_of_text_is_a_categorical_output(project):
+    rows = [{"rate": 1, "kind": "a", "fate": fate, "peak": {"size": 2}} for fate in ("died", "none", "NA", "1", "died")]
+    runs = read_runs(project.write("t.json", json.dumps(rows)), SPACE).runs
+    assert runs["fate"].fillna("?").tolist() == ["died", "none", "?", "1", "died"]
+    assert runs["peak.size"].tolist() == [2] * 5
+
+
+def test_a_model_may_print_with_write_table_but_chatter_is_no_table():
+    sheet = parse_sheet('Loading the model\n"step" "fate"\n"1" 0 "so \\"far\\" good"\n"2" 1 ""\n')
+    assert sheet.cells.to_dict("list") == {"step": ["0", "1"], "fate": ['so "far" good', ""]}
+    with pytest.raises(SwatheError, match="no header"):
+        parse_sheet("Starting run\n[1] 5\nstopped early\n")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cells", "meant", "outside"),
+    [
+        ({"min": 0.7, "max": 1.1}, np.float32([0.7, 1.1]), [0.7, 1.1], 1.101),
+        ({"min": 0, "max": 0.3}, [0.3 - 0.1 - 0.1 - 0.1, 0.1 + 0.2], [0, 0.3], -0.001),
+        ({"min": -np.pi, "max": np.pi}, [-3.142, 3.142], [-np.pi, np.pi], 3.143),
+        ({"min": 1e-9, "max": 1, "log": True}, np.float32([1e-9]), [1e-9], 0),
+        ({"min": 0, "max": 1, "step": 0.1}, np.float32([0.1, 0.7]), [0.1, 0.7], 0.11),
+        ([1 / 3, 2 / 3, 1], [0.3333, 0.6667, 1], [1 / 3, 2 / 3, 1], 0.3),
+        ([1, 1024], [1.0000000000000002], [1], 1020),
+        (["auto", 0.1], np.float32([0.1]), [0.1], 0.101),
+    ],
+)
+def test_a_rounded_value_is_its_bound_or_level(parameter, cells, meant, outside):
+    space = read_space({"x": parameter})
+    assert read_settings(read_sheet({"x": cells}, ["x"]), space)["x"].tolist() == meant
+    with pytest.raises(SwatheError, match=r"not within|none of its levels"):
+        read_settings(read_sheet({"x": [outside]}, ["x"]), space)
+
+
+def test_a_question_for_a_predictor_loses_only_the_noise_of_arithmetic():
+    sheet = read_sheet({"x": [0.33, 0.1 + 0.2, 5]}, ["x"])
+    assert read_any_settings(sheet, read_space({"x": [0.3, 0.333]}))["x"].tolist() == [0.33, 0.3, 5]
+
+
+def test_a_rounded_setting_on_a_constraints_edge_meets_it():
+    space = read_space({"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}}, ["a + b <= 1"])
+    sheet = read_sheet({"a": np.float32([0.4]), "b": np.float32([0.6])}, ["a", "b"])
+    assert [values.tolist() for values in read_settings(sheet, space).values()] == [[0.4], [0.6]]
+    with pytest.raises(SwatheError, match="breaks the constraint"):
+        read_settings(read_sheet({"a": 0.4001, "b": 0.6}, ["a", "b"]), space)

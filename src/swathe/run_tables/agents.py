@@ -8,7 +8,7 @@ import numpy as np
 
 from swathe.errors import SwatheError
 from swathe.run_tables.layout import Integers
-from swathe.run_tables.roles import STEP_COUNTER, TIME_WORDS, Roles, codes_of, combined, is_named
+from swathe.run_tables.roles import Roles, codes_of, combined, is_named
 from swathe.tables import Sheet
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ def model_rows(sheet: Sheet, roles: Roles, setting: Integers, outputs: Collectio
     """One row for each run and step, and the roles without the agents' reporters."""
     if not roles.agent:
         return np.arange(len(sheet)), roles
-    clocks = [name for name in roles.clocks if name == roles.step or is_named(name, f"{STEP_COUNTER}|{TIME_WORDS}")]
+    clocks = roles.clocks
     moment = combined(setting, *(codes_of(sheet, name) for name in [*roles.labels, *clocks[:1]]))
     agents = codes_of(sheet, roles.agent)
     is_certain = is_named(roles.agent, "agent_?id|unique_id")

@@ -1,4 +1,4 @@
-"""Whether the rows of one setting can be replicates: the order of replicates means nothing, and that of steps does."""
+"""Whether the rows of one setting can be replicates: chance gives their values, and their order means nothing."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,41 +7,74 @@ import numpy as np
 
 from swathe.run_tables.layout import Floats, Layout
 
+BEYOND_CHANCE = 8  # Coincidences, each at most as likely as a coin's heads.
+
+
+def is_crossed(ordered: Layout, coincidences: int = BEYOND_CHANCE) -> bool:
+    """Whether each group has each of several values equally often."""
+    count, length = len(ordered), ordered.lengths[0]
+    if (ordered.lengths != length).any():
+        return False
+    table = ordered.times.reshape(count, length)
+    repeats = np.unique(table[0], return_counts=True)[1]
+    is_balanced = len(repeats) > 1 and (repeats == repeats[0]).all() and (table == table[0]).all()
+    return bool(is_balanced and count > 1 and count * (len(repeats) - 1) >= coincidences)
+
+
+def is_designed(listed: Layout) -> bool:
+    """Whether values are too regular to have been measured, in whatever order the rows are."""
+    ordered, in_turn = listed.by_time(), listed.with_restarts()
+    at_start = np.bincount(ordered.run, ordered.times == ordered.times.min())
+    start_alike = len(ordered) >= BEYOND_CHANCE and (at_start == at_start[0]).all() and ordered.mostly_advances
+    if (start_alike and 2 * at_start[0] <= np.median(ordered.lengths)) or is_crossed(ordered):
+        return True
+    if len(in_turn.gaps) < BEYOND_CHANCE or not in_turn.mostly_advances:
+        return False
+    # Numbers that run through the whole table, such as the day on which each run was made, are no steps.
+    is_shared = 4 * len(np.unique(listed.times)) <= 3 * len(listed.times)
+    rises = (in_turn.gaps > 0).all() and (in_turn.rows == listed.rows).all() and len(in_turn) > 1
+    return bool((rises and in_turn.has_common_start) or (in_turn.is_evenly_spaced and is_shared))
+
 
 class Dependence(NamedTuple):
-    """Each is true by chance in fewer than about one table in a thousand, unless replicates share their seeds."""
+    """How the outputs follow the order of a group's rows."""
 
-    on_position: bool  # The first rows of all groups differ from their second rows, and so on.
-    on_previous: bool  # A row is like the one before it.
-    smooth: bool  # More so than seeds that all settings share would make likely.
+    p_value: float  # Of the hypothesis that they do not. Seeds that all settings share can make it small too.
+    p_serial: float  # Of the hypothesis that a row is no more like its neighbour than like any other.
+    smooth: bool  # More so than shared seeds would make likely.
 
 
 def dependence(layout: Layout, columns: Iterable[Floats]) -> Dependence:
-    tests = [_tests(layout, values[layout.rows]) for values in columns]
-    return Dependence(*(any(test[n] for test in tests) for n in range(3)))
+    tests = [test for values in columns if (test := _tests(layout, values[layout.rows]))]
+    return Dependence(
+        min((test.p_value * len(tests) for test in tests), default=1),
+        min((test.p_serial * len(tests) for test in tests), default=1),
+        any(test.smooth for test in tests),
+    )
 
 
-def _tests(layout: Layout, values: Floats) -> Dependence:
-    usable = np.isfinite(values)
+def _tests(layout: Layout, values: Floats) -> Dependence | None:
+    from scipy.special import chdtrc, ndtr
+
+    if not (usable := np.isfinite(values)).any():
+        return None
     layout, values = layout.keeping(usable), values[usable]
-    if not len(layout):
-        return Dependence(False, False, False)
     varies = np.maximum.reduceat(values, layout.firsts) > np.minimum.reduceat(values, layout.firsts)
     if not varies.any():
-        return Dependence(False, False, False)
+        return None
     layout, values = layout.keeping(varies[layout.run]), values[varies[layout.run]]
     run, lengths = layout.run, layout.lengths
     centred = values - (np.bincount(run, values) / lengths)[run]
     centred /= np.maximum.reduceat(np.abs(centred), layout.firsts)[run]
     scores = centred / np.sqrt(np.bincount(run, centred**2) / lengths)[run]
 
-    longest = lengths.max()
-    chi_square = (np.bincount(layout.position, scores) ** 2 / np.bincount(layout.position)).sum()
-    # In a random order the products of neighbours sum to -1 a group, with a variance below its length less two.
-    within = ~layout.is_first[1:]
-    serial = ((scores[1:] * scores[:-1])[within].sum() + len(layout)) / np.sqrt(max((lengths - 2).sum(), 1))
+    # Friedman's test, on standard scores in place of ranks.
+    squares = (np.bincount(layout.position, scores) ** 2 / np.bincount(layout.position)).sum()
+    p_position = chdtrc(lengths.max() - 1, squares * (1 - 1 / lengths.max()))
+    # In a random order the products of neighbours sum to -1 a group, with about this variance.
+    within, variance = ~layout.is_first[1:], ((lengths - 2) ** 2 / (lengths - 1)).sum()
+    p_serial = ndtr(-((scores[1:] * scores[:-1])[within].sum() + len(layout)) / np.sqrt(max(variance, 1)))
     # Von Neumann's ratio, judged as that of a single series, since shared seeds give every group one pattern.
     ratio = (np.diff(scores)[within] ** 2).sum() / (2 * lengths.sum())
-    on_position, on_previous = chi_square > longest + 6 * np.sqrt(2 * longest) + 12, serial > 4.5
-    smooth = (on_position or on_previous) and (1 - ratio) * np.sqrt(np.median(lengths)) > 1.5
-    return Dependence(bool(on_position), bool(on_previous), bool(smooth))
+    p_value = 2 * min(p_position, p_serial)
+    return Dependence(p_value, p_serial, bool(p_value < 0.01 and (1 - ratio) * np.sqrt(np.median(lengths)) > 1.5))

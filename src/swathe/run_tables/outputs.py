@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 MOST_ITEMS = 100  # Of a list whose items become outputs unasked.
 LIST = r"\[[^\[\]]*\]"
 # Percentages, money and garbled numbers are no categories.
-DRESSED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*([de][+-]?\d+)? ?[%$€£)]?"
+DRESSED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*([de][+-]?\d+)? ?[-%$€£)]?"
 
 
 def with_items(sheet: Sheet, names: Sequence[str]) -> Sheet:
@@ -97,10 +97,11 @@ def _holds_categories(sheet: Sheet, name: str) -> bool:
     if not unreadable.any():
         return False
     texts = sheet.texts(name).str.lower()
-    words, numbers = texts[unreadable], texts[~np.isnan(values) & ~texts.isin(["true", "false"]).to_numpy(bool)]
-    if words.str.fullmatch(DRESSED_NUMBER).all():
+    is_word = unreadable | texts.isin(["true", "false", "none"]).to_numpy(bool)
+    words, numbers = texts[is_word], texts[~np.isnan(values) & ~is_word]
+    if texts[unreadable].str.fullmatch(DRESSED_NUMBER).all() or np.nan_to_num(np.modf(values)[0]).any():
         return False
-    return len(numbers) < len(words) and numbers.nunique() < max(words.nunique(), 1)
+    return len(numbers) < len(words) and numbers.nunique() < words.nunique()
 
 
 def _categories(sheet: Sheet, name: str) -> Any:

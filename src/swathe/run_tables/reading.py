@@ -11,11 +11,13 @@ from swathe.columns import ERROR, OK, STATUSES
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
 from swathe.run_tables.agents import model_rows
+from swathe.run_tables.exchangeability import BEYOND_CHANCE
+from swathe.run_tables.grouping import Runs
 from swathe.run_tables.layout import Floats, Integers, Layout
 from swathe.run_tables.outputs import all_outputs, named_outputs, with_items
-from swathe.run_tables.roles import STEP_COUNTER, TIME_WORDS, Roles, codes_of, combined, is_named, roles_of
-from swathe.run_tables.simulators import fixed_inputs, refuse_survivors_means
-from swathe.run_tables.steps import Runs, runs_in
+from swathe.run_tables.roles import STEP_COUNTER, Roles, codes_of, combined, is_named, names_time, roles_of
+from swathe.run_tables.simulators import fixed_inputs, mesa_arguments, refuse_survivors_means
+from swathe.run_tables.steps import runs_in
 from swathe.run_tables.unfinished import unfinished_runs
 from swathe.space.frames import read_settings, to_frame
 from swathe.space.keys import setting_keys
@@ -57,6 +59,7 @@ def read_runs(
     last_rows = layout.rows[layout.lasts]
     finals, setting = sheet.take(last_rows), setting[rows[last_rows]]
     settings = {name: column[rows[last_rows]] for name, column in settings.items()}
+    inputs += mesa_arguments(finals, roles, setting, space)
     status, error = _statuses(finals)
     if grouped.clock and not sheet.find("status"):
         _fail_unfinished(status, error, sheet, roles, grouped, space)
@@ -147,15 +150,21 @@ def _unnamed_outputs(sheet: Sheet, finals: Sheet, roles: Roles, runs: Runs, inpu
     if finals.find("error") and np.nan_to_num(finals.lenient_numbers("error")[0]).any():
         raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the outputs.")
     names = [name for name in roles.others if name not in [*runs.clock, *runs.counters, *inputs, roles.step]]
+    names = [name for name in names if not (name == sheet.names[0] and _numbers_the_runs(finals, name))] or names
     counters = [name for name in names if _tells_the_time(sheet, name, runs.clock or [roles.step])]
     return all_outputs(finals, [name for name in names if name not in counters] or counters)
+
+
+def _numbers_the_runs(finals: Sheet, name: str) -> bool:
+    numbers = np.sort(finals.lenient_numbers(name)[0])
+    return bool(len(numbers) >= BEYOND_CHANCE and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
 
 
 def _tells_the_time(sheet: Sheet, name: str, clock: Sequence[str | None]) -> bool:
     """Such as NetLogo's `ticks` beside `[step]`, or a `time` that is the same in every row."""
     if is_named(name, STEP_COUNTER):
         return True
-    if not is_named(name, f"{TIME_WORDS}|(sim|model)_time"):
+    if not names_time(name):
         return False
     steps = [codes_of(sheet, column) for column in clock if column] or [np.zeros(len(sheet), np.int64)]
     return bool(combined(*steps, codes_of(sheet, name)).max() == combined(*steps).max())

@@ -20,13 +20,16 @@ RUN = (
     rf"job|trial|iteration|iter){NUMBERED}?|(eval|task|sample|draw|member|chain|mcmc){NUMBERED}|siminputrow|{SEED}"
 )
 ITERATION = "iteration|iter|trial"  # A replicate to some, and a step to others.
+BATCH = f"(experiment|batch|job){NUMBERED}?"  # These may hold many runs of one setting.
 ROW_NUMBER = r"id|index|row|row_?names?|level_0|unnamed_\d+"
 AGENT = "agent_?id|agent|who|unique_id|id"
 STEP_COUNTER = rf"((time|sim|model)_?)?(step|tick){NUMBERED}?"
 TIME_WORDS = (
     "t|(time|step|tick|timestep|day|week|month|year|hour|minute|date|generation|period|round|epoch|cycle|turn|frame)s?|"
-    "gen|yr|datetime|timestamp|simtime|clock|zeit|tag|jahr|temps|jour|année|tiempo|día|año|tempo|tijd"
+    "gen|yr|datetime|timestamp|simtime|clock|zeit|schritt|jahr|temps|jour|année|tiempo|día|año|tempo|tijd|paso"
 )
+QUALIFIERS = "sim|simulation|simulated|model|current|elapsed|calendar|in|of|id|no|nr|num|number|index|idx|point|stamp"
+UNITS = "s|ms|secs?|seconds?|mins?|h|hrs?|d"
 
 
 def words(name: str) -> str:
@@ -37,6 +40,12 @@ def words(name: str) -> str:
 
 def is_named(name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, words(name)))
+
+
+def names_time(name: str) -> bool:
+    """`Time (days)` and `sim_year` do; `peak_time` and `infectious_period` do not."""
+    telling = [word for word in words(name).split("_") if not re.fullmatch(f"{QUALIFIERS}|{UNITS}", word)]
+    return bool(telling) and all(re.fullmatch(TIME_WORDS, word) for word in telling)
 
 
 @dataclass
@@ -73,7 +82,7 @@ def roles_of(sheet: Sheet, space: Space, outputs: Collection[str]) -> Roles:
         numbers_rows = codes_of(sheet, agent).max() + 1 == len(sheet)
         labels, agent = labels if numbers_rows else [*labels, agent], None
     others = [name for name in spare if not _is_row_number(sheet, name)]
-    clocks = [name for name in others if any(re.fullmatch(TIME_WORDS, word) for word in words(name).split("_"))]
+    clocks = [name for name in others if names_time(name)]
     seeds = [name for name in labels if "seed" in words(name) or is_named(name, SEED)]
     return Roles(
         labels=labels,
@@ -90,7 +99,7 @@ def roles_of(sheet: Sheet, space: Space, outputs: Collection[str]) -> Roles:
 
 def _could_label(sheet: Sheet, name: str) -> bool:
     """A measured `rep` or `sim` has fractions. So may a seed."""
-    return is_named(name, f"{SEED}|replicate") or not np.nan_to_num(sheet.lenient_numbers(name)[0] % 1).any()
+    return is_named(name, f"{SEED}|replicate") or not np.nan_to_num(np.modf(sheet.lenient_numbers(name)[0])[0]).any()
 
 
 def _is_row_number(sheet: Sheet, name: str) -> bool:

@@ -1,10 +1,11 @@
-"""What the tables of BehaviorSpace and Dakota say of how their runs were made."""
+"""What the tables of BehaviorSpace, Mesa and Dakota say of how their runs were made."""
 
 import numpy as np
 
 from swathe.errors import SwatheError
-from swathe.run_tables.layout import Layout
-from swathe.run_tables.roles import Roles, codes_of, is_named
+from swathe.run_tables.exchangeability import is_crossed
+from swathe.run_tables.layout import Integers, Layout
+from swathe.run_tables.roles import Roles, codes_of, combined, is_named
 from swathe.space.region import Space
 from swathe.tables import Sheet
 
@@ -27,6 +28,23 @@ def fixed_inputs(sheet: Sheet, roles: Roles, layout: Layout, outputs: list[str |
             raise SwatheError(f"the experiment also varies '{name}'; add it to the study's parameters.")
         inputs.append(name)
     return inputs
+
+
+def mesa_arguments(finals: Sheet, roles: Roles, setting: Integers, space: Space) -> list[str]:
+    """As `fixed_inputs`. batch_run lists the model's arguments before its reporters, with nothing between them."""
+    if not roles.from_mesa:
+        return []
+    last_parameter = max(finals.names.index(finals.column(name).name) for name in space.names)
+    iteration = [codes_of(finals, name) for name in roles.labels if name != "RunId"]
+    sweeps = combined(setting, *iteration)
+    fixed = []
+    for name in roles.others:
+        codes = codes_of(finals, name)
+        if name != roles.step and is_crossed(Layout.as_listed(sweeps, codes.astype(float)).by_time()):
+            raise SwatheError(f"the batch also varies '{name}'; add it to the study's parameters.")
+        if not codes.any() and finals.names.index(name) < last_parameter:
+            fixed.append(name)
+    return fixed
 
 
 def refuse_survivors_means(sheet: Sheet, roles: Roles, layout: Layout, space: Space) -> None:

@@ -46,6 +46,8 @@ def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
     stream, names, delimiter = io.StringIO(text, newline=None), header.names, header.delimiter
     heading = [stream.readline() for _ in range(header.line + 1)][-1]
     body, first_line = stream.read(), first_line + header.line + 1
+    if heading.startswith('"') and '\\"' in body and re.search(rf'\\"[^"\n{delimiter}]', body):
+        body = body.replace('\\"', '""')  # As R's write.table escapes a quote.
     if delimiter == SPACES:
         heading, body = heading.strip(), _single_spaced(body, heading)
     if "\ufeff" in body:  # Each of several joined files brings its own byte order mark.
@@ -77,14 +79,14 @@ def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[: csv.field_size_limit()].replace('\\"', "")], delimiter=delimiter), [])
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
 
 
 def _single_spaced(body: str, heading: str) -> str:
     if re.fullmatch(QUOTED_NAMES, heading):
         spare = len(_split(body.partition("\n")[0], SPACES)) - len(cells_of(heading, SPACES))
         if spare in (0, 1):  # From R, where two blanks have an empty cell between them.
-            return re.sub(r'\\"(?! |$)|\\"(?=")', '""', body, flags=re.MULTILINE)
+            return body
     if '"' in body:
         return "\n".join(" ".join(re.findall(r'"(?:[^"]|"")*"|\S+', line)) for line in body.split("\n"))
     return "\n".join(" ".join(line.split()) for line in body.split("\n"))
@@ -106,7 +108,7 @@ def _has_row_names(cells: pd.DataFrame, delimiter: str, first_row: str) -> bool:
     numbers = labels.to_numpy(np.int64)
     restarts = (numbers == 1) & (len(set(numbers)) > 1)  # Where tables were appended.
     return bool(((np.diff(numbers) == 1) | restarts[1:]).all() and numbers[0] <= 1) or (
-        delimiter == SPACES and labels.is_unique and len(labels) > 2
+        delimiter != "," and labels.is_unique and len(labels) > 2
     )
 
 
@@ -164,15 +166,23 @@ def ragged_rows(text: str, delimiter: str) -> Iterator[list[str]]:
         raise SwatheError(f"cannot be read as a table: {error}.") from None
 
 
+def with_outer_quotes(line: str) -> str:
+    """LibreOffice, taking a line of quoted cells for one cell, drops its first quote and its last."""
+    if re.match(r'[^"]*[^",;]"[,;]|"[,;]"', line):
+        line = f'"{line}'
+        return f'{line}"' if line.count('"') % 2 else line
+    return line
+
+
 def unwrapped(text: str, expected: Collection[str]) -> str:
     """A spreadsheet that expects another delimiter takes each line for one cell, and saves it quoted or padded."""
     lines = first_lines(text)
     if quoted := next(filter(None, (re.fullmatch(WRAPPED_LINE, line) for line in lines)), None):
         outer = quoted[1] or ";"
-        inner = [next(iter(cells_of(line, outer)), "") for line in lines]
+        inner = [with_outer_quotes(next(iter(cells_of(line, outer)), "")) for line in lines]
         before, after = best_header(lines, expected), best_header(inner, expected)
         if after and after.delimiter != SPACES and after.matches > (before.matches if before else 0):
-            return "\n".join(outer.join(row).rstrip(outer) for row in ragged_rows(text, outer))
+            return "\n".join(with_outer_quotes(outer.join(row).rstrip(outer)) for row in ragged_rows(text, outer))
     if (header := best_header(lines, expected)) and header.delimiter in DELIMITERS:
         padding = lines[header.line].rstrip("\n")[-1]
         if padding in ",;" and padding != header.delimiter:

@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 
 from swathe.errors import SwatheError
+from swathe.tables.text import with_outer_quotes
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -33,7 +34,7 @@ def _cell_text(cell: object) -> str:
 
 def _as_text(rows: list[list[str]]) -> str:
     if all(len(row) == 1 for row in rows):  # Whole lines, from a file that was opened with the wrong delimiter.
-        return "\n".join(row[0] for row in rows)
+        return "\n".join(with_outer_quotes(row[0]) for row in rows)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
