@@ -56,7 +56,7 @@ def _neural_network(inputs: Floats, targets: Floats, seed: int) -> Any:
     batch = 256 if rows > 5000 else 64
     epochs = np.clip(EPOCHS * rows / batch, MIN_STEPS, MAX_STEPS) * batch / rows
     network = MLPRegressor(
-        hidden_layer_sizes=(64, 64, 64), alpha=min(0.05, 10 / rows), batch_size=batch, warm_start=True
+        hidden_layer_sizes=(64, 64, 64), alpha=min(0.05, 10 / rows), batch_size=min(batch, rows), warm_start=True
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for stage, (rate, share) in enumerate(ANNEALING):  # Each call starts the optimiser afresh at its rate.

@@ -87,8 +87,8 @@ class Reading:
     def predict(self, target: Target, means: Floats, errors: Floats) -> Prediction:
         ends = means[:, None] + errors[:, None] * np.append(0, self.margins)
         estimate = along(ends, self.knots[::-1], linear=self.linear)
-        if not self.linear and HUGE in np.abs(self.knots[0]):
-            estimate = np.where(np.abs(estimate) > HUGE * 1e-20, np.copysign(np.inf, estimate), estimate)
+        for end in self.knots[0, np.abs(self.knots[0]) == HUGE] if not self.linear else ():
+            estimate = np.where(np.sign(end) * estimate > HUGE * 1e-20, end * np.inf, estimate)
         estimate = target.bounds.clip(estimate)
         if target.is_number:
             return Prediction(estimate[:, 0], None, estimate)

@@ -14,13 +14,17 @@ ROUNDING = 1e-9
 
 
 class Bound(NamedTuple):
-    """An upper bound. An interval that lies wholly above `refuted` shows that it was only a coincidence."""
+    """An upper bound. An interval that lies more than its width above `refuted` shows that it was only a coincidence."""
 
     value: float = np.inf
     refuted: float = np.inf
 
     def clip(self, estimate: Floats) -> Floats:
-        return np.where(estimate.min(axis=1, keepdims=True) > self.refuted, estimate, np.minimum(estimate, self.value))
+        if self.refuted == np.inf:
+            return np.minimum(estimate, self.value)
+        low, high = estimate.min(axis=1, keepdims=True), estimate.max(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            return np.where(low - self.refuted > high - low, estimate, np.minimum(estimate, self.value))
 
 
 class Bounds(NamedTuple):
@@ -56,12 +60,20 @@ def _upper(values: Floats, setting: NDArray[np.int64], negated: bool) -> Bound:
     whole = bool((distinct == np.rint(distinct)).all()) and max(-bottom, top) < 2**53
     if at_top >= max(PILE, PILE_SHARE * len(np.unique(setting)), 2 * just_below):
         return Bound(end if abs(top - end) <= slack else top)
-    if end == np.inf:
-        return Bound()
-    piled = top >= end - slack and at_top > just_below
-    near = end - NEAR * span
-    crowded = distinct[-2] >= near and (values >= near).mean() >= CROWD  # More than the top level of a grid.
-    if piled or crowded or (whole and (end == 0 or (bottom, top) == (0, 1))):
+    if top >= end - slack and at_top > just_below:
         return Bound(end)
-    # Without such evidence, a count is not taken for a percentage, nor negative values for shares.
-    return Bound() if end and (whole or negated or bottom < -slack) else Bound(end, end + OVERSHOOT * span)
+    if _crowded(values, end - NEAR * span) or (whole and (end == 0 or (bottom, top) == (0, 1))):
+        return Bound(end)
+    if at_top > 1 and top < end - slack and _crowded(values, top - NEAR * span):
+        return Bound(top, top + OVERSHOOT * span)
+    # A count is taken for a percentage, or negative values for shares, only if they do not thin out before the end.
+    unusual = end and (whole or negated or bottom < -slack)
+    if end == np.inf or (unusual and not _crowded(values, end - CROWD * span)):
+        return Bound()
+    return Bound(end, end + OVERSHOOT * span)
+
+
+def _crowded(values: Floats, start: float) -> bool:
+    """Whether many runs lie above `start`, and not all at one value, as the top of a grid would."""
+    above = values[values >= start]
+    return bool(len(above) >= CROWD * len(values) and above.min() < above.max())

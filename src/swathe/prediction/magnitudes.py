@@ -6,7 +6,8 @@ import numpy as np
 
 from swathe.learning.features import Floats
 
-BLOWN_UP, TIMES_USUAL = 1e30, 1e20
+SWAMPING = 1e16  # A number added to one this many times larger is lost.
+LARGEST = 1e306  # Leaves room for differences and intervals.
 
 
 class Units(NamedTuple):
@@ -35,4 +36,4 @@ def blow_up_limit(values: Floats) -> float:
     """The size past which a value is as good as infinite: in a sum with it, nine tenths of the others would vanish."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     usual = float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 0.0
-    return max(BLOWN_UP, TIMES_USUAL * usual)
+    return min(SWAMPING * max(usual, 1), LARGEST)  # Ordinary values do not blow up beside rounding errors.

@@ -95,7 +95,7 @@ class Scoring:
                     self._rows["scores"].append(
                         {"outcome": target.name, "learner": learner, "test": test, "note": target.note}
                     )
-        classified = [target for target in predictor.learnable if not target.is_number]
+        classified = [target for target in predictor.learnable if np.count_nonzero(target.counts) > 1]
         for scope, target in ((s, target) for s in self._scopes for target in s.targets if not target.is_number):
             self._rows["rules"] += measured_rules(target, scope.support, self._training, scope.samples)
         for row in self._rows["scores"]:

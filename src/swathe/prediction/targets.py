@@ -11,7 +11,7 @@ from swathe.learning.features import Floats
 from swathe.learning.samples import Samples, Statistic
 from swathe.prediction.bounds import Bounds, natural_bounds
 from swathe.prediction.labels import commonest, label_code, label_numbers, label_shares
-from swathe.prediction.magnitudes import Units, blow_up_limit
+from swathe.prediction.magnitudes import LARGEST, Units, blow_up_limit
 from swathe.prediction.settings import MIN_SETTINGS, Outcome, digits_to_tell_apart
 from swathe.space.parameters import as_text
 
@@ -125,8 +125,8 @@ def fix_target(outcome: Outcome, training: Samples, labels: Sequence[str] = ()) 
     elif outcome.kind == "quantiles":
         edges = _quantile_edges(values, outcome.cuts)
     target = replace(target, edges=tuple(edges.tolist()))
-    if not target.names and np.isfinite(values).any():
-        target = replace(target, units=Units.of(values[np.isfinite(values)]))
+    if not target.names and len(finite := values[np.abs(values) < LARGEST]):
+        target = replace(target, units=Units.of(finite))
     if not target.is_number:
         counts = np.bincount(target.labels(values), minlength=len(target.classes))
         target = replace(target, counts=tuple(counts.tolist()))
@@ -145,7 +145,7 @@ def _nothing_to_learn(target: Target, values: Floats) -> str:
 
 
 def without_infinities(values: Floats) -> Floats:
-    finite = values[np.isfinite(values)]
+    finite = values[np.abs(values) < LARGEST]
     return values.clip(finite.min(initial=-HUGE), finite.max(initial=HUGE))
 
 
@@ -155,6 +155,6 @@ def _quantile_edges(values: Floats, shares: tuple[float, ...]) -> Floats:
     if len(distinct) < 2:
         return np.zeros(0)
     edges = np.quantile(without_infinities(values), shares)
-    edges = np.where(np.quantile(values, shares, method="higher") == np.inf, distinct[-2], edges)
+    edges = np.where(np.quantile(values, shares, method="higher") >= LARGEST, distinct[-2], edges)
     edges = np.where(edges >= distinct[-1], distinct[-2], edges)
     return edges[np.unique(np.searchsorted(distinct, edges, "right"), return_index=True)[1]]

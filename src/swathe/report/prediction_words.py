@@ -1,6 +1,5 @@
 """The sentences on prediction. None claims more than its interval allows, for better or for worse."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -61,13 +60,13 @@ def _sentences(*parts: str) -> str:
 def _written(score: float, number: bool) -> str:
     if not number:
         return percent(score)
-    return "below -100" if score < -100 else f"{score:.3f}"
+    return f"{score:.2g}" if score < -100 else f"{score:.3f}"
 
 
 def _span(scored: pd.DataFrame, number: bool) -> str:
     """Rounded outwards."""
-    low, high = (max(end, -1e6) * 1000 for end in (scored["low"].min(), scored["high"].max()))
-    return f"{_written(math.floor(low + 1e-9) / 1000, number)} to {_written(math.ceil(high - 1e-9) / 1000, number)}"
+    low, high = np.floor(1000 * scored["low"].min() + 1e-9), np.ceil(1000 * scored["high"].max() - 1e-9)
+    return f"{_written(low / 1000, number)} to {_written(high / 1000 + 0, number)}"
 
 
 def _against_guessing(scored: pd.DataFrame, chance: pd.Series | float) -> str:
