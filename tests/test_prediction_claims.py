@@ -1,5 +1,7 @@
 """Prediction claims only what its runs support, in any units."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,7 @@ from swathe.prediction.targets import Target
 from swathe.prediction.training import Training
 from swathe.prediction.values import RunValues
 from swathe.report import drawing
+from swathe.report.campaign import DesignFacts, runs_section
 from swathe.report.prediction_words import answer, learning_advice
 from swathe.space.region import read_space
 from swathe.study.study import load_study
@@ -169,6 +172,17 @@ def test_text_is_predicted_as_classes_with_the_chances_of_a_run(tmp_path):
 def test_text_is_not_taken_for_a_number(outcome, complaint):
     with pytest.raises(SwatheError, match=complaint):
         Fit({"o": outcome}, endings(30, 1).assign(y=1.0, name=lambda t: t.index.map(str)))
+
+
+def test_the_section_on_runs_counts_labels_and_tells_failures_from_missing_values():
+    outputs = pd.DataFrame({"ending": ["extinct", "extinct", "$x^$", None], "time": [3, 4, np.nan, np.nan]})
+    rows = [("ending", 4, 1, 0, "where a > 0.9"), ("time", 4, 1, 1, "where a > 0.5")]
+    omissions = pd.DataFrame(rows, columns=["output", "runs", "failed", "no_value", "where"])
+    statuses, errors = Counter(ok=3, error=1), Counter({("error", "no"): 1})
+    with drawing.styled():
+        section = runs_section([DesignFacts("main", "runs", 4, {}, "", None, statuses, errors, 0, omissions, outputs)])
+    assert section.blocks[-1].rows == [["ending", "extinct", "2", "66.7%"], ["ending", "$x^$", "1", "33.3%"]]
+    assert section.answers[1].endswith("where a > 0.9.") and "gave no value of time" in section.answers[2]
 
 
 def test_a_condition_is_missing_only_where_it_turns_on_a_missing_value():

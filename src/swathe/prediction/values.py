@@ -11,7 +11,7 @@ from swathe.errors import SwatheError, suggest
 from swathe.expressions import Columns, Kind, Name, evaluate_with_gaps, kind_of, labels_named, names_in
 from swathe.learning.features import Floats
 from swathe.learning.omissions import Omissions
-from swathe.learning.samples import Samples, samples_of
+from swathe.learning.samples import Samples, by_setting
 from swathe.prediction.labels import label_code
 from swathe.prediction.settings import MAX_CLASSES, PredictionSettings, input_kinds, output_kinds
 from swathe.schema import at
@@ -30,16 +30,19 @@ class RunValues:
 
     def samples(self, runs: pd.DataFrame, omissions: Omissions | None = None) -> Samples:
         succeeded = (runs["status"] == OK).to_numpy(bool)
-        columns = to_columns(self._space, runs)
+        settings = to_columns(self._space, runs)
+        columns = dict(settings)
         for name in self._settings.columns:
             if name in self._space.derived:
                 columns[name] = runs[name].to_numpy()
             elif name not in columns:
                 columns[name] = self._output(name, runs[name].where(succeeded))
-        # Under names that no parameter has, since none holds a NUL.
-        computed = {f"\0{text}": self._values(text, columns, len(runs)) for text in self._expressions}
-        table = pd.concat([runs[[*self._space.names, "status"]], pd.DataFrame(computed, runs.index)], axis=1)
-        return samples_of(table, self._space, {name[1:]: Name(name) for name in computed}, omissions)
+        values = {
+            text: np.where(succeeded, self._values(text, columns, len(runs)), np.nan) for text in self._expressions
+        }
+        if omissions:
+            omissions.add(settings, ~succeeded, {text: np.isnan(numbers) for text, numbers in values.items()})
+        return by_setting(settings, values)
 
     @property
     def labels(self) -> dict[str, list[str]]:
