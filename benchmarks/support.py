@@ -137,6 +137,7 @@ SOUND = {
     "60 parameters": sampled("random", [150, 600], [58]),
     "15% random failures": sampled("random", [40, 150, 1000], failing=0.15),
     "covering": of_levels([2, 4, 7], kind="covering", strength=2),
+    "Sobol over levels": of_levels([4, 7, 12], kind="sobol", size=256),
     "factorial": of_levels([0, 1, 3], kind="factorial"),
     "Saltelli": saltelli,
     "grid of 9 to 21 values": grid([9, 11, 16, 21]),

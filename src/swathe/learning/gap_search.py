@@ -4,7 +4,7 @@ Chance is that of independent draws from the declared distribution, which even d
 charged for all the regions that it could have picked. Probabilities are held as logarithms.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations, combinations_with_replacement
 from typing import Any
@@ -19,6 +19,7 @@ from swathe.design.sampled import take
 from swathe.expressions import Columns
 from swathe.learning.features import Floats, plain_columns
 from swathe.learning.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, natural, quoted, row_count, shown
+from swathe.learning.patterns import is_covering, is_sobol
 from swathe.learning.rules import find_rules
 from swathe.space.parameters import Continuous, Levels
 from swathe.space.region import Space
@@ -33,6 +34,7 @@ MAX_SPACING = 0.14  # A grid of nine values is finer.
 FEW_VALUES, FEW_LEVELS = 8, 4
 STRAYS = 3  # So few runs, where twenty times as many are due, do not fill a gap.
 SAMPLE, MAX_BINS, MAX_NAMED_BINS, MAX_PAIRS, MAX_TERMS, MAX_CROSSED = 4096, 1200, 40, 60, 8, 30
+MAX_CORNER_BINS = 64
 MEND = "mend the model there, or"
 NO_VALUE = "failed or has no value"
 
@@ -51,13 +53,21 @@ class GapSearch:
         self._draws = dict.fromkeys(space.names, row_count(usable))  # How many independent values each one has.
 
     def run(self) -> list[Gap]:
+        if len(self.space.names) > 1 and not self._generated:
+            tried = {name: np.concatenate([self.usable[name], self.lacking[name]]) for name in self.space.names}
+            self._generated = is_sobol(self.space, tried) or is_covering(self.space, tried, self.reference)
         self._add(gap for name in self.space.names for gap in self._of_parameter(name))
         if len(self.space.names) > 1 and row_count(self.usable) > 1:
             everything, self.usable = self.usable, take(self.usable, slice(SAMPLE))
             self.lacking = take(self.lacking, slice(row_count(self.lacking) * SAMPLE // max(SAMPLE, self._settings)))
             self._snap_reference()
-            self._generated = self._generated or _is_sobol(self.space, self.usable, self.lacking, self._settings)
-            for search in (self._one_at_a_time, self._failing_boxes, self._bands, self._empty_cells, self._unrun_boxes):
+            for search in (
+                self._one_at_a_time,
+                self._failing_boxes,
+                self._bands,
+                self._empty_cells,
+                self._empty_corners,
+            ):
                 if row_count(self.reference):
                     self._add(gap for gap in search() if self._counts(gap) and self._holds_for(gap, everything))
         return self.gaps
@@ -73,7 +83,7 @@ class GapSearch:
                 self.lacking = take(self.lacking, ~gap.contains(self.space, self.lacking))
 
     def _counts(self, gap: Gap) -> bool:
-        """A Sobol design of many parameters leaves chequered holes in some pairs, and is sound for all that."""
+        """Sobol and covering designs leave chequered holes among many parameters, and are sound for all that."""
         if gap.lacking or not self._generated:
             return True
         of_levels = len(gap.names) == 2 and all(isinstance(self.space.parameters[n], Levels) for n in gap.names)
@@ -227,16 +237,26 @@ class GapSearch:
             if usable <= 0.1 * lacking and chance + charge < FALSE_ALARM and share >= MIN_FAILING:
                 yield self._combination([box], box)
 
-    def _unrun_boxes(self) -> Iterator[Gap]:
-        """Empty corners of three or four parameters, of which each pair looks complete."""
-        if len(self.space.names) < 3 or (rows := row_count(self.usable)) < 100:
+    def _empty_corners(self) -> Iterator[Gap]:
+        """In the three-way tables of halves and levels, where each pair of parameters looks complete."""
+        boxes = [box for name in self.space.names if len(bins := self._bins(name, 2)) <= FEW_LEVELS for box in bins]
+        if len(self.space.names) < 3 or not boxes or len(boxes) > MAX_CORNER_BINS or self._settings < 100:
             return
-        for box, charge in self._boxes_of(take(self.reference, slice(2 * rows))):
-            share, draws = in_boxes([box], self.reference).mean(), self._independent_rows(c.name for c in box)
-            strays = in_boxes([box], self.usable).sum()
-            thin = share >= 1.6 * MIN_UNRUN and strays <= min(STRAYS, 0.05 * rows * share)
-            if thin and _at_most(strays, draws, share) + charge < FALSE_ALARM:
-                yield self._combination([box], box)
+        rows, corners = row_count(self.usable), defaultdict(list)
+        for number, box in enumerate(boxes):
+            parts = [take(part, in_boxes([box], part)) for part in (self.usable, self.reference)]
+            counts, shares = (_two_way(boxes[: number + 1], part) for part in parts)
+            shares /= row_count(self.reference)
+            empty = (shares >= 1.6 * MIN_UNRUN) & (counts <= np.minimum(STRAYS, 0.05 * rows * shares))
+            for one, other in np.argwhere(np.triu(empty, 1)):
+                corner = [*boxes[one], *boxes[other], *box]
+                names = frozenset(comparison.name for comparison in corner)
+                chance = _at_most(counts[one, other], self._independent_rows(names), shares[one, other])
+                if len(names) == 3 and chance + _ways(len(boxes), 3) < FALSE_ALARM:
+                    corners[names].append(corner)
+        for empties in list(corners.values())[:MAX_PAIRS]:
+            if len(empties) <= 2:  # More are a fractional factorial's chequer.
+                yield self._combination(empties, empties[0])
 
     def _bands(self) -> Iterator[Gap]:
         """Each parameter is regressed on the others, and the reference may lie beyond the runs' residuals."""
@@ -270,7 +290,9 @@ class GapSearch:
                 if len(chosen) == 2 and max(chosen) < len(names) and share >= 0.3:
                     chance = min(chance, _chance_of_correlation(matrix[chosen], rows, draws))
                 chance += (len(chosen) - 1) * np.log(allowed.sum())
-                if chance + np.log(len(names)) < FALSE_ALARM:
+                strong = np.abs(weights) >= 0.15 * np.abs(weights).max()
+                needed = {name for term in np.array(chosen)[strong] for name in terms[term]}
+                if len(needed) == len(used) and chance + np.log(len(names)) < FALSE_ALARM:
                     band = Band({n: scales[n] for n in used}, [terms[t] for t in chosen], weights.tolist(), low, high)
                     candidates.append(
                         (chance / 1.1 ** len(chosen) / 1.3 ** len(used), band)
@@ -348,29 +370,6 @@ class GapSearch:
                     continue
             places = sorted(np.argwhere(cells).tolist(), key=lambda place: -expected[tuple(place)])
             yield pair, float(chance), [[*bins[pair[0]][row], *bins[pair[1]][column]] for row, column in places]
-
-
-def _is_sobol(space: Space, usable: Columns, lacking: Columns, size: int) -> bool:
-    """A Sobol point's binary digits are linear, modulo 2, in those of its number, so their rank is low."""
-    digits = []
-    for name, parameter in space.parameters.items():
-        if isinstance(parameter, Continuous):
-            values = np.concatenate([usable[name], lacking[name]])
-            slices = np.searchsorted(parameter.quantile(np.arange(1, 32) / 32), values, side="right")
-            slack = 2 + np.sqrt(len(values)) * bool(space.constraints or size > SAMPLE)
-            free = not any(name in constraint.names for constraint in space.constraints)
-            if free and abs((slices < 16).sum() - len(values) / 2) > slack:
-                return False
-            digits += [int.from_bytes(np.packbits(slices >> place & 1).tobytes()) for place in range(5)]
-    basis: list[int] = []
-    most = np.log2(size) + 4
-    for digit in digits:
-        for vector in basis:
-            digit = min(digit, digit ^ vector)
-        basis += [digit] * bool(digit)
-        if len(basis) > most:
-            return False
-    return bool(len(digits) > most)
 
 
 def _coarse(name: str, values: Floats, share: float) -> Gap:
