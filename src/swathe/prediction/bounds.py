@@ -14,7 +14,7 @@ ROUNDING = 1e-9
 
 
 class Bound(NamedTuple):
-    """An upper bound. An interval that lies more than its width above `refuted` shows that it was only a coincidence."""
+    """An upper bound. An interval more than its width above `refuted` shows that it was only a coincidence."""
 
     value: float = np.inf
     refuted: float = np.inf
