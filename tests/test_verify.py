@@ -1,5 +1,6 @@
 """The simulators here share no code with swathe's, and have faults of their own."""
 
+import gzip
 import shutil
 
 import networkx as nx
@@ -91,13 +92,84 @@ def test_lost_edges_are_named(graph):
     assert "between ranks" in verdict.findings[0]
 
 
-@pytest.mark.parametrize("paired", [True, False])
-def test_shorter_runs_are_no_difference(graph, paired):
-    verdicts = [
-        swathe.verify(graph, side(100 * n, 10), side(100 * n + 50, 10, steps=15), paired=paired) for n in range(4)
-    ]
-    assert sum(verdict.passed for verdict in verdicts) >= 3 and "were not compared" in str(verdicts[0])
-    assert not swathe.verify(graph, side(0), side(50, steps=15, beta=0.25), paired=paired).passed
+def changes_table(runs):
+    return pd.concat(
+        pd.DataFrame({"run": number, "step": steps, "node": nodes, "state": run[steps, nodes]})
+        for number, run in enumerate(runs)
+        for steps, nodes in [np.nonzero(np.diff(run, axis=0, prepend=-1))]
+    )
+
+
+def filled(runs):
+    return np.array([np.pad(run, ((0, 31 - len(run)), (0, 0)), "edge") for run in runs])
+
+
+@pytest.mark.parametrize(
+    ("form", "short", "last", "paired"),
+    [
+        (list, 8, 15, True),
+        (list, 8, 29, False),
+        (list, 1, 28, True),
+        (changes_table, 1, 15, True),
+        (filled, 2, 15, True),
+    ],
+)
+def test_runs_that_stop_early_fail_on_either_side(graph, form, short, last, paired):
+    whole, cut = side(0, 8), form([run[: last + 1] if n < short else run for n, run in enumerate(side(50, 8))])
+    for name, sides in (("candidate", (whole, cut)), ("reference", (cut, whole))):
+        verdict = swathe.verify(graph, *sides, paired=paired)
+        assert not verdict.passed and verdict.findings[0].startswith(f"{short} of the {name}'s 8 runs stop early")
+        assert f"run 0 does nothing after step {last}, where others go on to step 30" in verdict.findings[0]
+
+
+def test_a_stopping_rule_that_both_sides_share_is_no_difference_but_limits_the_claim(graph):
+    def stopped(runs):
+        return [run[: ((run == 3).sum(axis=1) > 40).argmax() + 1] for run in runs]
+
+    verdicts = [swathe.verify(graph, stopped(side(100 * n, 10)), stopped(side(100 * n + 50, 10))) for n in range(3)]
+    assert all(verdict.passed for verdict in verdicts)
+    assert "in 10 and 10 runs" in (headline := str(verdicts[0]).partition("\n")[0]) and "only in the first" in headline
+
+
+@pytest.mark.parametrize("form", [list, changes_table])
+def test_cascades_that_end_at_rest_do_not_stop_early(graph, form):
+    params = {"graph": graph, "tolerance": 0.3, "initial": 3, "steps": 60}
+    whole = [np.asarray(swathe.simulate("cascade", params, seed).trace, int) for seed in range(40)]
+    stopped = [run[: np.flatnonzero(np.diff(run, axis=0).any(axis=1)).max(initial=0) + 2] for run in whole]
+    assert len(set(map(len, stopped))) > 5
+    assert swathe.verify(graph, whole[:20], form(stopped[20:])).passed
+    assert swathe.verify(graph, stopped[:20], form(stopped[20:])).passed
+
+
+def test_a_trace_written_as_a_table_keeps_its_end(graph):
+    run = seirs(0, steps=10)
+    read = read_side(read_side([run], graph).table(graph, 0), graph)
+    assert not read.open_ended and np.array_equal(np.array(read.states, int)[np.asarray(read.runs[0])], run)
+    assert read_side(changes_table([run]), graph).open_ended == {"0"}
+
+
+def test_runs_that_could_not_have_failed_do_not_pass(graph):
+    lively = side(0, 20, steps=8)
+    still = np.repeat(lively[:, -1:], 9, axis=1)
+    for reference, candidate, message in (
+        (still[:10], still[10:], "no node ever changes"),
+        ([*lively[:2], *still[2:10]], [*lively[10:12], *still[12:]], "only 2 distinct pair"),
+        ([*lively[:2]] * 5, [*lively[2:4]] * 5, "only 2 runs of the reference differ"),
+    ):
+        with pytest.raises(SwatheError, match=message):
+            swathe.verify(graph, reference, candidate)
+    assert "4 had no partner" in str(swathe.verify(graph, lively[:12], lively[12:]))
+
+
+def test_compressed_traces_are_read(graph, tmp_path):
+    runs = side(0, 3, steps=4)
+    np.save(tmp_path / "a.npy", runs)
+    (tmp_path / "a.npy.gz").write_bytes(gzip.compress((tmp_path / "a.npy").read_bytes()))
+    np.savez_compressed(tmp_path / "whole.npz", runs)
+    np.savez(tmp_path / "each.npz", *runs)
+    long_table(runs).to_csv(tmp_path / "a.csv.gz", index=False)
+    for name in ("a.npy.gz", "whole.npz", "each.npz", "a.csv.gz"):
+        assert read_side(tmp_path / name, graph).renumbered("0123") == read_side(runs, graph).renumbered("0123"), name
 
 
 def test_runs_that_stop_when_nothing_can_change_give_the_verdict_of_whole_ones(graph):

@@ -23,10 +23,10 @@ def verify(
 ) -> Verdict:
     """Whether the candidate's runs follow the same law as the reference's, and if not, where they differ.
 
-    Each side is an array of states with the shape (runs, steps + 1, nodes), a list of each run's array, a .npy file, or
-    a table of run, step, node and state. `partition` gives each node's rank in the candidate. Runs are paired in order,
-    which is valid with the same seeds or different ones; `paired=False` is for independent runs only, and also uses
-    those without a partner.
+    Each side is an array of states with the shape (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz
+    file, or a table of run, step, node and state. `partition` gives each node's rank in the candidate. Runs are paired
+    in order, which is valid with the same seeds or different ones; `paired=False` is for independent runs only, and
+    also uses those without a partner. Runs that stop early on one side, while their nodes could still change, fail.
     """
     graph, sides = read_graph(graph), []
     if isinstance(partition, str) and not os.path.exists(partition):

@@ -61,6 +61,13 @@ class Findings:
                 f"at step {survey.curve_steps[step]}, {new:,.1f} nodes are in state {survey.states[state]} on average, "
                 f"against {old:,.1f} in the reference"
             )
+        elif family == "endings":
+            new, old = (self._trial.overdue[side].mean() for side in self._sides)
+            one, other = ("candidate", "reference") if new > old else ("reference", "candidate")
+            yield (
+                f"the {one}'s runs stop early: {max(new, old):,.1f} more changes were due on average after their last, "
+                f"against {min(new, old):,.1f} in the {other}"
+            )
         elif family == "starts":
             column, more = self._strongest(family)
             state = survey.states[survey.shown[column // count]]

@@ -25,7 +25,7 @@ def relabellings(reference: int, candidate: int, level: float, paired: bool, ran
     if pairs < 2 or distinct * level < 1.25:
         raise SwatheError(
             f"{reference} and {candidate} runs are too few for the level {level:g}: no outcome could fail. "
-            f"Give each side at least {math.ceil(math.log2(1.25 / level)) + 1}."
+            f"Give each side at least {runs_needed(level)}."
         )
     if not paired:
         weights = np.repeat([-np.sqrt(candidate / reference), np.sqrt(reference / candidate)], [reference, candidate])
@@ -34,6 +34,11 @@ def relabellings(reference: int, candidate: int, level: float, paired: bool, ran
     table = np.zeros((count, reference + candidate), np.float32)
     table[:, :pairs], table[:, reference : reference + pairs] = -signs, signs
     return table
+
+
+def runs_needed(level: float) -> int:
+    """The fewest pairs of runs that can give a p-value below the level."""
+    return math.ceil(math.log2(1.25 / level)) + 1
 
 
 def standardised(sums: Singles) -> Singles:

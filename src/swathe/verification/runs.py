@@ -30,8 +30,8 @@ def each_run(work: Callable[[T], U], runs: Sequence[T], graph: Graph) -> Iterato
         yield from tqdm(pool.map(work, runs), "runs", len(runs), delay=2, leave=False, disable=None)
 
 
-def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], list[Trace], list[Trace]]:
-    """The states of both, and each side's runs in their numbers. Runs whose label both sides have come first."""
+def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], dict[str, Trace], dict[str, Trace]]:
+    """The states of both, and each side's runs by label, in those states' numbers. Shared labels come first."""
     states, shared = sorted({*reference.states, *candidate.states}), set(reference.labels) & set(candidate.labels)
     if all(own := [_only_in(reference, candidate), _only_in(candidate, reference)]):
         raise SwatheError(
@@ -44,7 +44,7 @@ def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], list[Trace], 
     sides = []
     for side in (reference, candidate):
         runs = dict(zip(side.labels, side.renumbered(states), strict=True))
-        sides.append([runs[label] for label in [*sorted(shared), *(own for own in runs if own not in shared)]])
+        sides.append({label: runs[label] for label in [*sorted(shared), *(own for own in runs if own not in shared)]})
     return states, sides[0], sides[1]
 
 
@@ -77,28 +77,34 @@ def _every(run: Trace, interval: int) -> Trace:
     return Trace(((run.shape[0] - 1) // interval + 1, run.shape[1]), run.steps // interval, run.nodes, run.states)
 
 
-def repeats(name: str, runs: Sequence[Trace]) -> Iterator[str]:
-    """Refuses runs that are all the same, and remarks on some that are."""
+def changes_key(run: Trace) -> int:
+    return hash((run.steps.tobytes(), run.nodes.tobytes(), run.states.tobytes()))
+
+
+def repeats(name: str, runs: Sequence[Trace], needed: int) -> Iterator[str]:
+    """Refuses runs of which fewer than are needed differ, and remarks on any that repeat another."""
     if all(run == runs[0] for run in runs[1:]):
         raise SwatheError(f"all runs of the {name} are identical. Was one seed used for them all?")
-    long = [run for run in runs if len(run.steps) - run.shape[1] >= TELLING_CHANGES]
-    distinct = {hash((run.steps.tobytes(), run.nodes.tobytes(), run.states.tobytes())) for run in long}
-    if count := len(long) - len(distinct):
+    long = [run for run in runs if change_count(run) >= TELLING_CHANGES]
+    if count := len(long) - len(set(map(changes_key, long))):
+        if len(runs) - count < needed:
+            raise SwatheError(
+                f"only {len(runs) - count} runs of the {name} differ, and the test needs {needed}. Give each run its "
+                "own seed."
+            )
         yield f"{count} run(s) of the {name} repeat another. If seeds were reused, the p-value does not hold."
 
 
-def cut_alike(runs: Sequence[Trace], resting: Sequence[bool], paired: bool) -> tuple[list[Trace], list[str]]:
-    """Cut runs to the steps that their partners have too, so that a side's length alone is no difference.
+def change_count(run: Trace) -> int:
+    return len(run.steps) - run.shape[1]
+
+
+def cut_alike(runs: Sequence[Trace], resting: Sequence[bool], paired: bool) -> list[Trace]:
+    """Cut runs to the steps that their partners have too, so that how a side records its ends is no difference.
 
     A run at rest holds for any later step. Another counts up to its last change, where a table of changes would end.
     """
     own = np.array([run.steps[-1] for run in runs])
     known = np.where(resting, own.max(), own).reshape(2 if paired else len(runs), -1)
     lasts = np.broadcast_to(known.min(axis=0), known.shape).ravel().tolist()
-    cut = [run.until(min(last, run.steps[-1])) for run, last in zip(runs, lasts, strict=True)]
-    whole, kept = (sum(len(run.steps) - run.shape[1] for run in some) for some in (runs, cut))
-    note = (
-        f"{1 - kept / max(whole, 1):.0%} of the changes were not compared, because the other side's run had ended or "
-        "stopped changing while its nodes could still change."
-    )
-    return cut, [note] * (kept < 0.99 * whole)
+    return [run.until(min(last, run.steps[-1])) for run, last in zip(runs, lasts, strict=True)]

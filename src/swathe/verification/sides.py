@@ -1,10 +1,13 @@
 """Users' traces, from any simulator, as runs of numbered states."""
 
+import io
 import os
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, plain_name
+from swathe.graphs.packed import inner_ending, is_packed, unpacked
 from swathe.graphs.traces import Trace
 from swathe.jit import kernel
 from swathe.tables import Sheet, read_sheet
@@ -30,10 +34,21 @@ class Side:
     labels: list[str]  # By run.
     first_step: int = 0  # As the user numbers it.
     skips_steps: bool = False  # It lists every state, but only at every second or later step.
+    open_ended: frozenset[str] = frozenset()  # The runs whose last rows are changes, so that they may have gone on.
 
     def table(self, graph: Graph, run: int) -> pd.DataFrame:
         """The first run as a long table of changes, under this number."""
-        steps, nodes, states = self.runs[0].rows()
+        trace = self.runs[0]
+        steps, nodes, states = trace.rows()
+        if self.labels[0] not in self.open_ended and trace.steps[-1] == steps[-1]:
+            # A row that is no change marks the run's end.
+            still = np.setdiff1d(np.arange(graph.node_count), nodes[steps == steps[-1]])[:1]
+            row = np.flatnonzero(np.isin(nodes, still))[-1:]
+            steps, nodes, states = (
+                np.append(steps, steps[-1:][: len(row)]),
+                np.append(nodes, nodes[row]),
+                np.append(states, states[row]),
+            )
         return pd.DataFrame(
             {"run": run, "step": steps, "node": graph.names[nodes], "state": np.array(self.states)[states]}
         )
@@ -44,17 +59,28 @@ class Side:
 
 
 def read_side(source: Any, graph: Graph) -> Side:
-    """An array (runs, steps + 1, nodes), a list of each run's array, a .npy file, or a long table."""
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npy":
-        try:
-            source = np.load(source, mmap_mode="r", allow_pickle=False)
-        except (ValueError, EOFError, OSError) as error:
-            raise SwatheError(f"cannot be read as an array: {error}") from None
+    """An array (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz file, or a long table."""
+    if isinstance(source, str | os.PathLike) and inner_ending(Path(source)) in (".npy", ".npz"):
+        source = _load_arrays(Path(source))
     if isinstance(source, str | os.PathLike | pd.DataFrame):
         return _from_table(read_sheet(source, COLUMNS), graph)
     states: dict[str, int] = {}
     runs = [_from_run(run, graph, states) for run in source]
     return Side(runs, list(states), list(map(str, range(len(runs)))))
+
+
+def _load_arrays(path: Path) -> Any:
+    """An archive holds one array of runs, or an array for each run."""
+    packed = io.BytesIO(unpacked(path)) if is_packed(path) else None
+    try:
+        loaded = np.load(packed or path, mmap_mode=None if packed else "r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return np.atleast_1d(loaded)
+        with loaded:
+            arrays = list(loaded.values())
+    except (ValueError, EOFError, OSError, BadZipFile, zlib.error) as error:
+        raise SwatheError(f"cannot be read as an array: {error}") from None
+    return arrays[0] if len(arrays) == 1 and arrays[0].ndim == 3 else arrays
 
 
 def _from_run(run: Any, graph: Graph, states: dict[str, int]) -> Trace:
@@ -140,7 +166,7 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
             f"{steps.max():,} steps of {graph.node_count:,} nodes pass the limit of {MAX_CELLS:,} states a run."
         )
     places = steps * graph.node_count + nodes
-    order, traces = np.lexsort([places, runs]), {}
+    order, traces, open_ended = np.lexsort([places, runs]), {}, set()
     for name, rows in zip(run_names, np.split(order, np.cumsum(np.bincount(runs))[:-1]), strict=True):
         if (clash := (np.diff(places[rows]) == 0) & (np.diff(numbers[rows]) != 0)).any():
             raise SwatheError(
@@ -153,6 +179,8 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
             )
         shape = int(steps[rows[-1]]) + 1, graph.node_count
         traces[name] = _changes(shape, steps[rows], nodes[rows], numbers[rows])
+        if np.count_nonzero(steps[rows] == shape[0] - 1) == np.count_nonzero(traces[name].steps == shape[0] - 1):
+            open_ended.add(name)
     recorded = np.bincount(steps[runs == 0])
     skips = np.gcd.reduce(np.flatnonzero(recorded)) > 1 and (recorded[recorded > 0] >= graph.node_count).all()
-    return Side(list(traces.values()), list(states), list(traces), int(times.min()), bool(skips))
+    return Side(list(traces.values()), list(states), list(traces), int(times.min()), bool(skips), frozenset(open_ended))

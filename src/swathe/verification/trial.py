@@ -12,18 +12,20 @@ from swathe.verification.permutation import combine, largest, mixture, spread, s
 from swathe.verification.survey import Measures, Survey
 from swathe.verification.walk import Floats, Singles, Wholes
 
-# In percent of the false alarms. Faults in a rate or in the edges between ranks are common, and often faint.
+# Weights, about in percent of the false alarms. Faults in a rate or in the edges between ranks are common and faint.
 SHARES = {"rates": 24, "cut edges": 14, "links": 6, "edges": 5, "exposure": 5, "timing": 5, "ranks": 4, "steps": 4}
 SHARES |= dict.fromkeys(("contexts", "history", "dependence", "curves"), 3)
 SHARES |= dict.fromkeys(("degrees", "nodes", "single nodes", "sources", "one-way edges", "edge rates", "offsets"), 2)
-SHARES |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1}
+SHARES |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1, "endings": 2}
 LOST_SHARES = {"edges": 0.005, "cut edges": 0.06, "one-way edges": 0.03}
 MAX_EDGES = 60_000  # The most suspect, of a large graph.
 PROFILE_WINDOWS, PROFILE_ROWS, STUCK_RATE = 16, 400, 0.02
 
 
 class Trial:
-    def __init__(self, survey: Survey, measures: Measures, weights: Singles) -> None:
+    def __init__(self, survey: Survey, measures: Measures, weights: Singles, overdue: Floats) -> None:
+        """`overdue` has the changes that were due after each run's last."""
+        self.overdue = overdue
         self.survey, self.measures, self.weights, self.candidate = survey, measures, weights, weights[0] > 0
         self.families = np.array([group.family for group in survey.groups])
         graph = survey.graph
@@ -56,6 +58,7 @@ class Trial:
             found[family] = largest(weights, groups[:, self.families == family].reshape(len(groups), -1))
         for family in ("contexts", "sources", "dependence", "offsets", "curves", "starts"):
             found[family] = largest(weights, standardised(getattr(measures, family)))
+        found["endings"] = largest(weights, standardised(np.log1p(self.overdue, dtype=np.float32)[:, None]))
         found["links"] = largest(weights, standardised(measures.links[:, 1:]))
         found["single nodes"], found["nodes"] = largest(weights, nodes), spread(weights, nodes @ nodes.T)
         found["stuck nodes"] = mixture(weights, self.stuck_evidence(), 0.5 / nodes.shape[1])

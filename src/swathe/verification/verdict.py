@@ -1,5 +1,6 @@
 """The test of whether two simulators are the same model."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,10 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
+from swathe.graphs.traces import Trace
 from swathe.verification import permutation
+from swathe.verification.endings import Endings
 from swathe.verification.findings import Findings
 from swathe.verification.law import at_rest, learn_law
-from swathe.verification.runs import cut_alike, in_pairs, on_one_clock, repeats
+from swathe.verification.runs import change_count, changes_key, cut_alike, in_pairs, on_one_clock, repeats
 from swathe.verification.sides import Side
 from swathe.verification.survey import Survey
 from swathe.verification.trial import Trial
@@ -20,11 +23,12 @@ from swathe.verification.walk import NEIGHBOURS
 
 @dataclass(frozen=True)
 class Verdict:
-    p_value: float
+    p_value: float  # 0 where a run surely stops early.
     level: float
     findings: list[str]  # Empty for a pass.
     detectable: dict[str, float]  # By transition, the relative change of its rate that would be found 4 times in 5.
     notes: list[str]  # What limits the comparison.
+    evidence: str  # The runs and steps that were compared, in words.
     suspects: pd.DataFrame = field(repr=False)  # Edges, nodes, ranks and steps, in the columns what, one and other.
     families: dict[str, float] = field(repr=False)  # The adjusted p-value of each family of statistics.
     profile: pd.DataFrame = field(repr=False)  # For each transition, its z-score by period and by rank.
@@ -47,11 +51,14 @@ class Verdict:
 
     def __str__(self) -> str:
         if self.passed:
-            lines = [f"PASS: no difference found (p = {self.p_value:.3g})."]
+            lines = [f"PASS: no difference found (p = {self.p_value:.3g}) {self.evidence}."]
+            if min(self.detectable.values(), default=1) >= 1:
+                lines[0] += " That says little: these runs could have missed the doubling of any rate."
             lines += ["It would most likely have found a change of:"] * bool(self.detectable)
             lines += [f"- {share:.1%} in the rate from {name}" for name, share in self.detectable.items()]
         else:
-            lines = [f"FAIL: the simulators differ (p = {self.p_value:.3g}).", *(f"- {f}" for f in self.findings)]
+            reason = f"the simulators differ (p = {self.p_value:.3g})" if self.p_value else "one side's runs stop early"
+            lines = [f"FAIL: {reason}.", *(f"- {finding}" for finding in self.findings)]
         return "\n".join([*lines, *self.notes])
 
 
@@ -62,22 +69,83 @@ def judge(
     weights = permutation.relabellings(len(reference.runs), len(candidate.runs), level, paired, random)
     reference, candidate, notes = on_one_clock(reference, candidate)
     states, trusted, new = in_pairs(reference, candidate)
-    notes, runs = [*notes, *repeats("reference", trusted), *repeats("candidate", new)], [*trusted, *new]
+    for name, side in (("reference", trusted), ("candidate", new)):
+        notes += repeats(name, list(side.values()), permutation.runs_needed(level))
+    runs = [*trusted.values(), *new.values()]
     if max(run.shape[0] for run in runs) < 2:
         raise SwatheError("the runs have no step after their first.")
+    if not any(map(change_count, runs)):
+        raise SwatheError("no node ever changes its state, so there is nothing to compare. Use a livelier setting.")
     law, used = learn_law(graph, runs, len(states), random), np.flatnonzero(weights[0])
     if law.firsts[-1] and (law.features < NEIGHBOURS).all():
         notes.append("No node's changes depend on its neighbours. Is this the graph, and the order of its nodes?")
-    runs = [runs[number] for number in used]
+    if len(used) < len(runs):
+        notes.append(
+            f"The reference has {len(trusted):,} runs and the candidate {len(new):,}, so {len(runs) - len(used):,} had "
+            "no partner and were not compared. If runs are missing because they failed, that is a difference too."
+        )
+    endings = Endings(graph, runs, law)
+    marked = [label not in side.open_ended for side, ids in ((reference, trusted), (candidate, new)) for label in ids]
+    stops = list(_early_stops(endings, list(trusted), list(new), marked))
+
+    whole = runs = [runs[number] for number in used]
     if len({run.shape for run in runs}) > 1:
-        runs, remarks = cut_alike(runs, [at_rest(graph, run, law) for run in runs], paired)
-        notes += remarks
+        runs = cut_alike(runs, [at_rest(graph, run, law) for run in runs], paired)
+    compared = sum(map(change_count, runs)) / max(sum(map(change_count, whole)), 1)
     with threadpool_limits(1):
         survey = Survey(graph, ranks, states, law, max(1, *(run.shape[0] - 1 for run in runs)))
-        trial = Trial(survey, survey.measure_all(runs), weights[:, used])
+        trial = Trial(survey, survey.measure_all(runs), weights[:, used], endings.due[used])
         families = trial.p_values(random)
-    found = Findings(trial, {name: p for name, p in families.items() if p <= level})
-    detectable = trial.detectable(level, paired)
-    return Verdict(
-        min(families.values()), level, found.texts, detectable, notes, found.suspects, families, trial.profile()
+    found = Findings(
+        trial, {name: p for name, p in families.items() if p <= level and not (stops and name == "endings")}
     )
+    if stops:
+        families["endings"] = 0
+    elif min(families.values()) > level:
+        _require_changes(runs, level, paired)
+
+    sizes = [f"{np.count_nonzero(sign * weights[0] > 0):,}" for sign in (-1, 1)]
+    evidence = f"in {sizes[0]} and {sizes[1]} runs of up to {survey.steps:,} step(s)"
+    if compared < 0.99:
+        evidence += f", and only in the first {compared:.0%} of their changes"
+        notes.append(
+            f"{1 - compared:.0%} of the changes were not compared, because the other side's run had ended or stopped "
+            "changing while its nodes could still change."
+        )
+    return Verdict(
+        p_value=min(families.values()),
+        level=level,
+        findings=[*stops, *found.texts],
+        detectable=trial.detectable(level, paired),
+        notes=notes,
+        evidence=evidence,
+        suspects=found.suspects,
+        families=families,
+        profile=trial.profile(),
+    )
+
+
+def _early_stops(endings: Endings, trusted: list[str], new: list[str], marked: list[bool]) -> Iterator[str]:
+    """Relabelling cannot find what strikes only a few runs, but one run that is broken off is proof enough."""
+    labels = [*trusted, *new]
+    for name, side in (("candidate", range(len(trusted), len(labels))), ("reference", range(len(trusted)))):
+        if short := endings.cut_short(side, marked):
+            first = min(short, key=lambda number: endings.endings[number].last_change)
+            yield (
+                f"{len(short):,} of the {name}'s {len(side):,} runs stop early, while their nodes could still change: "
+                f"run {labels[first]} does nothing after step {endings.endings[first].last_change:,}, where others go "
+                f"on to step {endings.horizon:,}"
+            )
+
+
+def _require_changes(runs: Sequence[Trace], level: float, paired: bool) -> None:
+    """Runs in which nothing happens, and copies of others, could not have failed the test."""
+    count = len(runs) // 2
+    units = list(zip(runs[:count], runs[count:], strict=True)) if paired else [(run,) for run in runs]
+    telling = len({tuple(map(changes_key, unit)) for unit in units if any(map(change_count, unit))})
+    if telling < (needed := permutation.runs_needed(level)):
+        raise SwatheError(
+            f"only {telling} distinct {'pair(s) of runs' if paired else 'run(s)'} have a change within the steps that "
+            f"both sides reach, and the level {level:g} needs {needed}: no outcome could fail. Give more runs, each "
+            "with its own seed, or use a livelier setting."
+        )
