@@ -6,8 +6,8 @@ import numpy as np
 from measuring import Bench
 
 from swathe.campaign import parquet
-from swathe.campaign.messages import OUTPUT, PARAMETER
 from swathe.campaign.segments import SegmentWriter
+from swathe.campaign.workers.messages import OUTPUT, PARAMETER
 
 OUTPUTS = "vwxyz"
 

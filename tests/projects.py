@@ -12,12 +12,13 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.chunk import run_chunk
-from swathe.campaign.dispatch import assignment_of
-from swathe.campaign.ranks import crew_of
 from swathe.campaign.schedule import write_schedule
+from swathe.campaign.workers.dispatch import assignment_of
+from swathe.campaign.workers.ranks import crew_of
 from swathe.cli.main import main
 from swathe.cli.stages import run_stage
 from swathe.stages.catalogue import Catalogue
@@ -147,6 +148,9 @@ class Project:
 
     def runs(self, design="main"):
         return pd.read_parquet(self.results / "study" / "runs" / f"{design}.parquet").drop(columns="seconds")
+
+    def provenance(self):
+        return json.loads(pq.read_metadata(self.results / "study/runs/main.parquet").metadata[b"swathe"])
 
     def table(self, name):
         return pd.read_csv(self.results / "study" / f"{name}.csv")

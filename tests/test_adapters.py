@@ -2,6 +2,7 @@ import gc
 import runpy
 import shutil
 
+import mesa.examples
 import pytest
 from projects import CHECKOUT
 
@@ -12,6 +13,7 @@ from swathe.study.documents import read_yaml
 def example(project, folder, name):
     shutil.copytree(CHECKOUT / "examples" / folder, project.folder, dirs_exist_ok=True)
     study = read_yaml(project.folder / name)
+    study = {key: value for key, value in study.items() if key not in ("prediction", "sensitivity")}
     project.study = study | {"designs": {"train": study["designs"]["train"] | {"size": 3}}, "replicates": 2}
     runs = project.change().run()
     assert runs["status"].tolist() == ["ok"] * 6
@@ -26,8 +28,6 @@ def test_the_python_example_gives_what_a_direct_call_does(project):
 
 
 def test_finished_mesa_models_are_freed():
-    import mesa
-
     for seed in range(3):
         swathe.simulate({"mesa": "mesa.examples.basic.schelling.model:Schelling", "steps": 1}, seed=seed)
     gc.collect()
@@ -48,6 +48,41 @@ def test_the_mesa_example_gives_what_mesa_does(project):
         if model.running:
             model.step()
     assert runs["pct_happy"].iloc[-1] == model.datacollector.model_vars["pct_happy"][-1]
+
+
+@pytest.mark.parametrize("name", mesa.examples.__all__)
+def test_every_example_of_mesa_runs_as_it_is(name):
+    model = {"mesa": f"{getattr(mesa.examples, name).__module__}:{name}", "steps": 2}
+    first, again = (swathe.simulate(model, seed=1) for _ in range(2))
+    assert first.series and repr(first) == repr(again)
+
+
+def test_wolf_sheep_regrows_its_grass_by_scheduled_events():
+    from mesa.examples import WolfSheep
+    from mesa.experimental.devs import ABMSimulator
+
+    WolfSheep(seed=3, simulator=(simulator := ABMSimulator()))
+    simulator.run_for(12)
+    run = swathe.simulate({"mesa": "mesa.examples.advanced.wolf_sheep.model:WolfSheep", "steps": 12}, seed=3)
+    assert run.series["Grass"].tolist() == simulator.model.datacollector.model_vars["Grass"]
+
+
+def test_a_mesa_model_is_given_its_keywords_and_refuses_a_misspelt_one(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.write(
+        "town.py",
+        """
+        import mesa
+        class Town(mesa.Model):
+            def __init__(self, seed=None, **options):
+                super().__init__(seed=seed)
+                self.size = options.get("people", 1)
+        """,
+    )
+    model = {"mesa": "town.py:Town", "steps": 1, "reporters": "size"}
+    assert swathe.simulate(model, {"people": 7}).outputs == {"size": 7}
+    with pytest.raises(swathe.SwatheError, match=r"never reads 'peeple'\. Did you mean 'people'"):
+        swathe.simulate(model, {"peeple": 7})
 
 
 def test_the_executable_example_matches_queueing_theory(project, monkeypatch):

@@ -1,20 +1,18 @@
 """Nothing lost and nothing twice."""
 
 import errno
-import json
 import os
 import signal
 import subprocess
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 from projects import Project, wait_until
 
 from swathe import SwatheError
-from swathe.campaign import chunk, collect
+from swathe.campaign import collect, parquet, recorder
 from swathe.space.keys import run_seeds, setting_keys
 
 
@@ -87,10 +85,11 @@ def test_an_edit_invalidates_runs_until_it_is_accepted_or_undone(project):
     project.write("data.txt", "2")
     assert "(data.txt) invalidates 10" in project.swathe("status")[1]
     assert project.swathe("accept", "--reason", "unused file")[0] == 0
+    assert 5 <= len(project.calls()) <= 20
     assert_frame_equal(project.run(), first)
     assert project.calls() == []
-    provenance = json.loads(pq.read_metadata(project.campaign.table("runs", "main")).metadata[b"swathe"])
-    assert (provenance["format"], provenance["fingerprint"]) == (1, project.campaign.fingerprint)
+    provenance = project.provenance()
+    assert (provenance["format"], provenance["fingerprint"]) == (2, project.campaign.fingerprint)
     assert [(a["reason"], a["changed_files"]) for a in provenance["accepted"]] == [("unused file", ["data.txt"])]
     assert provenance["study"] == project.study
 
@@ -127,7 +126,7 @@ def test_killed_ranks_lose_only_their_last_seconds(project, tmp_path):
     assert job.wait() != 0
     os.remove(project.folder / "slow")
     kept = set(pd.read_parquet(saved)["seed"])
-    assert len(kept) > 0.8 * len(project.calls())
+    assert kept and len(project.calls()) - len(kept) <= 2 * 1.5 / 0.15  # What two ranks make in a second and a half.
 
     project.simulate()
     project.stage("runs-main")
@@ -140,13 +139,13 @@ def test_a_full_disk_keeps_what_was_saved(project, monkeypatch):
 
     def filling(descriptor):
         saves.append(descriptor)
-        if len(saves) > 4:
+        if len(saves) > 5:
             raise OSError(errno.ENOSPC, "No space left on device")
         sync(descriptor)
 
     project.model("time.sleep(0.02)").change(replicates=3).schedule()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(chunk, "SAVE_SECONDS", 0)
+        patch.setattr(recorder, "SAVE_SECONDS", (0, 0))
         patch.setattr(os, "fsync", filling)
         project.simulate()
     [saved] = project.results.glob("study/store/*/runs/*/*.*")
@@ -173,10 +172,43 @@ def test_plan_finds_misspelt_outputs_and_series(project):
     assert status == 1 and "no series 'daily'" in printed and "Advised" not in printed
 
 
-def test_plan_times_a_pilot_and_stores_nothing(project):
+def test_plan_times_a_pilot_whose_runs_count(project):
     project.model("time.sleep(0.002)").change(replicates=5000)
     status, printed = project.swathe("plan", "--pilot-seconds", 0.3)
     assert status == 0 and "Runs to make: 50,000" in printed
     assert float(printed.split("Core-hours:")[1].split(",")[0]) >= 50_000 * 0.002 / 3600
     assert all(word in printed for word in ("Memory:", "Disk:", "execution: {chunks:"))
-    assert 3 <= len(project.calls()) < 1000 and not project.results.exists()
+    assert 3 <= (made := len(project.calls())) < 1000
+    assert f" {50_000 - made:,}\n" in project.swathe("status")[1]
+
+
+def test_any_flipped_bit_of_a_store_file_is_found(project):
+    project.run()
+    [path] = project.results.glob("study/store/*/runs/*/*.parquet")
+    whole = path.read_bytes()
+    assert not parquet.damage_to(path)
+    for bit in np.random.default_rng(0).choice(8 * len(whole), 400, replace=False):
+        flipped = bytearray(whole)
+        flipped[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(flipped)
+        assert parquet.damage_to(path), bit
+
+
+@pytest.mark.parametrize("fate", ["is damaged", "has been deleted"])
+def test_a_lost_file_is_named_and_its_runs_are_made_again(project, fate):
+    first = project.change(execution={"chunks": 2}).run()
+    path, _ = project.results.glob("study/store/*/runs/*/*.parquet")
+    lost = pd.read_parquet(path)["seed"]
+    path.write_bytes(path.read_bytes()[:-9]) if fate == "is damaged" else path.unlink()
+    project.calls()
+    assert f"{path} {fate}" in project.swathe("status")[1]
+    assert_frame_equal(project.run(), first)
+    assert sorted(project.calls()) == sorted(lost)
+
+
+def test_one_workflow_at_a_time_has_a_results_folder(project):
+    claim = project.campaign.claim()
+    with pytest.raises(SwatheError, match=f"another workflow .*process {os.getpid()}"):
+        project.campaign.claim()
+    claim.release()
+    project.campaign.claim().release()

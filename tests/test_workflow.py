@@ -94,6 +94,11 @@ def test_editing_plotting_code_only_writes_the_reports(finished):
         assert finished.snakemake("-n") == {"discard_stale": 2, "write_report": 2}
 
 
+def test_editing_a_message_keeps_a_built_in_models_runs(finished):
+    with finished.edited("src/swathe/errors.py", "Did you mean", "Do you mean"):
+        assert "simulate_chunk" not in finished.snakemake("-n")
+
+
 def test_editing_a_kernel_reruns_only_its_model_with_new_code_even_without_snakemakes_records(finished):
     path = finished.results / "bugs/runs/main.parquet"
     before = pd.read_parquet(path)
@@ -127,6 +132,14 @@ def test_a_launcher_that_gives_too_few_ranks_is_named(project):
         and "asked for 2 MPI ranks but the launcher gave 1" in done.stderr
         and "'launcher'" in done.stderr
     )
+
+
+@pytest.mark.slow
+def test_a_late_refusal_leaves_the_report_of_the_rest(project):
+    project.with_workflow().model("assert x < 5").change(sensitivity={}, execution={"ranks": 1})
+    assert "max_failed_share" in snakemake(project.folder, "--cores", "2", succeeds=False)
+    assert "Sensitivity gave no answer" in (project.results / "study/report.html").read_text()
+    assert not list(project.results.glob("study/sensitivity/*"))
 
 
 @pytest.mark.slow

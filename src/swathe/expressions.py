@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import chain, pairwise
 from typing import Any, Literal
 
@@ -62,6 +62,11 @@ def _ratio(top: Any, bottom: Any) -> Any:
     return np.where(top == 0, 0.0, np.divide(top, bottom))
 
 
+def portable(function: np.ufunc, *args: Any) -> Any:
+    """Processors disagree on the last bit of exp and log. Worked out with more bits and rounded, they agree."""
+    return function(*(np.asarray(arg, np.longdouble) for arg in args)).astype(float)
+
+
 ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {  # The function, and its arguments (0: two or more).
     "+": (np.add, 2),
     "-": (np.subtract, 2),
@@ -69,13 +74,14 @@ ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {  # The function, and i
     "/": (np.divide, 2),
     "//": (np.floor_divide, 2),
     "%": (np.mod, 2),
-    "**": (np.power, 2),
+    "**": (partial(portable, np.power), 2),
     "quotient": (lambda top, bottom: np.trunc(np.divide(top, bottom)), 2),
     "remainder": (np.fmod, 2),
     "ratio": (_ratio, 2),
     "min": (lambda *args: reduce(np.minimum, args), 0),
     "max": (lambda *args: reduce(np.maximum, args), 0),
-    **{name: (getattr(np, name), 1) for name in ("abs", "sqrt", "exp", "log", "log10", "floor", "ceil", "round")},
+    **{name: (getattr(np, name), 1) for name in ("abs", "sqrt", "floor", "ceil", "round")},
+    **{name: (partial(portable, getattr(np, name)), 1) for name in ("exp", "log", "log10")},
 }
 RELATIONS = {
     "<": np.less,

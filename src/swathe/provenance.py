@@ -7,7 +7,7 @@ from typing import Any
 from swathe.errors import SwatheError
 from swathe.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
 
 
 def stamped(**content: Any) -> dict[str, Any]:

@@ -55,6 +55,10 @@ def import_closure(
     return found
 
 
+def imported_packages(file: Path) -> set[str]:
+    return {name.partition(".")[0] for level, name, _ in _imports(file.read_bytes()) if not level}
+
+
 def package_sources(*modules: str) -> dict[str, Path]:
     """The files of swathe's own modules, with all of swathe that they import."""
     start = [PACKAGE_ROOT / f"{name.replace('.', '/')}.py" for name in modules]

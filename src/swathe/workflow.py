@@ -4,18 +4,24 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
 
+from swathe.campaign.dependencies.surroundings import pass_on_surroundings
+from swathe.campaign.integrity import mend
+from swathe.campaign.lease import Lease
+from swathe.campaign.notices import describe_change, has_just_changed
 from swathe.config import Slurm, read_config
 from swathe.errors import SwatheError
 from swathe.models.builtin import BuiltinModel
-from swathe.processes import search_path
+from swathe.processes import MPI_PROGRAMS, own_mpi_programs, search_path
 from swathe.project import template_folder
 from swathe.stages.catalogue import Catalogue
+from swathe.stages.refusals import settle
 
 RULES = template_folder() / "workflow" / "rules"
 MAX_GROWTH = 4  # Of time and memory over retries.
@@ -26,21 +32,59 @@ def _dateless(paths: list[Path]) -> list[Any]:
     return [ancient(str(path)) for path in paths]
 
 
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except SwatheError as error:
+        sys.exit(f"Error: {error}")
+
+
 class Project:
     """The configured studies. Methods that take `wildcards` are for rules to use as input or resource functions."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        try:
+        with _plain_errors():
             self._config = read_config(config)
             self._catalogues = {name: Catalogue(campaign) for name, campaign in self._config.campaigns().items()}
-            self._finals = self._final_files()
-        except SwatheError as error:
-            sys.exit(f"Error: {error}")
+        self._claims: list[Lease] = []
         self.results = str(Path(self._config.results))
         self.study_pattern = "|".join(map(re.escape, self._catalogues))
         self._slurm = self._config.slurm or Slurm()
         # Rules call swathe and mpiexec by name. Without the second setting, srun waits on after a rank has died.
         os.environ.update(PATH=search_path(), SLURM_KILL_BAD_EXIT="1")
+
+    def prepare(self, workflow: Any) -> None:
+        """Before the jobs are worked out. A cluster's jobs parse the Snakefile too, and must only read."""
+        with _plain_errors():
+            if set("{}") & set(str(workflow.basedir)):
+                raise SwatheError(f"Snakemake cannot work with braces in a path; rename {workflow.basedir}.")
+            if workflow.is_main_process:
+                pass_on_surroundings(self._config.modules)
+                for catalogue in self._catalogues.values():
+                    self._tidy(catalogue)
+            self._finals = self._final_files()
+
+    def _tidy(self, catalogue: Catalogue) -> None:
+        campaign = catalogue.campaign
+        if campaign.claimant() is None:
+            settle(catalogue)
+            if campaign.study.simulated:
+                for notice in [*mend(campaign), *([describe_change(campaign)] if has_just_changed(campaign) else [])]:
+                    print(f"{campaign.study.path}: {notice}", file=sys.stderr)
+
+    def start(self) -> None:
+        """Snakemake's own lock covers only one working folder, and two may share their results."""
+        with _plain_errors():
+            for catalogue in self._catalogues.values():
+                self._claims.append(catalogue.campaign.claim())
+
+    def finish(self) -> None:
+        reasons = [reason for catalogue in self._catalogues.values() for reason in settle(catalogue)]
+        for claim in self._claims:
+            claim.release()
+        if reasons:
+            sys.exit("\n".join(f"Error: {reason}" for reason in reasons))
 
     def _final_files(self) -> list[Path]:
         paths = []
@@ -148,7 +192,7 @@ class Project:
     def _mpi_resources(self, ranks: Callable[[Any, int], int]) -> dict[str, Any]:
         def launcher(wildcards: Any, threads: int) -> str:
             # The Slurm executor refuses an MPI job of one task.
-            return f"{self._config.launcher} -n {ranks(wildcards, threads)}" if ranks(wildcards, threads) > 1 else ""
+            return f"{self._launcher} -n {ranks(wildcards, threads)}" if ranks(wildcards, threads) > 1 else ""
 
         if not self._config.slurm:
             return {"tasks": ranks, "mpi": launcher}
@@ -165,6 +209,15 @@ class Project:
         if nodes := self._slurm.nodes:
             resources["nodes"] = lambda wildcards, threads: min(nodes, ranks(wildcards, threads))
         return resources
+
+    @property
+    def _launcher(self) -> str:
+        """With the site's MPI library, `mpiexec` is the site's, and not the one that comes with swathe."""
+        program, space, options = self._config.launcher.partition(" ")
+        own_library = "MPI4PY_LIBMPI" in {*os.environ, *self._config.environment}
+        if own_library and program in MPI_PROGRAMS and not self._config.modules:
+            program = shlex.quote(own_mpi_programs().get(program, program))
+        return program + space + options
 
     def _execution(self, wildcards: Any) -> Any:
         return self._catalogues[wildcards.study].campaign.study.settings.execution

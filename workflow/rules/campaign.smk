@@ -1,3 +1,18 @@
+project.prepare(workflow)
+
+
+onstart:
+    project.start()
+
+
+onsuccess:
+    project.finish()
+
+
+onerror:
+    project.finish()
+
+
 rule discard_stale:
     """Remove what a stage made from other settings or code, and stamp what it is to be made from now."""
     output:
@@ -67,7 +82,7 @@ rule simulate_chunk:
         results=lambda wildcards: project.results,
     shell:
         "{resources.mpi} swathe stage simulate {input.study:q} {output:q} --results {params.results:q}"
-        " --cores {resources.tasks} </dev/null 2>&1 | tee {log:q}"
+        " --cores {resources.tasks} </dev/null 2>&1 | tee -i {log:q}"
 
 
 rule collect_runs:

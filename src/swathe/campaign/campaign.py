@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from swathe.campaign.lease import Lease, holder_of
 from swathe.campaign.store import Store
+from swathe.campaign.versions import Version
 from swathe.design.settings import Runs
 from swathe.errors import SwatheError
 from swathe.provenance import FORMAT, stamped
@@ -41,23 +43,44 @@ class Campaign:
         return self.folder / "work" / "schedules" / design / self.schedule_digest(design)
 
     @cached_property
-    def fingerprint(self) -> str:
-        return self.study.model.fingerprint()
+    def version(self) -> Version:
+        return Version(self.store, self.study.model)
 
-    @cached_property
+    @property
+    def fingerprint(self) -> str:
+        return self.version.name
+
+    @property
     def lineage(self) -> list[str]:
-        return self.store.lineage(self.fingerprint)
+        return self.version.lineage
 
     @cached_property
     def retries(self) -> int:
         return self.store.retries
 
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self, *, with_dependencies: bool = True) -> dict[str, Any]:
         record = stamped(study=self.study.document)
         if self.study.settings.model:
-            accepted = self.store.acceptances(self.fingerprint)
-            record |= {"model": self.study.model.label, "fingerprint": self.fingerprint, "accepted": accepted}
+            record |= {"model": self.study.model.label, "fingerprint": self.fingerprint}
+            record |= {"accepted": self.version.acceptances} | (self.version.described() if with_dependencies else {})
         return record
+
+    def claim(self) -> Lease:
+        """The sole right to make this campaign's runs, until it is released or this process ends."""
+        if not (lease := Lease(self._claim_file)).acquire():
+            holder = self.claimant() or {}
+            raise SwatheError(
+                f"another workflow is at work in {self.folder} (process {holder.get('process', 'unknown')} on "
+                f"{holder.get('host', 'some machine')}), and both would make the same runs. Wait for it, or stop it."
+            )
+        return lease
+
+    def claimant(self) -> dict[str, Any] | None:
+        return holder_of(self._claim_file)
+
+    @property
+    def _claim_file(self) -> Path:
+        return self.folder / "work" / "workflow.running"
 
     def earlier_designs(self, design: str) -> list[str]:
         """A setting that several designs share is run by the first."""

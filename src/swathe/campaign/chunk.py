@@ -1,9 +1,9 @@
-"""One chunk job, as its lead rank sees it: what is left to run, and getting each result safely into the store."""
+"""One chunk job, as its lead rank sees it: what is left to run, and when to stop."""
 
-import json
-import os
+import logging
+import signal
 import time
-import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +11,23 @@ import pyarrow as pa
 
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
-from swathe.campaign.dispatch import Dispatcher, Finished
+from swathe.campaign.dependencies.tracker import Tracker
 from swathe.campaign.failures import all_failed, failure_of
-from swathe.campaign.messages import PARAMETER, Batch
-from swathe.campaign.ranks import Crew
+from swathe.campaign.lease import RENEW_SECONDS, Lease
+from swathe.campaign.recorder import Recorder
 from swathe.campaign.segments import SegmentWriter
+from swathe.campaign.unfinished import SUFFIX, Unfinished, describe_longest, read_unfinished
+from swathe.campaign.workers.dispatch import Dispatcher, Finished
+from swathe.campaign.workers.messages import PARAMETER, Batch
+from swathe.campaign.workers.ranks import Crew, Stopped
 from swathe.errors import SwatheError
-from swathe.files import write_json
-from swathe.sources import file_digest
 from swathe.space.stored import to_columns
 from swathe.study.study import Study
 
-SAVE_SECONDS = 10
-SAVE_RUNS = 100_000
-SAVE_SERIES_BYTES = 2**26
+log = logging.getLogger(__name__)
+
 HOPELESS_FAILURES = 10
+LONG_SECONDS = 30  # A run this long is noted as it goes, in case the job is killed without warning.
 
 
 def batch_of(study: Study, runs: pa.Table) -> Batch:
@@ -40,37 +42,83 @@ def run_chunk(campaign: Campaign, design: str, chunk: int, crew: Crew) -> None:
     schedule = campaign.schedule_folder(design) / "schedule.parquet"
     with parquet.reading(schedule) as file:
         about = parquet.provenance_of(file, schedule)
-        if chunk >= file.num_row_groups:
-            return
-        dealt = file.read_row_group(chunk, use_threads=False)
+        dealt = file.read_row_group(chunk, use_threads=False) if chunk < file.num_row_groups else None
+    if dealt is None:
+        if chunk == 0 and not campaign.version.dependencies():
+            _record_loading(campaign, crew)
+        return
     folder = campaign.store.runs_folder(campaign.fingerprint) / about["token"]
-    lease = _Lease(schedule.with_name(f"{chunk}.running"), crew.size)
+    lease = Lease(schedule.with_name(f"{chunk}.running"), ranks=crew.size)
+    while not lease.acquire():  # A job that outlived its workflow is still at work on these runs.
+        crew.heed_signals()
+        time.sleep(RENEW_SECONDS / 4)
     try:
-        runs = _still_to_run(dealt, folder, chunk)
-        recorder = _Recorder(campaign, runs, SegmentWriter(campaign, folder, chunk), lease)
-        dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(campaign.study, runs[start:stop]))
-        prognosis = _Prognosis(campaign.study, folder, schedule.parent, about["proven"], len(dealt) - len(runs))
-        _run(dispatcher, recorder, prognosis)
+        job = _Job(campaign, schedule, chunk, _still_to_run(dealt, folder, chunk), folder, crew)
+        job.run(_Prognosis(campaign.study, folder, schedule.parent, about["proven"], len(dealt) - len(job.runs)), lease)
     finally:
         lease.release()
 
 
-def _run(dispatcher: Dispatcher, recorder: "_Recorder", prognosis: "_Prognosis") -> None:
-    try:
-        for finished in dispatcher.run():
-            recorder.add(finished)
-            if dispatcher.cautious and finished:
-                dispatcher.cautious = not prognosis.works(finished)
-    except SwatheError:
-        recorder.add(dispatcher.stop())
-        raise
-    finally:
-        recorder.save()
+def _record_loading(campaign: Campaign, crew: Crew) -> None:
+    """Runs of format 1 have no record of what they used. What the model needs to load is watched from now on."""
+    tracker = Tracker(campaign.version, campaign.study.known_files(campaign.study.model))
+    with suppress(SwatheError):  # No run is needed, so the model need not work on this machine.
+        while campaign.study.model.watched and not crew.supervisor.ready:
+            tracker.add(opening for report in crew.reports() for opening in report.openings)
+        tracker.record()
+
+
+class _Job:
+    def __init__(
+        self, campaign: Campaign, schedule: Path, chunk: int, runs: pa.Table, folder: Path, crew: Crew
+    ) -> None:
+        self._schedule, self._notes = schedule, schedule.with_name(f"{chunk}{SUFFIX}")
+        self._unfinished = Unfinished(self._notes, runs)
+        self.runs = runs = self._unfinished.runs
+        self._recorder = Recorder(campaign, runs, SegmentWriter(campaign, folder, chunk))
+        self._dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(campaign.study, runs[start:stop]))
+
+    def run(self, prognosis: "_Prognosis", lease: Lease) -> None:
+        dispatcher, checked, noted = self._dispatcher, time.monotonic(), time.monotonic()
+        try:
+            for finished in dispatcher.run():
+                self._add(finished)
+                if dispatcher.cautious and finished:
+                    dispatcher.cautious = not prognosis.works(finished)
+                self._recorder.save_if_due()
+                if (now := time.monotonic()) - checked > RENEW_SECONDS:
+                    checked = now
+                    if not (lease.held() and self._schedule.exists()):
+                        raise SwatheError(
+                            "a newer job has taken over these runs, so this one stops. Its finished runs are kept."
+                        )
+                if now - noted > LONG_SECONDS:
+                    noted = now
+                    self._unfinished.note({n: age for n, age in dispatcher.running().items() if age > LONG_SECONDS})
+            self._unfinished.note({})
+        except Stopped as stop:
+            self._add(dispatcher.stop())
+            self._recorder.drop_failures()
+            self._recorder.save()
+            if stop.signal == signal.SIGTERM:
+                self._unfinished.note(dispatcher.running())
+                if entries := read_unfinished(self._notes):
+                    log.warning(describe_longest(entries))
+            raise
+        except SwatheError:
+            self._add(dispatcher.stop())
+            raise
+        finally:
+            self._recorder.save()
+
+    def _add(self, finished: Finished) -> None:
+        self._recorder.add(finished, self._dispatcher.take_openings())
+        self._unfinished.forget(finished)
 
 
 def _still_to_run(runs: pa.Table, folder: Path, chunk: int) -> pa.Table:
     """Without the runs that earlier attempts at this chunk finished."""
-    paths = list(folder.glob(f"{chunk}-*.parquet"))
+    paths = [path for path in folder.glob(f"{chunk}-*.parquet") if not parquet.damage_to(path)]
     if not paths:
         return runs
     done = pa.concat_tables(map(_read_identities, paths))
@@ -81,78 +129,6 @@ def _still_to_run(runs: pa.Table, folder: Path, chunk: int) -> pa.Table:
 def _read_identities(path: Path) -> pa.Table:
     with parquet.reading(path) as file:
         return file.read(["setting", "replicate"])
-
-
-class _Lease:
-    """Names the newest attempt at a chunk. A job that outlived its workflow sees that it was replaced, and stops."""
-
-    def __init__(self, path: Path, ranks: int) -> None:
-        self._path, self._holder = path, uuid.uuid4().hex
-        write_json(path, {"holder": self._holder, "ranks": ranks})
-
-    def held(self) -> bool:
-        try:
-            return bool(json.loads(self._path.read_text())["holder"] == self._holder)
-        except FileNotFoundError:
-            return False
-
-    def renew(self) -> None:
-        if not self.held():
-            raise SwatheError("a newer job has taken over these runs, so this one stops. Its finished runs are kept.")
-        os.utime(self._path)
-
-    def release(self) -> None:
-        if self.held():
-            self._path.unlink(missing_ok=True)
-
-
-class _Recorder:
-    """Holds results for a few seconds, and saves them only if the model and its inputs are what they were."""
-
-    def __init__(self, campaign: Campaign, runs: pa.Table, writer: SegmentWriter, lease: _Lease) -> None:
-        self._campaign, self._runs, self._writer, self._lease = campaign, runs, writer, lease
-        self._unsaved: Finished = []
-        self._series_bytes, self._keeps_series = 0, bool(campaign.study.settings.series.keep)
-        self._saved_at = self._renewed_at = time.monotonic()
-        inputs = [path for paths in campaign.study.inputs.files.values() for path in paths.values()]
-        self._watched = [*campaign.study.model.sources().values(), *inputs]
-        self._verified: list[tuple[int, int] | None] | None = None
-
-    def add(self, finished: Finished) -> None:
-        self._unsaved += finished
-        if self._keeps_series:
-            self._series_bytes += sum(8 * np.size(value) for _, result in finished for value in result[4].values())
-        now = time.monotonic()
-        if (
-            now - self._saved_at > SAVE_SECONDS
-            or len(self._unsaved) > SAVE_RUNS
-            or self._series_bytes > SAVE_SERIES_BYTES
-        ):
-            self.save()
-        if now - self._renewed_at > 1:
-            self._renewed_at = now
-            self._lease.renew()
-
-    def save(self) -> None:
-        self._saved_at = time.monotonic()
-        if self._unsaved:
-            self._require_unchanged()
-            positions, results = zip(*self._unsaved, strict=True)
-            self._writer.save(self._runs.take(np.array(positions)), results)
-            self._unsaved, self._series_bytes = [], 0
-
-    def _require_unchanged(self) -> None:
-        state = [(path.stat().st_ctime_ns, path.stat().st_size) if path.exists() else None for path in self._watched]
-        if state != self._verified:
-            campaign, study = self._campaign, self._campaign.study
-            same = None not in state and study.model.fingerprint() == campaign.fingerprint
-            same = same and all(
-                study.file_contents[name][text].endswith(file_digest(path))
-                for name, paths in study.inputs.files.items()
-                for text, path in paths.items()
-            )
-            campaign.require_unchanged(same)
-            self._verified = state
 
 
 class _Prognosis:

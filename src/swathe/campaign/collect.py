@@ -15,8 +15,8 @@ from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.campaign.failures import all_failed
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
-from swathe.campaign.messages import OUTPUT, REDUCED, SERIES
 from swathe.campaign.segments import SERIES_TYPE, stored_segments
+from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT
 from swathe.columns import STATUSES
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
@@ -32,7 +32,7 @@ def collect(campaign: Campaign, design: str) -> None:
         for name in [*campaign.earlier_designs(design), design]:
             shutil.rmtree(campaign.schedule_folder(name), ignore_errors=True)
         raise SwatheError(
-            f"{absent:,} run(s) of '{design}' have gone from the store; run snakemake again to remake them."
+            f"{absent:,} run(s) of '{design}' are gone from the store, or damaged; run snakemake again to make them."
         )
     if not (ledger.status == OK_CODE).any():
         raise all_failed(campaign.study, len(ledger.status), ledger.error_of(0))
@@ -55,6 +55,8 @@ def _stored_runs(ledger: Ledger, series: SeriesSettings) -> Iterator[pa.Table]:
     runs = np.argsort(ledger.segment, kind="stable").astype(np.int32)
     ends = np.cumsum(np.bincount(ledger.segment, minlength=len(ledger.segments)))
     kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs} | {SERIES + n: SERIES_TYPE for n in series.keep}
+    texts = ledger.texts
+    kinds |= {TEXT + name: pa.string() for name in sorted(texts)}
     for segment, own in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
         if not len(own):
             continue
@@ -64,6 +66,8 @@ def _stored_runs(ledger: Ledger, series: SeriesSettings) -> Iterator[pa.Table]:
             present = [name for name in file.schema_arrow.names if name in wanted]
             table = file.read(["seed", "error", "seconds", *present], use_threads=False).take(ledger.row[own])
         columns = {name: table[name] if name in present else pa.nulls(len(own), kind) for name, kind in kinds.items()}
+        for name in texts:
+            columns[OUTPUT + name] = _as_text(columns[OUTPUT + name], columns.pop(TEXT + name))
         for formula, reduction in series.by_formula.items():
             if REDUCED + formula in present:
                 columns[REDUCED + formula] = table[REDUCED + formula]
@@ -72,6 +76,11 @@ def _stored_runs(ledger: Ledger, series: SeriesSettings) -> Iterator[pa.Table]:
                 values = [reduction.apply(item.values.to_numpy()) if item.is_valid else None for item in kept]
                 columns[REDUCED + formula] = pa.array(values, pa.float64())
         yield pa.table({"run": own, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
+
+
+def _as_text(numbers: pa.Array, texts: pa.Array) -> pa.Array:
+    """Where only some runs gave text, the others' numbers are categories too."""
+    return pc.coalesce(texts, pc.if_else(pc.is_nan(numbers), None, numbers).cast(pa.string()))
 
 
 def _in_order(tables: Iterable[pa.Table], size: int, spill: Path) -> Iterator[pa.Table]:

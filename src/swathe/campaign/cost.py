@@ -1,11 +1,9 @@
 """What the remaining runs will cost, from a pilot of a few of them."""
 
 import math
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +11,17 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from swathe.campaign.chunk import HOPELESS_FAILURES, batch_of
-from swathe.campaign.dispatch import Dispatcher, assignment_of
-from swathe.campaign.messages import Result
 from swathe.campaign.progress import DesignProgress, Progress
-from swathe.campaign.ranks import Crew
-from swathe.campaign.schedule import describe_runs
+from swathe.campaign.recorder import Recorder
+from swathe.campaign.schedule import describe_runs, withdraw_schedules
 from swathe.campaign.segments import SegmentWriter
-from swathe.campaign.supervisor import Supervisor
+from swathe.campaign.workers.dispatch import Dispatcher, assignment_of
+from swathe.campaign.workers.messages import Result
+from swathe.campaign.workers.ranks import crew_of
 from swathe.columns import OK
 from swathe.design.settings import MAX_CHUNKS
 
+PILOT_FOLDER = "pilot"
 MAX_PILOT_RUNS = 4000
 MIN_PILOT_RUNS = 3
 GOOD_ENOUGH = 0.03  # The standard error of the mean time, as a share of it.
@@ -53,26 +52,38 @@ class Cost:
 
 
 def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost:
-    """Time random runs from those to come, for about this long, or less if their mean is soon clear."""
+    """Time random runs from those to come, for about this long, or less if their mean is soon clear.
+
+    The runs that succeed are stored. A failure here may be this machine's, so the campaign tries that run itself.
+    """
+    campaign, study = progress.campaign, progress.campaign.study
     runs = _pilot_runs(progress, design)
-    study = progress.campaign.study
-    results: list[Result] = []
-    began = time.perf_counter()
-    with Supervisor() as supervisor, tqdm(desc=f"pilot of {design.name}", unit="run", leave=False, disable=None) as bar:
-        crew = Crew(None, supervisor)
+    for name in study.simulated:
+        withdraw_schedules(campaign, name)
+    campaign.version.note()
+    writer = SegmentWriter(campaign, campaign.store.runs_folder(campaign.fingerprint) / PILOT_FOLDER, 0)
+    recorder, results = Recorder(campaign, runs, writer), list[Result]()
+    began, first_done = time.perf_counter(), 0.0
+    with crew_of(1) as crew, tqdm(desc=f"pilot of {design.name}", unit="run", leave=False, disable=None) as bar:
+        assert crew
         crew.assign(assignment_of(study))
         dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(study, runs[start:stop]))
-        first_done = 0.0
-        for finished in dispatcher.run():
-            results += [result for _, result in finished]
-            bar.update(len(finished))
-            if results:
-                dispatcher.cautious = not any(result[0] == OK for result in results)
-                first_done = first_done or time.perf_counter()
-                if finished and _enough(results, time.perf_counter() - first_done, seconds):
-                    break
-        elapsed = time.perf_counter() - first_done
-        memory = supervisor.peak_memory()
+        try:
+            for finished in dispatcher.run():
+                results += [result for _, result in finished]
+                recorder.add([item for item in finished if item[1][0] == OK], dispatcher.take_openings())
+                recorder.save_if_due()
+                bar.update(len(finished))
+                if finished:
+                    dispatcher.cautious = not any(result[0] == OK for result in results)
+                    first_done = first_done or time.perf_counter()
+                    # Counting the run that has just begun, which is left to finish.
+                    if _enough(results, time.perf_counter() - first_done + results[-1][2], seconds):
+                        dispatcher.finish_early()
+            elapsed = time.perf_counter() - first_done
+        finally:
+            recorder.save()
+        memory = crew.supervisor.peak_memory
 
     times = np.array([result[2] for result in results])
     overhead = max(0.0, elapsed - times[1:].sum()) / len(times)
@@ -86,7 +97,7 @@ def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost
         _uncertainty(times) * math.sqrt(1 - sampled) if sampled < 1 else 0.0,
         first_done - began - times[0],
         RANK_MB + math.ceil(memory / 2**20),
-        round(_stored_bytes(progress, runs, results) * len(design.to_run)),
+        round(_stored_bytes(writer, runs, results) * len(design.to_run)),
     )
 
 
@@ -102,7 +113,7 @@ def _enough(results: Sequence[Result], elapsed: float, seconds: float) -> bool:
     if not any(result[0] == OK for result in results) and len(results) >= HOPELESS_FAILURES:
         return True
     clear = len(results) >= 200 and _uncertainty(np.array([result[2] for result in results[1:]])) < 2 * GOOD_ENOUGH
-    return (elapsed > seconds and len(results) >= MIN_PILOT_RUNS) or (clear and elapsed > seconds / 10)
+    return (elapsed > seconds and len(results) + 1 >= MIN_PILOT_RUNS) or (clear and elapsed > seconds / 10)
 
 
 def _uncertainty(times: NDArray[np.float64]) -> float:
@@ -113,12 +124,9 @@ def _uncertainty(times: NDArray[np.float64]) -> float:
     return float(stdtrit(len(times) - 1, 0.975) * times.std(ddof=1) / math.sqrt(len(times)) / times.mean())
 
 
-def _stored_bytes(progress: Progress, runs: pa.Table, results: Sequence[Result]) -> float:
+def _stored_bytes(writer: SegmentWriter, runs: pa.Table, results: Sequence[Result]) -> float:
     """By run: in the store and the schedule, and again in the tables made from them."""
-    sizes, half = [], len(results) // 2
-    for count in (max(1, half), len(results)):
-        with tempfile.TemporaryDirectory() as folder:
-            SegmentWriter(progress.campaign, Path(folder), 0).save(runs[:count], results[:count])
-            sizes.append(sum(path.stat().st_size for path in Path(folder).iterdir()))
+    half = len(results) // 2
+    sizes = [writer.size_of(runs[:count], results[:count]) for count in (max(1, half), len(results))]
     # The difference leaves out what a file costs however few runs it holds.
     return 2 * (max(0, sizes[1] - sizes[0]) / (len(results) - half) if half else sizes[1])

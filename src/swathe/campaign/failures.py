@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Collection, Sequence
 
-from swathe.campaign.messages import OUTPUT, SERIES, Result
 from swathe.campaign.segments import names_given
+from swathe.campaign.workers.messages import OUTPUT, SERIES, Result
 from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings

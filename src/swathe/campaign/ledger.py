@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.failures import absence
-from swathe.campaign.messages import OUTPUT
 from swathe.campaign.segments import Segment
+from swathe.campaign.workers.messages import OUTPUT
 from swathe.columns import ERROR, OK, STATUSES, TIMEOUT
 from swathe.errors import SwatheError
 from swathe.space.keys import Keys
@@ -32,8 +33,8 @@ class Ledger:
         self.row = np.zeros(runs, np.int32)
         self.seconds = np.zeros(runs, np.float32)
         self.gave = np.zeros(runs, np.int32)  # A position in `_name_lists`.
-        self.unserved = np.zeros(runs, bool)  # Made once, but without a series that is now wanted.
-        self._name_lists: dict[str, int] = {}
+        self.unserved = np.zeros(runs, bool)  # Made once, but without a series or an output that is now wanted.
+        self._name_lists: dict[tuple[str, int], int] = {}  # With the format that each was stored in.
         self.bytes_per_run = 0.0
         if segments:
             self._enter_all()
@@ -69,17 +70,30 @@ class Ledger:
             status = _codes(table["status"], STATUSES.index)[rows]
             wanted = (ordered[places] == settings[rows]) & (replicates[rows] < self.replicates)
             runs = order[places].astype(np.int64) * self.replicates + replicates[rows]
-            if not segment.serves(self._settings.series):
+            if not (segment.serves(self._settings.series) and self._has_outputs(segment, table["gave"])):
                 self.unserved[runs[wanted & (status == OK_CODE)]] = True
                 wanted &= status != OK_CODE
             rows, runs = rows[wanted], runs[wanted]
             self.status[runs], self.segment[runs], self.row[runs] = status[wanted], number, rows
             self.seconds[runs] = table["seconds"].to_numpy()[rows]
-            self.gave[runs] = _codes(table["gave"], self._number_of)[rows]
+            self.gave[runs] = _codes(table["gave"], partial(self._number_of, segment.format))[rows]
             self.bytes_per_run = max(self.bytes_per_run, size / len(table))
 
-    def _number_of(self, names: str) -> int:
-        return self._name_lists.setdefault(names, len(self._name_lists))
+    def _has_outputs(self, segment: Segment, gave: pa.ChunkedArray) -> bool:
+        """Format 1 kept neither text nor the last values of most series, so asking for one takes new runs."""
+        if segment.format > 1:
+            return True
+        given = {name for chunk in gave.chunks for names in chunk.dictionary.to_pylist() for name in json.loads(names)}
+        return all(OUTPUT + name in given for name in self._settings.outputs)
+
+    def _number_of(self, stored_format: int, names: str) -> int:
+        return self._name_lists.setdefault((names, stored_format), len(self._name_lists))
+
+    @property
+    def texts(self) -> set[str]:
+        """The outputs that are categories."""
+        used = np.flatnonzero(np.bincount(self.segment[self.status == OK_CODE], minlength=1)).tolist()
+        return {name for number in used for name in self.segments[number].texts if name in self.outputs}
 
     def _find_absent_outputs(self) -> tuple[list[str], list[str]]:
         """The design's outputs, and for each list of names that runs gave, what is wrong with it.
@@ -87,13 +101,20 @@ class Ledger:
         This is judged over the whole design, so that it does not depend on which run came first.
         """
         succeeded = self.status == OK_CODE
-        lists = [json.loads(names) for names in self._name_lists]
+        lists = [json.loads(names) for names, _ in self._name_lists]
+        formats = [stored_format for _, stored_format in self._name_lists]
         used = [lists[n] for n in np.flatnonzero(np.bincount(self.gave[succeeded], minlength=1))]
         given = [name for names in sorted(used, key=lambda names: (-len(names), names)) for name in names]
         taken = [*self._campaign.study.space.names, *self._settings.series.reduce]
         found = [name.removeprefix(OUTPUT) for name in dict.fromkeys(given) if name.startswith(OUTPUT)]
         outputs = self._settings.outputs or [name for name in found if name not in taken]
-        lacking = [absence(names, outputs, self._settings.series) for names in lists]
+        # A run of format 1 is not to blame for an output that no run of that format has.
+        older = {name for names, number in zip(lists, formats, strict=True) if number == 1 for name in names}
+        required = {False: outputs, True: [name for name in outputs if OUTPUT + name in older]}
+        lacking = [
+            absence(names, required[number == 1], self._settings.series)
+            for names, number in zip(lists, formats, strict=True)
+        ]
         if any(lacking):
             self.status[succeeded & np.array(list(map(bool, lacking)))[self.gave]] = ERROR_CODE
         return outputs, lacking

@@ -1,24 +1,21 @@
 """How far a campaign has come, read from the store while jobs may still be writing to it."""
 
-import json
-import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
+from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.schedule import own_runs
 from swathe.campaign.segments import Segment, stored_segments
+from swathe.campaign.unfinished import SUFFIX, read_unfinished
 from swathe.columns import STATUSES
-from swathe.sources import file_digest
-
-SILENT_SECONDS = 30  # A running job touches its lease every second.
 
 
 @dataclass(frozen=True)
@@ -47,14 +44,6 @@ class Progress:
     def segments(self) -> list[Segment]:
         return stored_segments(self.campaign, self.campaign.lineage)
 
-    @cached_property
-    def other_versions(self) -> list[str]:
-        """The versions of the model that have runs which do not count now, the last used first."""
-        store = self.campaign.store
-        variant, lineage = self.campaign.study.model.variant, self.campaign.lineage
-        unused = [n for n, about in store.versions().items() if n not in lineage and about["variant"] == variant]
-        return [version for version in unused if any(store.runs_folder(version).glob("*/*.parquet"))]
-
     def ledger(self, design: str) -> Ledger:
         return Ledger(self.campaign, design, self.designs.keys(design), self.segments)
 
@@ -73,8 +62,8 @@ class Progress:
         example_error = ledger.error_of(failed[0]) if len(failed) else ""
         del ledger
         invalidated = 0
-        if self.other_versions and not made.all():
-            older = Ledger(self.campaign, design, keys, stored_segments(self.campaign, self.other_versions))
+        if self.campaign.version.others and not made.all():
+            older = Ledger(self.campaign, design, keys, stored_segments(self.campaign, self.campaign.version.others))
             invalidated = int((~made & (older.status != ABSENT)).sum())
         return DesignProgress(
             design,
@@ -87,16 +76,11 @@ class Progress:
             **counts,
         )
 
-    def changed_files(self, version: str) -> list[str]:
-        """How the model's files differ from those of an older version."""
-        then = self.campaign.store.versions()[version]["files"]
-        now = {name: file_digest(path) for name, path in self.campaign.study.model.sources().items()}
-        return sorted(name for name in then | now if then.get(name) != now.get(name))
-
     def running_ranks(self) -> int:
-        total = 0
-        for lease in (self.campaign.folder / "work" / "schedules").glob("*/*/*.running"):
-            with suppress(FileNotFoundError):
-                if time.time() - lease.stat().st_mtime < SILENT_SECONDS:
-                    total += json.loads(lease.read_text())["ranks"]
-        return total
+        leases = (self.campaign.folder / "work" / "schedules").glob("*/*/*.running")
+        return sum((holder_of(path) or {}).get("ranks", 0) for path in leases)
+
+    def unfinished(self, design: str) -> list[dict[str, Any]]:
+        """The runs that were still going when a job ended, in chunks that no job is working on now."""
+        paths = self.campaign.schedule_folder(design).glob(f"*{SUFFIX}")
+        return [run for path in paths if not holder_of(path.with_suffix(".running")) for run in read_unfinished(path)]

@@ -30,7 +30,7 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
     if number is not None and design is None and len(study.simulated) > 1:
         raise SwatheError(f"say which design the run is in, with --design. {suggest('', study.simulated)}")
     if not progress.segments:  # After an edit, the failures to look into are those of the last version.
-        progress.segments = stored_segments(progress.campaign, progress.other_versions[:1])
+        progress.segments = stored_segments(progress.campaign, progress.campaign.version.others[:1])
     for name in [design] if design else study.simulated:
         keys, replicates = progress.designs.keys(name), study.replicates(name)
         if number is not None:

@@ -4,6 +4,7 @@ The store is read once here, and not by every chunk job, which keeps resuming li
 """
 
 import shutil
+import time
 import uuid
 
 import numpy as np
@@ -14,10 +15,10 @@ from numpy.typing import NDArray
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
+from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import OK_CODE, Ledger
-from swathe.campaign.messages import PARAMETER
 from swathe.campaign.segments import stored_segments
-from swathe.sources import file_digest
+from swathe.campaign.workers.messages import PARAMETER
 from swathe.space.keys import Keys, run_seeds
 
 
@@ -41,14 +42,22 @@ def describe_runs(settings: pa.Table, keys: Keys, replicates: NDArray[np.integer
     return pa.table(identity | {PARAMETER + name: settings[name] for name in settings.column_names})
 
 
-def write_schedule(campaign: Campaign, design: str) -> None:
-    """One parquet file, with a row group for each chunk that has work."""
-    model, folder = campaign.study.model, campaign.schedule_folder(design)
-    # Older schedules know nothing of the runs made since. Removing them also stops any job still working on one.
+def withdraw_schedules(campaign: Campaign, design: str) -> None:
+    """Older schedules know nothing of the runs made since. Any job still working on one saves its runs and stops."""
+    folder = campaign.schedule_folder(design)
+    for path in folder.parent.glob("*/schedule.parquet"):
+        path.unlink(missing_ok=True)
+    while any(holder_of(path) is not None for path in folder.parent.glob("*/*.running")):
+        time.sleep(0.1)
     for path in folder.parent.glob("*/*"):
         path.unlink(missing_ok=True) if path.parent == folder else shutil.rmtree(path.parent, ignore_errors=True)
-    files = {name: file_digest(path) for name, path in sorted(model.sources().items())}
-    campaign.store.note_version(campaign.fingerprint, model.label, model.variant, files)
+
+
+def write_schedule(campaign: Campaign, design: str) -> None:
+    """One parquet file, with a row group for each chunk that has work."""
+    folder = campaign.schedule_folder(design)
+    withdraw_schedules(campaign, design)
+    campaign.version.note()
 
     designs = Designs(campaign)
     keys = designs.keys(design)
@@ -67,7 +76,9 @@ def write_schedule(campaign: Campaign, design: str) -> None:
         return describe_runs(settings.take(position[rows]), keys[rows], replicate)
 
     runs = shuffled(np.flatnonzero(due))
-    with parquet.writing(folder / "schedule.parquet", rows_for(runs[:0]).schema, campaign.provenance() | about) as file:
+    with parquet.writing(
+        folder / "schedule.parquet", rows_for(runs[:0]).schema, campaign.provenance(with_dependencies=False) | about
+    ) as file:
         for chunk in np.array_split(runs, campaign.study.chunks(design)):
             if len(chunk):
                 file.write_table(rows_for(chunk), row_group_size=len(chunk))

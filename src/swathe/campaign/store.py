@@ -5,46 +5,66 @@ Nothing in the store is an output of the workflow, so no rerun deletes it. docs/
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from swathe.errors import SwatheError
 from swathe.files import write_json
 from swathe.provenance import checked, stamped
+from swathe.sources import digest
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
 
-    def runs_folder(self, fingerprint: str) -> Path:
-        return self.folder / fingerprint / "runs"
+    def runs_folder(self, version: str) -> Path:
+        return self.folder / version / "runs"
+
+    def run_files(self, version: str) -> list[Path]:
+        return sorted(self.runs_folder(version).glob("*/*.parquet"))
+
+    def receipt(self, path: Path) -> Path:
+        """An empty file outside the store, which shows that this one was written, and when it was last seen whole."""
+        return self.folder.parent / "work" / "receipts" / path.relative_to(self.folder)
+
+    def give_receipt(self, path: Path) -> None:
+        self.receipt(path).parent.mkdir(parents=True, exist_ok=True)
+        self.receipt(path).touch()
 
     def versions(self) -> dict[str, dict[str, Any]]:
-        """What is known of each model version, by fingerprint, the last used first."""
-        found = {path.parent.name: _read(path) for path in self.folder.glob("*/model.json")}
-        return dict(sorted(found.items(), key=lambda item: item[1]["time"], reverse=True))
+        """What is known of each model version, by name, the last used first."""
+        records = {path.parent.name: _read(path) for path in self.folder.glob("*/model.json")}
+        return dict(sorted(records.items(), key=lambda item: item[1]["time"], reverse=True))
 
-    def note_version(self, fingerprint: str, label: str, variant: str, files: dict[str, str]) -> None:
-        write_json(self.folder / fingerprint / "model.json", stamped(model=label, variant=variant, files=files))
+    def note_version(self, version: str, about: dict[str, Any]) -> None:
+        self._write(self.folder / version / "model.json", stamped(**about))
 
-    def acceptances(self, fingerprint: str) -> list[dict[str, Any]]:
-        """The recorded decisions by which runs of other versions count for this one, the nearest first."""
-        found: dict[str, dict[str, Any]] = {}
-        waiting = [fingerprint]
+    def dependencies(self, version: str) -> list[dict[str, Any]]:
+        return [
+            entry for path in sorted((self.folder / version / "uses").glob("*.json")) for entry in _read(path)["uses"]
+        ]
+
+    def note_dependencies(self, version: str, entries: Sequence[dict[str, Any]]) -> None:
+        """Named by content, so that the many jobs that see the same things leave one file."""
+        entries = sorted(entries, key=digest)
+        self._write(self.folder / version / "uses" / f"{digest(entries)}.json", stamped(uses=entries))
+
+    def acceptances(self, versions: Sequence[str]) -> list[dict[str, Any]]:
+        """The recorded decisions by which runs of other versions count for these, the nearest first."""
+        records: dict[str, dict[str, Any]] = {}
+        waiting = list(versions)
         for version in waiting:
             for path in sorted((self.folder / version / "accepted").glob("*.json")):
                 if path.stem not in waiting:
-                    found[path.stem] = _read(path)
+                    records[path.stem] = _read(path)
                     waiting.append(path.stem)
-        return list(found.values())
-
-    def lineage(self, fingerprint: str) -> list[str]:
-        """The versions whose runs count for this one, itself first."""
-        return [fingerprint, *(record["accepted"] for record in self.acceptances(fingerprint))]
+        return list(records.values())
 
     def accept(self, old: str, new: str, details: dict[str, Any]) -> None:
-        write_json(self.folder / new / "accepted" / f"{old}.json", stamped(accepted=old, **{"for": new}, **details))
+        self._write(self.folder / new / "accepted" / f"{old}.json", stamped(accepted=old, **{"for": new}, **details))
 
     @property
     def retries(self) -> int:
@@ -54,6 +74,26 @@ class Store:
     def request_retry(self) -> None:
         write_json(self.folder / "retries" / f"{time.time_ns()}.json", stamped())
 
+    def _write(self, path: Path, record: dict[str, Any]) -> None:
+        write_json(path, record | {"checksum": digest(record)})
+        self.give_receipt(path)
+
 
 def _read(path: Path) -> dict[str, Any]:
-    return checked(json.loads(path.read_text(encoding="utf-8")), path)
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        if record.pop("checksum", None) == digest(record) or record["format"] != 2:
+            return checked(record, path)
+    except SwatheError:
+        raise
+    except (ValueError, KeyError):
+        pass
+    raise lost_record(path, "is damaged")
+
+
+def lost_record(path: Path, fate: str) -> SwatheError:
+    version = path.parent if path.name == "model.json" else path.parent.parent
+    return SwatheError(
+        f"{path} {fate}, and it tells which model made the runs beside it. Restore it, or delete {version} to have "
+        "those runs made again."
+    )

@@ -20,6 +20,7 @@ def write_traces(path: Path, traces: Iterable[tuple[int, Trace]], provenance: di
     """A row group for each run, which is written with its number."""
     schema = SCHEMA.with_metadata({parquet.KEY: json.dumps(provenance, default=str)})
     options = {
+        "write_page_checksum": True,
         "use_dictionary": ["state"],
         "column_encoding": dict.fromkeys(("run", "step", "node"), "DELTA_BINARY_PACKED"),
     }

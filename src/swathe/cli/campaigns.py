@@ -1,9 +1,7 @@
 """`swathe plan`, `status`, `replay`, `retry` and `accept`."""
 
-import getpass
 import math
 import os
-import shlex
 import sys
 import traceback
 from argparse import Namespace
@@ -11,16 +9,20 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from swathe.campaign import acceptance
 from swathe.campaign.cost import Cost, estimate
-from swathe.campaign.dispatch import task_of
 from swathe.campaign.failures import failure_of
-from swathe.campaign.messages import Result
+from swathe.campaign.integrity import describe_losses, losses
+from swathe.campaign.notices import describe_change
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.replay import find_run
+from swathe.campaign.unfinished import describe_longest
+from swathe.campaign.workers.dispatch import task_of
+from swathe.campaign.workers.messages import Result
 from swathe.columns import OK
 from swathe.config import Slurm, campaigns_for
 from swathe.errors import SwatheError, suggest
-from swathe.models.base import RunFailedError
+from swathe.models.outputs import RunFailedError
 from swathe.schema import at
 from swathe.study.study import Study, check_analyses
 from swathe.units import duration, figure, size
@@ -50,13 +52,9 @@ def _print_table(rows: Sequence[dict[str, object]]) -> None:
 
 def _print_invalidated(progress: Progress, designs: Sequence[DesignProgress]) -> None:
     if count := sum(design.invalidated for design in designs):
-        changed = ", ".join(progress.changed_files(progress.other_versions[0])) or "its entry in the study"
-        print(
-            f"An edit to the model ({changed}) invalidates {count:,} stored runs. They are kept. If it changes no "
-            f"result, `swathe accept {shlex.quote(str(progress.campaign.study.path))}` makes them count again."
-        )
+        print(describe_change(progress.campaign, count))
     if count := sum(design.needing_series for design in designs):
-        print(f"{count:,} stored runs lack a series that the study now wants, and will be made again.")
+        print(f"{count:,} stored runs lack a series or an output that the study now wants, and will be made again.")
 
 
 def status(options: Namespace) -> None:
@@ -71,6 +69,11 @@ def status(options: Namespace) -> None:
             if design.failed:
                 kinds = ", ".join(f"{count:,} {kind}" for kind, count in design.failed.items())
                 print(f"Failed in {design.name}: {kinds}. The first: {design.example_error}")
+            if design.remaining and (unfinished := progress.unfinished(design.name)):
+                print(describe_longest(unfinished))
+        deleted = {path: fate for path, fate in losses(progress.campaign, thorough=False).items() if not path.exists()}
+        for line in describe_losses(deleted):
+            print(line)
         _print_invalidated(progress, designs)
         print(_time_left(progress, designs))
 
@@ -91,8 +94,8 @@ def plan(options: Namespace) -> int:
     for progress, designs in _each(options):
         study, waiting = progress.campaign.study, [design for design in designs if len(design.to_run)]
         ranks = max(1, options.ranks or study.settings.execution.ranks or Slurm().ranks)
-        piloted = waiting if options.pilot_seconds > 0 else []
-        costs = {design.name: estimate(progress, design, options.pilot_seconds / len(waiting)) for design in piloted}
+        _print_invalidated(progress, designs)
+        costs = _pilots(progress, waiting, options.pilot_seconds)
         _print_table(
             [
                 {"design": d.name, "rows": d.rows, "runs": d.runs, "to run": len(d.to_run)}
@@ -101,7 +104,6 @@ def plan(options: Namespace) -> int:
                 for d in designs
             ]
         )
-        _print_invalidated(progress, designs)
         if costs:
             if _pilot_works(study, [result for cost in costs.values() for result in cost.results]):
                 _print_totals(list(costs.values()), ranks)
@@ -110,6 +112,19 @@ def plan(options: Namespace) -> int:
         elif not waiting:
             print("All runs are made.")
     return int(hopeless)
+
+
+def _pilots(progress: Progress, designs: Sequence[DesignProgress], seconds: float) -> dict[str, Cost]:
+    if not designs or seconds <= 0:
+        return {}
+    if progress.campaign.claimant() is not None:
+        print("A workflow is making these runs now, so there is no pilot; `swathe status` gives the time left.")
+        return {}
+    claim = progress.campaign.claim()
+    try:
+        return {design.name: estimate(progress, design, seconds / len(designs)) for design in designs}
+    finally:
+        claim.release()
 
 
 def _cost_cells(cost: Cost, ranks: int) -> dict[str, object]:
@@ -127,9 +142,10 @@ def _print_totals(costs: Sequence[Cost], ranks: int) -> None:
     hours = sum(cost.core_hours for cost in costs)
     spread = math.hypot(*(cost.core_hours * cost.uncertainty for cost in costs)) / hours
     chunks, minutes = map(max, zip(*(cost.advice(ranks) for cost in costs), strict=True))
+    stored = sum(result[0] == OK for cost in costs for result in cost.results)
     memory = max(cost.memory_mb for cost in costs)
     print(
-        f"Runs to make: {sum(cost.runs for cost in costs):,}\n"
+        f"Runs to make: {sum(cost.runs for cost in costs):,}, of which the pilot has made and stored {stored:,}\n"
         f"Core-hours:   {figure(hours)}, or {duration(3600 * hours)} on one core like this machine's "
         f"(+/- {spread:.0%}, from a pilot of {sum(len(cost.results) for cost in costs):,} runs)\n"
         f"Start-up:     {duration(costs[-1].start_seconds)} a job, on top of that\n"
@@ -191,17 +207,27 @@ def retry(options: Namespace) -> None:
 
 
 def accept(options: Namespace) -> None:
-    progress = _only(options)
-    campaign, versions = progress.campaign, progress.other_versions
+    campaign = _only(options).campaign
+    versions = campaign.version.others
     if not versions:
         raise SwatheError(f"{campaign.folder} has no runs of another version of the model, so nothing to accept.")
     old = options.version or versions[0]
     if old not in versions:
         raise SwatheError(f"the store has no unaccepted runs of version '{old}'. {suggest(old, versions)}")
-    changed = progress.changed_files(old)
-    details = {"reason": options.reason, "changed_files": changed, "user": getpass.getuser()}
-    campaign.store.accept(old, campaign.fingerprint, details)
+    if options.runs is not None and (options.runs < 0 or not (options.runs or options.reason)):
+        raise SwatheError("--runs takes the number of runs to replay, and 0 only together with a --reason.")
+    changes = ", ".join(campaign.version.changes_since(old))
+    claim = campaign.claim()
+    try:
+        replay = acceptance.accept(campaign, old, options.reason, options.runs)
+    finally:
+        claim.release()
     print(
-        f"The runs of version {old} now count for version {campaign.fingerprint}, which differs in "
-        f"{', '.join(changed) or 'its entry in the study'}. This is recorded in the provenance."
+        f"{replay.identical} stored runs were made again, and are identical."
+        if replay.identical
+        else "No run was checked.",
+        f"The runs of version {old} now count for version {campaign.fingerprint}, which differs in {changes}. This is "
+        "recorded in the provenance.",
     )
+    if replay.mended:
+        print("A run that had failed now succeeds, so the failed runs will be tried again.")

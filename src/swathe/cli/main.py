@@ -57,9 +57,10 @@ def _parser() -> argparse.ArgumentParser:
     campaign_command("retry", "campaigns", "Have the next workflow run try the failed runs again.")
 
     add = campaign_command(
-        "accept", "campaigns", "Keep using the runs of an older model version after a harmless edit."
+        "accept", "campaigns", "Keep the stored runs after a change to the model, if some replay identically."
     )
     add("--reason", default="", help="why the edit changes no result; it is recorded in the provenance")
+    add("--runs", type=int, metavar="N", help="how many to replay (default: 5 to 20, to hold every level; 0 for none)")
     add("--version", metavar="FINGERPRINT", help="the version to accept (default: the last one used)")
 
     add = space_command("cover", "Make a covering array.")

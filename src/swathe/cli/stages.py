@@ -5,7 +5,8 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from swathe.campaign.ranks import crew_of
+from swathe.campaign.workers.ranks import crew_of
+from swathe.errors import SwatheError
 
 if TYPE_CHECKING:
     from swathe.campaign.campaign import Campaign
@@ -43,7 +44,7 @@ def _simulate(options: Namespace) -> None:
     with crew_of(options.cores) as crew:
         if crew:
             campaign, design = _scheduled(options)
-            from swathe.campaign.dispatch import assignment_of
+            from swathe.campaign.workers.dispatch import assignment_of
 
             crew.assign(assignment_of(campaign.study))  # The workers load the model while this rank loads Arrow.
             from swathe.campaign.chunk import run_chunk
@@ -53,11 +54,21 @@ def _simulate(options: Namespace) -> None:
 
 def _stamped(options: Namespace) -> None:
     from swathe.stages.catalogue import Catalogue
+    from swathe.stages.refusals import analysis_of, refusals, refuse
 
     campaign, name = _campaign(options), options.marker.parent.name
     stages = Catalogue(campaign).stages
     campaign.require_unchanged(name in stages and stages[name].digest == options.marker.name)
-    run_stage(campaign, name, stages[name], options.cores)
+    analysis = analysis_of(name)
+    if reason := refusals(campaign).get(analysis or ""):
+        return refuse(campaign, name, stages[name], reason)
+    try:
+        return run_stage(campaign, name, stages[name], options.cores)
+    except SwatheError as error:
+        if not analysis or name.startswith("traces"):  # Its other ranks would wait for this one.
+            raise
+        print(f"{analysis} is refused, and the rest goes on: {error}", file=sys.stderr)
+        return refuse(campaign, name, stages[name], str(error))
 
 
 def run_stage(campaign: "Campaign", name: str, stage: "Stage", cores: int) -> None:

@@ -1,42 +1,25 @@
-"""What every model offers, and what one run of it gives."""
+"""What every model offers."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
-from swathe.schema import Section, folder_of
-from swathe.sources import digest, file_digest
-
-
-class Run(NamedTuple):
-    outputs: dict[str, float]
-    series: dict[str, NDArray[Any]]
-    trace: Any = None  # Node states; `np.asarray` gives them in the shape (steps + 1, nodes).
-
+from swathe.models.outputs import Run
+from swathe.schema import ExistingPath, OneOrMore, Section, folder_of
+from swathe.sources import digest, file_digest, imported_packages
 
 Simulator = Callable[[dict[str, Any], int], Run]
 
 
-class RunFailedError(RuntimeError):
-    """A run failed in a way that the message tells in full."""
-
-
-class RunCrashedError(RunFailedError):
-    """A model's own process died of a signal."""
-
-    def __init__(self, message: str, signal: int) -> None:
-        super().__init__(message)
-        self.signal = signal
-
-
 class Model(Section):
     """A model as the study file names it. Holding one imports none of the model's code."""
+
+    # Whose opened files count as the model's: those of the worker and the programs that it starts, or only the latter.
+    watched: ClassVar[tuple[str, ...]] = ()
 
     _folder: Path = PrivateAttr()
 
@@ -73,8 +56,28 @@ class Model(Section):
         """Whatever else decides its results."""
         return self.label
 
+    def source_digests(self) -> dict[str, str]:
+        return {name: file_digest(path) for name, path in sorted(self.sources().items())}
+
     def fingerprint(self) -> str:
-        return digest(self.settings(), {name: file_digest(path) for name, path in self.sources().items()})
+        """Of all that is known without running it. What it opens as it runs is checked apart."""
+        return digest(self.settings(), self.source_digests())
+
+    def was_fingerprinted(self, fingerprint: str, files: Mapping[str, str]) -> bool:
+        """Whether an earlier release gave this same model that fingerprint, from files with those digests."""
+        return False
+
+    def foreseen_files(self) -> list[tuple[Path, bool]]:
+        """Files beyond its sources that every run is sure to use, each with whether it is a program."""
+        return []
+
+    def wants_own_mpi(self) -> bool:
+        """Whether `mpiexec` means the user's. A script on this Python's mpi4py needs the one that comes with swathe."""
+        scripts = (path for path in self.sources().values() if path.suffix == ".py")
+        return "MPI4PY_LIBMPI" in os.environ or not any("mpi4py" in imported_packages(path) for path in scripts)
+
+    def check_replicates(self) -> None:
+        """Refuse if two runs at one setting could not differ."""
 
     def defaults(self) -> dict[str, Any]:
         return {}
@@ -94,25 +97,15 @@ class Model(Section):
         return None
 
 
-def as_run(result: object) -> Run:
-    """Numbers are outputs and flat sequences of numbers are series. Anything else is left out."""
-    if not isinstance(result, dict | Mapping):
-        raise RunFailedError(f"the model returned {type(result).__name__}, not a dict of outputs")
-    run = Run({}, {}, result.get("trace"))
-    for name, value in result.items():
-        if isinstance(value, float | int | Real | np.bool_):
-            run.outputs[str(name)] = float(value)
-        elif len(getattr(value, "shape", ())) < 2 and (array := _numeric_array(value)) is not None:
-            if array.ndim == 0:
-                run.outputs[str(name)] = float(array)
-            elif array.ndim == 1:
-                run.series[str(name)] = array
-    return run
+class UserModel(Model):
+    """A model that does not ship with swathe."""
 
+    watched: ClassVar[tuple[str, ...]] = ("worker", "programs")
 
-def _numeric_array(value: object) -> NDArray[Any] | None:
-    try:
-        array = np.asarray(value)
-    except ValueError:  # Ragged lists.
-        return None
-    return array if array.dtype.kind in "biuf" else None
+    files: OneOrMore[ExistingPath] = []
+    unused: OneOrMore[str] = []  # Values of the study that the model is known to have no use for.
+
+    @staticmethod
+    def never_read(name: str, meant: Sequence[str] = ()) -> str:
+        guess = f" Did you mean '{meant[0]}'?" if meant else ""
+        return f"the model never reads '{name}'.{guess} If that is intended, add unused: [{name}] under 'model'."

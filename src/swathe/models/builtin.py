@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from swathe.errors import SwatheError, suggest
 from swathe.graphs.methods import TOPOLOGIES
-from swathe.models.base import Model, Simulator, as_run
+from swathe.models.base import Model, Simulator
+from swathe.models.outputs import as_run
+from swathe.models.revisions import decides_results, same_revision
 from swathe.schema import at
-from swathe.sources import package_sources
+from swathe.sources import digest, package_sources
 
 
 class Input(NamedTuple):
@@ -71,6 +73,11 @@ class Definition(NamedTuple):
     series: Sequence[str]
     smallest: Mapping[str, Any]  # A run that takes no time once the kernel is compiled.
     maps: Mapping[str, tuple[str, str]] = {}  # Series that are square pictures, and what rises across and up them.
+    per_agent: Sequence[str] = ()  # Series with a value for each agent.
+
+    @property
+    def timeless(self) -> list[str]:
+        return [*self.maps, *self.per_agent]
 
 
 def _on_network(name: str, series: Sequence[str], **rates: Input) -> Definition:
@@ -144,6 +151,7 @@ DEFINITIONS = NETWORK_MODELS | {
         ),
         smallest={"lattice_size": 40, "citizens": 1, "days": 1},
         maps=dict.fromkeys(("arrests_map", "unarrested_map"), ("hardship", "risk aversion")),
+        per_agent=("hardship", "risk_aversion", "citizen_arrests", "citizen_unarrested"),
     ),
 }
 
@@ -160,8 +168,8 @@ class BuiltinModel(Model):
         return self.builtin
 
     def load(self) -> Simulator:
-        kernel = importlib.import_module(self.definition.module)
-        return lambda params, seed: as_run(kernel.run(self.accepted(params), seed))
+        kernel, timeless = importlib.import_module(self.definition.module), self.definition.timeless
+        return lambda params, seed: as_run(kernel.run(self.accepted(params), seed), timeless)
 
     def accepted(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return self.defaults() | {name: self._accept(name, value, name) for name, value in params.items()}
@@ -170,7 +178,10 @@ class BuiltinModel(Model):
         simulate(dict(self.definition.smallest), 0)
 
     def sources(self) -> dict[str, Path]:
-        return package_sources(self.definition.module)
+        return {name: path for name, path in package_sources(self.definition.module).items() if decides_results(name)}
+
+    def was_fingerprinted(self, fingerprint: str, files: Mapping[str, str]) -> bool:
+        return fingerprint == digest(self.settings(), files) and same_revision(files, self.source_digests())
 
     def defaults(self) -> dict[str, Any]:
         return {name: item.default for name, item in self.definition.inputs.items()}
@@ -184,7 +195,8 @@ class BuiltinModel(Model):
         return name in self.definition.inputs
 
     def known_outputs(self) -> Collection[str]:
-        return self.definition.outputs
+        definition = self.definition
+        return [*definition.outputs, *(name for name in definition.series if name not in definition.timeless)]
 
     def known_series(self) -> Collection[str]:
         return self.definition.series

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import selectors
 import shutil
 import signal
 import subprocess
@@ -12,20 +13,25 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 
 from swathe.errors import SwatheError, suggest
-from swathe.models.base import Model, Run, RunCrashedError, RunFailedError, Simulator, as_run
-from swathe.models.local_code import with_imports
-from swathe.processes import describe_exit, search_path
-from swathe.schema import ExistingPath, OneOrMore
+from swathe.models.base import Simulator, UserModel
+from swathe.models.local_code import module_sources, with_imports
+from swathe.models.outputs import Run, RunCrashedError, RunFailedError
+from swathe.models.printed import Printed, read_outputs
+from swathe.processes import describe_exit, own_mpi_programs, search_path
+from swathe.schema import ExistingPath
+from swathe.sources import digest, file_digest
 
 PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[\w%?.-]+)\}\}|(?P<dollar>\$?)\{(?P<name>[\w%?.-]+)\}")
 SYSTEM_FOLDERS = ("/usr", "/bin", "/dev", "/proc")
 FULL_DISK_BYTES = 2**16
+PIPE_BYTES = 2**16
+LAST_WORDS = 1000
 
 
 def _arguments(given: object) -> object:
@@ -41,12 +47,16 @@ def _written(value: object) -> str:
     return json.dumps(value) if isinstance(value, bool | list | dict) else str(value)
 
 
-class CommandModel(Model):
+class CommandModel(UserModel):
+    watched: ClassVar[tuple[str, ...]] = ("programs",)
+
     command: Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1)]
     templates: dict[str, ExistingPath] = {}
     output: str | None = None
     trace: str | None = None
-    files: OneOrMore[ExistingPath] = []
+    seeds_itself: bool = False
+
+    _spellings: Mapping[str, Mapping[Any, str]] = PrivateAttr({})
 
     @field_validator("templates", "output", "trace")
     @classmethod
@@ -60,30 +70,58 @@ class CommandModel(Model):
     def label(self) -> str:
         return " ".join(self.command)
 
+    def spelling(self, spellings: Mapping[str, Mapping[Any, str]]) -> Self:
+        """This model, given levels as the file that declares them writes them, such as 007."""
+        model = self.model_copy()
+        model._spellings = spellings
+        return model
+
     def settings(self) -> object:
-        arguments = [PurePath(text).name if text in self._named_files else text for text in self.command]
-        return arguments, {name: path.name for name, path in self.templates.items()}, self.output, self.trace
+        return self._settings(self._named_files)
+
+    def _settings(self, files: Collection[str]) -> object:
+        arguments = [PurePath(text).name if text in files else text for text in self.command]
+        settings = [arguments, {name: path.name for name, path in self.templates.items()}, self.output, self.trace]
+        spellings = {name: list(levels.values()) for name, levels in self._spellings.items()}
+        return [*settings, spellings] if spellings else settings
 
     def sources(self) -> dict[str, Path]:
-        return with_imports([*self._named_files.values(), *self.templates.values(), *self.files], self.folder)
+        return self._sources(self._named_files)
+
+    def _sources(self, files: Mapping[str, Path]) -> dict[str, Path]:
+        return with_imports([*files.values(), *self.templates.values(), *self.files], self.folder)
+
+    def was_fingerprinted(self, fingerprint: str, files: Mapping[str, str]) -> bool:
+        """Format 1 took a program on PATH, or a file named by its full path, for a source if the user owned it."""
+        names = {PurePath(name).name for name in files}
+        named = {self.command[0]: program} if (program := self._program()) else {}
+        owned = {text: path for text, path in (named | self._named_files).items() if path.resolve().name in names}
+        digests = {name: file_digest(path) for name, path in self._sources(owned).items()}
+        return fingerprint == digest(self._settings(owned), digests)
+
+    def foreseen_files(self) -> list[tuple[Path, bool]]:
+        modules = [name for option, name in zip(self.command, self.command[1:], strict=False) if option == "-m"]
+        files = [(file, False) for name in modules for file in module_sources(name)]
+        return [*files, (program, True)] if (program := self._program()) else files
 
     @cached_property
     def _named_files(self) -> dict[str, Path]:
-        """The arguments that are the user's own files. Interpreters and other installed programs are not."""
+        """The arguments that are the user's files. Programs on PATH are known only where they are run."""
         private = {os.path.normpath(name) for name in [*self.templates, self.output or "", self.trace or ""]}
         paths = {text: self.folder / text for text in self.command if os.path.normpath(text) not in private}
-        found = {text: path for text, path in paths.items() if os.path.isfile(path)}
-        program = self.command[0]
-        if program not in found and (on_path := shutil.which(program, path=search_path())):
-            found[program] = Path(on_path)
-        # The rest may differ between login and compute nodes, as software modules do.
         installed = [*SYSTEM_FOLDERS, sys.prefix, sys.base_prefix]
         return {
             text: path
-            for text, path in found.items()
-            if (path == paths.get(text) and not os.path.isabs(text))
-            or (path.stat().st_uid == os.getuid() and not any(map(path.is_relative_to, installed)))
+            for text, path in paths.items()
+            if os.path.isfile(path) and not (os.path.isabs(text) and any(map(path.is_relative_to, installed)))
         }
+
+    def _program(self) -> Path | None:
+        name = self.command[0]
+        if name in self._named_files:
+            return self._named_files[name]
+        found = (self.wants_own_mpi() and own_mpi_programs().get(name)) or shutil.which(name, path=search_path())
+        return Path(found) if found else None
 
     def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         program = self.command[0]
@@ -93,20 +131,32 @@ class CommandModel(Model):
             )
         if "/" in program and not (self.folder / program).is_file():
             raise SwatheError(f"model.command: '{program}' does not exist (paths are relative to the study file).")
-        known, used = [*values, "seed"], set()
+        known = [*values, "seed"]
         for text in [*self.command, self.output or "", *self._template_texts().values()]:
             for match in PLACEHOLDER.finditer(text):
-                used.add(name := match["name"])
-                if name and name not in known and not match["dollar"] and name[0].isalpha():
+                if (name := match["name"]) and name not in known and not match["dollar"] and name[0].isalpha():
                     raise SwatheError(
                         f"model: {{{name}}} is no parameter. {suggest(name, known)} Write {{{{{name}}}}} to "
                         "keep braces."
                     )
+        received = {*self._placeholders(), *helpers, *self.unused}
         for name in values:
-            if name not in (*used, *helpers) and not keys[name].startswith("fixed"):
+            if name not in received:
                 raise SwatheError(
-                    f"{keys[name]}: the model never receives it; put {{{name}}} in the command or a template."
+                    f"{keys[name]}: the model never receives it; put {{{name}}} in the command or a template. If that "
+                    f"is intended, add unused: [{name}] under 'model'."
                 )
+
+    def check_replicates(self) -> None:
+        if "seed" not in self._placeholders() and not self.seeds_itself:
+            raise SwatheError(
+                "the program is given no seed, so its replicates could all be one run. Put {seed} in the command or a "
+                "template; or, if the program picks a new seed each time, add seeds_itself: true under 'model'."
+            )
+
+    def _placeholders(self) -> set[str]:
+        texts = [*self.command, *self._template_texts().values()]
+        return {match["name"] for text in texts for match in PLACEHOLDER.finditer(text)}
 
     def _template_texts(self) -> dict[str, str]:
         # Whatever is not a placeholder must reach the model byte for byte.
@@ -114,18 +164,21 @@ class CommandModel(Model):
 
     def load(self) -> Simulator:
         templates = self._template_texts()
-        if self.command[0] not in self._named_files and not shutil.which(self.command[0], path=search_path()):
+        if not (program := self._program()):
             raise SwatheError(f"the program '{self.command[0]}' is not on PATH.")
+        spellings = self._spellings
 
         def simulate(params: dict[str, Any], seed: int) -> Run:
-            values = params | {"seed": seed}
+            spelt = {name: levels.get(params[name], params[name]) for name, levels in spellings.items()}
+            values = params | spelt | {"seed": seed}
             with tempfile.TemporaryDirectory(prefix="swathe-run-", ignore_cleanup_errors=True) as name:
                 folder = Path(name)
                 self._furnish(folder, {name: _fill(text, values) for name, text in templates.items()})
                 arguments = [str(self._named_files.get(text) or _fill(text, values)) for text in self.command]
+                arguments[0] = str(program)
                 try:
                     printed = _execute(arguments, folder)
-                    run = _read_outputs(self._output_text(folder, values) if self.output else printed)
+                    run = read_outputs(self._output_file(folder, values)) if self.output else printed.run()
                     return run._replace(trace=_read_trace(folder / self.trace)) if self.trace else run
                 except RunFailedError:
                     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
@@ -145,11 +198,11 @@ class CommandModel(Model):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path)
 
-    def _output_text(self, folder: Path, values: Mapping[str, Any]) -> str:
+    def _output_file(self, folder: Path, values: Mapping[str, Any]) -> bytes:
         name = _fill(self.output or "", values)
         if not (folder / name).is_file():
             raise RunFailedError(f"the program wrote no '{name}'")
-        return (folder / name).read_text(encoding="utf-8-sig", errors="replace")
+        return (folder / name).read_bytes()
 
 
 def _fill(text: str, values: Mapping[str, Any]) -> str:
@@ -161,41 +214,40 @@ def _fill(text: str, values: Mapping[str, Any]) -> str:
     return PLACEHOLDER.sub(value, text)
 
 
-def _execute(arguments: list[str], folder: Path) -> str:
+def _execute(arguments: list[str], folder: Path) -> Printed:
     """Run the program and return what it printed. Its standard error is passed on."""
-    # Files, because a pipe would stay open for as long as any process that the program left behind.
-    with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as complained:
-        status = subprocess.call(
-            arguments,
-            cwd=folder,
-            env=os.environ | {"PATH": search_path()},
-            stdin=subprocess.DEVNULL,
-            stdout=printed,
-            stderr=complained,
-        )
-        printed.seek(0)
-        complained.seek(0)
-        output, errors = (file.read().decode("utf-8-sig", errors="replace") for file in (printed, complained))
-    sys.stderr.write(errors)
-    last_words = (errors.strip() or output.strip())[-1000:]
+    printed, complaints = Printed(), b""
+    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with (
+        subprocess.Popen(arguments, cwd=folder, env=os.environ | {"PATH": search_path()}, **pipes) as process,
+        selectors.PollSelector() as selector,
+    ):
+        assert process.stdout and process.stderr
+        for pipe in (process.stdout, process.stderr):
+            selector.register(pipe, selectors.EVENT_READ)
+        # A process that the program left behind can hold the pipes open, and go on filling them.
+        last_reads = 64
+        while selector.get_map() and last_reads:
+            ended = process.poll() is not None
+            ready = selector.select(0 if ended else 0.05)
+            last_reads = last_reads if not ended else last_reads - 1 if ready else 0
+            for key, _ in ready:
+                if not (data := os.read(key.fd, PIPE_BYTES)):
+                    selector.unregister(key.fileobj)
+                elif key.fileobj is process.stdout:
+                    printed.add(data)
+                else:
+                    complaints = (complaints + data)[-LAST_WORDS:]
+                    sys.stderr.write(data.decode(errors="replace"))
+    status = process.returncode
+    last_words = (complaints.strip() or printed.tail[-LAST_WORDS:].strip()).decode("utf-8-sig", errors="replace")
     # A wrapper script reports its child's signal as 128 more than the number.
     killer = -status if status < 0 else status - 128
     if killer in signal.valid_signals() and (status < 0 or killer in (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV)):
         raise RunCrashedError(f"{describe_exit(-killer)}: {last_words}".rstrip(": "), killer)
     if status:
         raise RunFailedError(f"{describe_exit(status)}: {last_words}".rstrip(": "))
-    return output
-
-
-def _read_outputs(text: str) -> Run:
-    """The last JSON object that starts a line, or else a CSV table."""
-    starts = [match.end() - 1 for match in re.finditer(r"^\{|\A\s*\{", text, re.MULTILINE)]
-    try:
-        if starts:
-            return as_run(json.JSONDecoder().raw_decode(text, starts[-1])[0])
-        return _read_csv_outputs(text)
-    except (json.JSONDecodeError, SwatheError) as error:
-        raise RunFailedError(f"no outputs in JSON or CSV ({str(error).rstrip('.')}); got {text[-300:]!r}") from None
+    return printed
 
 
 def _read_trace(path: Path) -> Any:
@@ -206,19 +258,3 @@ def _read_trace(path: Path) -> Any:
         return np.load(path) if path.suffix == ".npy" else read_sheet(path, ("step", "node", "state")).cells
     except (OSError, ValueError, EOFError) as error:
         raise RunFailedError(f"the trace '{path.name}' cannot be read: {error}") from None
-
-
-def _read_csv_outputs(text: str) -> Run:
-    """Each column of numbers is a series, and its last value is an output."""
-    from swathe.tables import parse_sheet
-
-    sheet, run = parse_sheet(text), Run({}, {})
-    for name in sheet.names:
-        values, unreadable = sheet.lenient_numbers(name)
-        if not unreadable.all():
-            run.series[name] = sheet.numbers(name)
-            if sheet.texts(name).iloc[-1]:
-                run.outputs[name] = float(values[-1])
-    if len(sheet) > 1 and len(sheet.names) == 2 and list(run.series) == sheet.names[1:]:
-        raise SwatheError("it looks like a row for each output; write a column for each")
-    return run

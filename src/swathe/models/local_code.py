@@ -56,6 +56,13 @@ def with_imports(files: Iterable[Path], folder: Path) -> dict[str, Path]:
     return {_portable_name(file, folder, roots): file for file in found}
 
 
+def module_sources(name: str) -> list[Path]:
+    """The local files that `python -m name` runs."""
+    roots = _own_search_path()
+    start = [file for module in (name, f"{name}.__main__") if (file := module_file(module, roots))]
+    return sorted(import_closure(start, roots))
+
+
 def _files_in(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path

@@ -1,29 +1,30 @@
 """A model that is a Mesa 3 class."""
 
+import difflib
 import importlib.util
 import inspect
-import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from operator import attrgetter
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
-from swathe.errors import SwatheError, suggest
-from swathe.models.base import Model, Run, Simulator, as_run
+from swathe.errors import SwatheError
+from swathe.models.base import Simulator, UserModel
 from swathe.models.local_code import Target
-from swathe.schema import Count, ExistingPath, OneOrMore
+from swathe.models.lookups import Lookups, lookups_in, parse_files
+from swathe.models.mesa_reporters import Reporters
+from swathe.models.outputs import Run
+from swathe.models.seeding import seed_global_generators
+from swathe.schema import Count, OneOrMore
 
 
-class MesaModel(Model):
+class MesaModel(UserModel):
     mesa: str
     steps: Count
     reporters: OneOrMore[str] = []
-    files: OneOrMore[ExistingPath] = []
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
@@ -42,24 +43,25 @@ class MesaModel(Model):
     def sources(self) -> dict[str, Path]:
         return Target(self.mesa, self.folder).sources(self.files)
 
+    @cached_property
+    def _constructor(self) -> "_Constructor":
+        seed_global_generators(0)  # What a module draws as it is imported must be the same in every worker.
+        return _Constructor(Target(self.mesa, self.folder).load(), self.sources().values())
+
     def takes(self, name: str) -> bool:
-        return name in inspect.signature(Target(self.mesa, self.folder).load().__init__).parameters
+        return self._constructor.takes(name)
 
     def load(self) -> Simulator:
-        model_class = Target(self.mesa, self.folder).load()
-        accepted = inspect.signature(model_class.__init__).parameters
-        seed_argument = next((name for name in ("rng", "seed") if name in accepted), None)
-        # Since Mesa 3.5, a model may take its parameters and seed as one object.
-        scenario = _scenario_class(model_class) if "scenario" in accepted else None
+        constructor = self._constructor
 
         def simulate(params: dict[str, Any], seed: int) -> Run:
+            for name in [name for name in params if not constructor.takes(name)]:
+                if name not in self.unused:
+                    meant = difflib.get_close_matches(name, constructor.names, n=1)
+                    raise SwatheError(self.never_read(name, meant))
+                del params[name]
             with _seeded(seed):
-                if scenario:
-                    direct = {name: params.pop(name) for name in list(params) if name in accepted}
-                    _refuse_unknown(params, scenario)
-                    model = model_class(scenario=scenario(rng=seed, **params), **direct)
-                else:
-                    model = model_class(**params, **({seed_argument: seed} if seed_argument else {}))
+                model = constructor.build(params, seed)
             try:
                 return self._run(model)
             finally:
@@ -68,24 +70,84 @@ class MesaModel(Model):
         return simulate
 
     def _run(self, model: Any) -> Run:
-        collected = getattr(getattr(model, "datacollector", None), "model_vars", {})
-        watched: dict[str, list[Any]] = {name: [] for name in self.reporters if name not in collected}
+        reporters, advance = Reporters(model, self.reporters), _stepper(model)
         for step in range(self.steps + 1):
             if step:
-                model.step()
-            for name, history in watched.items():
-                history.append(_report(model, name, collected))
+                advance(step)
+            reporters.observe()
             if not getattr(model, "running", True):
                 break
-        histories = {
-            name: watched[name] if name in watched else collected[name] for name in self.reporters or collected
-        }
-        if not histories:
-            raise SwatheError("the model has no datacollector with model reporters; name attributes under 'reporters'.")
-        series = as_run(
-            {name: [np.nan if v is None else v for v in values] for name, values in histories.items()}
-        ).series
-        return Run({name: float(values[-1]) for name, values in series.items() if len(values)}, series)
+        return reporters.run()
+
+
+class _Constructor:
+    """What a model class takes, through its own arguments, a scenario or `**kwargs`."""
+
+    def __init__(self, model_class: Any, sources: Collection[Path]) -> None:
+        self._class = model_class
+        self._arguments = inspect.signature(model_class.__init__).parameters
+        # Since Mesa 3.5, a model may take its parameters and seed as one object, which accepts any name.
+        self._scenario = _scenario_class(model_class) if "scenario" in self._arguments else None
+        fields = [name for parent in getattr(self._scenario, "__mro__", ()) for name in inspect.get_annotations(parent)]
+        self._keywords = _keyword_lookups(model_class, sources)
+        named = [name for name, argument in self._arguments.items() if argument.kind != argument.VAR_KEYWORD][1:]
+        self.names = [*named, *fields, *sorted(self._keywords.optional)]
+
+    def takes(self, name: str) -> bool:
+        return name in self.names or self._keywords.may_read(name)
+
+    def build(self, params: dict[str, Any], seed: int) -> Any:
+        supplied: dict[str, Any] = {}
+        if "simulator" in self._arguments and "simulator" not in params:
+            supplied["simulator"] = _new_simulator(self._arguments["simulator"])
+        if self._scenario:
+            direct = {name: params.pop(name) for name in list(params) if name in self._arguments}
+            model = self._class(scenario=self._scenario(rng=seed, **params), **direct, **supplied)
+        else:
+            seeds = {name: seed for name in ("rng", "seed") if name in self._arguments}
+            model = self._class(**params, **dict(list(seeds.items())[:1]), **supplied)
+        if supplied:
+            vars(model).setdefault("_simulator_given", supplied["simulator"])
+        return model
+
+
+def _keyword_lookups(model_class: Any, sources: Collection[Path]) -> Lookups:
+    """The names that the class and its parents can read from `**kwargs`."""
+    parents = model_class.__mro__
+    classes = [parent for parent in parents[:-1] if parent is not importlib.import_module("mesa").Model]
+    classes = [parent for parent in classes if "__init__" in vars(parent) and parent.__module__ != "typing"]
+    signatures = [inspect.getfullargspec(inspect.unwrap(parent.__init__)) for parent in classes]
+    if not signatures or not signatures[0].varkw:
+        return Lookups(frozenset(), frozenset())
+    files = {*sources, *(Path(inspect.unwrap(parent.__init__).__code__.co_filename) for parent in classes)}
+    trees = parse_files({file.resolve() for file in files if file.is_file()})
+    return lookups_in(trees.values(), [signature.varkw for signature in signatures if signature.varkw])
+
+
+def _new_simulator(argument: inspect.Parameter) -> Any:
+    devs = importlib.import_module("mesa.experimental.devs")
+    return devs.DEVSimulator() if "DEVSimulator" in str(argument.annotation) else devs.ABMSimulator()
+
+
+def _stepper(model: Any) -> Callable[[int], None]:
+    """Where a simulator holds the model's events, only advancing it makes them take place."""
+    devs = sys.modules.get("mesa.experimental.devs.simulator")
+    simulator = next((item for item in vars(model).values() if devs and isinstance(item, devs.Simulator)), None)
+    if not devs or simulator is None:
+        return lambda step: model.step()
+    if simulator.model is None:
+        if not simulator.event_list.is_empty():
+            raise SwatheError("the model schedules events on a simulator, but never calls its setup(self).")
+        simulator.setup(model)
+    start = simulator.time
+
+    def advance(step: int) -> None:
+        if not isinstance(simulator, devs.ABMSimulator) and "_simulator_given" not in vars(model):
+            model.step()  # Which may advance the model's own simulator.
+        if simulator.time < start + step:
+            simulator.run_until(start + step)
+
+    return advance
 
 
 def _release(model: Any) -> None:
@@ -105,22 +167,6 @@ def _scenario_class(model_class: Any) -> Any:
     return next(found, None)
 
 
-def _refuse_unknown(params: dict[str, Any], scenario: Any) -> None:
-    """A scenario accepts any name, so a misspelt parameter would have no effect."""
-    known = [name for parent in scenario.__mro__ for name in inspect.get_annotations(parent)]
-    for name in params:
-        if name not in known:
-            raise SwatheError(f"{scenario.__name__} has no parameter '{name}'. {suggest(name, known)}")
-
-
-def _report(model: Any, name: str, collected: dict[str, Any]) -> Any:
-    try:
-        value = attrgetter(name)(model)
-    except AttributeError:
-        raise SwatheError(f"the model has no reporter '{name}'. {suggest(name, [*collected, *vars(model)])}") from None
-    return value() if callable(value) else value
-
-
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """Seed even a model that takes no seed, or that draws from the global generators."""
@@ -132,7 +178,6 @@ def _seeded(seed: int) -> Iterator[None]:
             kwargs["rng"] = seed
         original(model, *args, **kwargs)
 
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    seed_global_generators(seed)
     with patch.object(base, "__init__", seeded_init):
         yield

@@ -1,16 +1,21 @@
 """A model that is a Python function, `run(params, seed) -> dict`."""
 
+import ast
+import difflib
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from swathe.models.base import Model, Simulator, as_run
+from swathe.errors import SwatheError
+from swathe.models.base import Simulator, UserModel
 from swathe.models.local_code import Target
-from swathe.schema import ExistingPath, OneOrMore
+from swathe.models.lookups import ANY_NAME, Lookups, lookups_in, parse_files
+from swathe.models.outputs import Run, as_run
+from swathe.models.seeding import seed_global_generators, unrelated_seed
 
 
-class PythonModel(Model):
+class PythonModel(UserModel):
     python: str
-    files: OneOrMore[ExistingPath] = []
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
@@ -27,6 +32,34 @@ class PythonModel(Model):
     def sources(self) -> dict[str, Path]:
         return Target(self.python, self.folder).sources(self.files)
 
+    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
+        lookups = self._lookups()
+        defaulted = sorted(lookups.optional - set(values))
+        for name in values:
+            if not lookups.may_read(name) and name not in (*helpers, *self.unused):
+                # A parameter without effect can be meant, as a yardstick for the indices of the others.
+                meant = difflib.get_close_matches(name, defaulted, n=1)
+                if meant or keys[name].startswith("fixed"):
+                    raise SwatheError(f"{keys[name]}: {self.never_read(name, meant)}")
+
+    def _lookups(self) -> Lookups:
+        target = Target(self.python, self.folder)
+        trees = parse_files(self.sources().values())
+        body = trees[file].body if (file := target.file.resolve()) in trees else []
+        named = [node for node in body if isinstance(node, ast.FunctionDef) and node.name == target.name]
+        arguments = [*named[-1].args.posonlyargs, *named[-1].args.args] if named else []
+        return (
+            lookups_in(trees.values(), [arguments[0].arg]) if arguments and not named[-1].decorator_list else ANY_NAME
+        )
+
     def load(self) -> Simulator:
-        function = Target(self.python, self.folder).load()
-        return lambda params, seed: as_run(function(params, seed))
+        seed_global_generators(0)  # What a module draws as it is imported must be the same in every worker.
+        return simulator_of(Target(self.python, self.folder).load())
+
+
+def simulator_of(function: Any) -> Simulator:
+    def simulate(params: dict[str, Any], seed: int) -> Run:
+        seed_global_generators(unrelated_seed(seed))
+        return as_run(function(params, seed))
+
+    return simulate

@@ -5,12 +5,14 @@ from numbers import Integral
 from typing import Any
 
 from swathe.errors import SwatheError, suggest
-from swathe.models.base import Model, Run, as_run
+from swathe.models.base import Model
 from swathe.models.builtin import DEFINITIONS, NETWORK_MODELS, BuiltinModel
 from swathe.models.command import CommandModel
 from swathe.models.mesa import MesaModel
 from swathe.models.networks.model import NetworkModel
-from swathe.models.python import PythonModel
+from swathe.models.outputs import Run, refuse_unstorable
+from swathe.models.python import PythonModel, simulator_of
+from swathe.models.seeding import global_generators_restored
 from swathe.schema import at
 
 ADAPTERS: dict[str, type[Model]] = {"python": PythonModel, "mesa": MesaModel, "command": CommandModel}
@@ -48,12 +50,12 @@ def simulate(
     """
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
         raise SwatheError(f"seed: expected a whole number from 0 to 2**64 - 1, not {seed!r}.")
-    values = dict(params or {})
-    if callable(model):
-        return as_run(model(values, int(seed)))
-    with at("model"):
-        found = read_model(model)
-    return found.load()(values, int(seed))
+    with global_generators_restored():
+        with at("model"):
+            adapter = None if callable(model) else read_model(model)
+        run = (adapter.load() if adapter else simulator_of(model))(dict(params or {}), int(seed))
+    refuse_unstorable(run.unstorable, "")
+    return run
 
 
 def partitioned(model: str | Mapping[str, Any], params: Mapping[str, Any], comm: Any) -> Callable[..., Run]:

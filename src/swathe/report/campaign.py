@@ -23,6 +23,7 @@ from swathe.units import duration
 
 MAX_BARS = 25
 MAX_HISTOGRAMS = 36
+MAX_INPUTS = 50  # The tables' provenance lists all.
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,8 @@ def provenance_section(provenance: Mapping[str, Any]) -> Section:
     facts = {"swathe": provenance["swathe"], "report written": provenance["time"][:19].replace("T", " ") + " UTC"}
     if "model" in provenance:
         facts |= {"model": provenance["model"], "model fingerprint": provenance["fingerprint"]}
+        facts |= {f"library {name}": version for name, version in provenance["libraries"].items()}
+        facts |= {f"input {name}": content for name, content in list(provenance["inputs"].items())[:MAX_INPUTS]}
     section = Section("Provenance", [], [Table("Versions.", pd.DataFrame(facts.items(), columns=["what", "version"]))])
     if accepted := provenance.get("accepted"):
         rows = [

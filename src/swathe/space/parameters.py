@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from swathe.errors import SwatheError
-from swathe.expressions import Kind, Scalar, kind_of_values
+from swathe.expressions import Kind, Scalar, kind_of_values, portable
 from swathe.schema import Number, Section
 
 Values = NDArray[Any]
@@ -130,9 +130,10 @@ class Continuous:
             case "uniform":
                 return np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
             case "log":
-                values = self.low * np.exp(shares * math.log(self.high / self.low))
+                values = self.low * portable(np.exp, shares * portable(np.log, self.high / self.low))
             case "exponential":
-                values = self.low - self.mean * np.log1p(shares * math.expm1((self.low - self.high) / self.mean))
+                mass = portable(np.expm1, (self.low - self.high) / self.mean)
+                values = self.low - self.mean * portable(np.log1p, shares * mass)
             case "normal":
                 values = self.mean + self.sd * self._standard_normal_quantile(shares)
         return np.clip(steadied(values), self.low, self.high)
@@ -155,7 +156,7 @@ Parameter = Discrete | Continuous
 
 
 def steadied(values: Values) -> Values:
-    """Processors disagree on the last bits of exp and log, and those bits would change a run's identity."""
+    """Cut to 28 bits, since a last bit that depends on a library would change a run's identity."""
     if values.dtype != float:
         return values
     mantissas, exponents = np.frexp(values)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from swathe.campaign.campaign import Campaign
+from swathe.campaign.versions import Version
 from swathe.design.settings import Runs
 from swathe.sources import PACKAGE_ROOT, digest, file_digest, package_digest
 from swathe.stages.stage import Stage
@@ -86,7 +87,7 @@ class Catalogue:
             [training, *(stage.outputs[0] for stage in searches.values())],
         )
         score = Stage(
-            digest(fit.digest, {name: earlier[f"runs-{name}"].digest for name in tests}),
+            digest(fit.digest, [(name, earlier[f"runs-{name}"].digest) for name in tests]),
             [folder / "prediction" / f"{name}.csv" for name in PREDICTION_TABLES],
             [*fit.outputs, training, *(self.campaign.table("runs", name) for name in tests)],
         )
@@ -114,9 +115,11 @@ class Catalogue:
         basis = [package_digest("swathe.stages.sides"), design.digest, campaign.identity_digest, own.runs]
         sides = {
             f"side-{side}": Stage(
-                digest(basis, model.fingerprint()), [folder / "sides" / f"{side}.parquet"], design.outputs
+                digest(basis, Version(campaign.store, model).name),
+                [folder / "sides" / f"{side}.parquet"],
+                design.outputs,
             )
-            for side, model in (("reference", campaign.study.model), ("candidate", own.candidate))
+            for side, model in (("reference", campaign.study.model), ("candidate", campaign.study.spelt(own.candidate)))
         }
         rules = [package_digest("swathe.stages.comparison"), own.level, own.partition and file_digest(own.partition)]
         verdict = Stage(

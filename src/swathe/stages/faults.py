@@ -12,12 +12,12 @@ import pyarrow as pa
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
-from swathe.campaign.ranks import lockstep
 from swathe.campaign.trace_files import write_traces
+from swathe.campaign.workers.ranks import lockstep
 from swathe.errors import SwatheError
-from swathe.models.base import Run
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
+from swathe.models.outputs import Run
 from swathe.space.keys import run_seeds
 from swathe.space.parameters import as_text
 from swathe.stages.stage import Stage

@@ -24,6 +24,7 @@ from swathe.report.sensitivity import sensitivity_section
 from swathe.report.series import series_section
 from swathe.report.verdict import verdict_section
 from swathe.space.stored import to_columns
+from swathe.stages.refusals import analysis_of, refusals
 from swathe.stages.sides import graph_and_ranks
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, read_results, row_count, run_blocks
@@ -43,16 +44,18 @@ def write_report(campaign: Campaign, stage: Stage) -> None:
 
 
 def _analyses(campaign: Campaign, facts: dict[str, DesignFacts]) -> Iterator[Section]:
-    settings = campaign.study.settings
-    if settings.prediction:
+    settings, refused = campaign.study.settings, refusals(campaign)
+    for analysis, reason in refused.items():
+        yield Section(analysis, [f"{analysis} gave no answer. {reason}"], [f"This analysis was refused. {reason}"])
+    if settings.prediction and analysis_of("fit") not in refused:
         families = {name: own.expand(name) for name, own in settings.prediction.outcomes.items()}
         yield prediction_section(read_results(campaign.folder / "prediction"), families)
-    if own := settings.sensitivity:
+    if (own := settings.sensitivity) and analysis_of("sensitivity") not in refused:
         runs = {name: facts[name].outputs for name in (own.chosen_design(settings.designs), own.baseline) if name}
         yield sensitivity_section(read_results(campaign.folder / "sensitivity"), runs)
-    if settings.verification.compare:
+    if settings.verification.compare and analysis_of("compare") not in refused:
         yield verdict_section(read_results(campaign.folder / "verification"), *graph_and_ranks(campaign))
-    if settings.verification.detector:
+    if settings.verification.detector and analysis_of("detector") not in refused:
         yield detector_section(read_results(campaign.folder / "verification"))
 
 

@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
+from swathe.campaign.dependencies.tracker import Tracker
 from swathe.campaign.designs import Designs
-from swathe.campaign.messages import Assignment, Result
-from swathe.campaign.supervisor import Supervisor
-from swathe.campaign.task import TraceTask
+from swathe.campaign.versions import Version
+from swathe.campaign.workers.messages import Assignment, Result
+from swathe.campaign.workers.supervisor import Supervisor
+from swathe.campaign.workers.task import TraceTask
 from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
@@ -54,7 +56,7 @@ def graph_and_ranks(campaign: Campaign) -> tuple[Graph, Nodes | None]:
     return graph, partition_of(graph, own.partition) if own.partition else None
 
 
-def _traces(task: TraceTask, seeds: list[int], timeout: float | None) -> Generator[Result]:
+def _traces(task: TraceTask, seeds: list[int], timeout: float | None, tracker: Tracker) -> Generator[Result]:
     # A simulator's own threads may be the very thing under test.
     with Supervisor(one_thread=False) as supervisor:
         supervisor.assign(Assignment(pickle.dumps(task), timeout))
@@ -62,15 +64,21 @@ def _traces(task: TraceTask, seeds: list[int], timeout: float | None) -> Generat
             supervisor.submit([(seed,)])
             while not (results := supervisor.poll(0.05)):
                 pass
+            tracker.add(supervisor.take_openings())
             yield results[0]
 
 
 def run_side(campaign: Campaign, stage: Stage) -> None:
     own, side = settings_of(campaign), stage.outputs[0].stem
-    model, graph = own.candidate if side == "candidate" else campaign.study.model, graph_and_ranks(campaign)[0]
+    model, graph = (
+        campaign.study.spelt(own.candidate) if side == "candidate" else campaign.study.model,
+        graph_and_ranks(campaign)[0],
+    )
     (params, keys), tables = _setting(campaign, model), []
     seeds = run_seeds(keys, np.arange(own.runs)).tolist()
-    with closing(_traces(TraceTask(model, params), seeds, campaign.study.settings.execution.timeout)) as results:
+    version, timeout = Version(campaign.store, model), campaign.study.settings.execution.timeout
+    tracker = Tracker(version, campaign.study.known_files(model))
+    with closing(_traces(TraceTask(model, params), seeds, timeout, tracker)) as results:
         for run, seed in enumerate(seeds):
             with at(f"the {side}, with seed {seed}"):
                 status, error, _, _, extras = next(results)
@@ -82,6 +90,7 @@ def run_side(campaign: Campaign, stage: Stage) -> None:
                     )
                 read = read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph)
                 tables.append(read.table(graph, run))
-    about = campaign.provenance() | {"model": model.label, "fingerprint": model.fingerprint()}
+    tracker.record()
+    about = campaign.provenance() | {"model": model.label, "fingerprint": version.name} | version.described()
     table = pa.Table.from_pandas(pd.concat(tables), preserve_index=False)
     parquet.write(stage.outputs[0], table.replace_schema_metadata(), about)

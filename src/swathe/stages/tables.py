@@ -75,4 +75,4 @@ def read_result(path: Path) -> pd.DataFrame:
 
 
 def read_results(folder: Path) -> dict[str, pd.DataFrame]:
-    return {path.stem: read_result(path) for path in folder.glob("*.csv")}
+    return {path.stem: read_result(path) for path in folder.glob("*.csv") if path.stat().st_size}

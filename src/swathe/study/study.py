@@ -14,7 +14,8 @@ from swathe.columns import refuse_reserved
 from swathe.design.settings import MAX_CHUNKS, Runs, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.expressions import Columns, names_in, parse
-from swathe.models.base import Model
+from swathe.models.base import Model, UserModel
+from swathe.models.command import CommandModel
 from swathe.schema import at
 from swathe.sources import file_digest
 from swathe.space.keys import Keys, setting_keys
@@ -45,7 +46,16 @@ class Study:
     def model(self) -> Model:
         if self.settings.model is None:
             raise SwatheError(f"{self.path}: this study has no model; its runs were made elsewhere.")
-        return self.settings.model
+        return self.spelt(self.settings.model)
+
+    def spelt(self, model: Model) -> Model:
+        """A program is given each level as the study's PICT or ACTS file writes it."""
+        spellings = self.space.spellings() if isinstance(model, CommandModel) else {}
+        return model.spelling(spellings) if spellings and isinstance(model, CommandModel) else model
+
+    def known_files(self, model: Model) -> list[Path]:
+        """Those that count by their content whether or not the model opens them."""
+        return [*model.sources().values(), *(path for paths in self.inputs.files.values() for path in paths.values())]
 
     @property
     def simulated(self) -> list[str]:
@@ -55,16 +65,24 @@ class Study:
     @property
     def known_outputs(self) -> list[str] | None:
         """None where only the runs can tell."""
-        own = self.settings.outputs or (self.settings.model and self.settings.model.known_outputs())
-        return [*own, *self.settings.series.reduce] if own else None
+        model, series = self.settings.model, self.settings.series
+        # A reduction may take the name of its series, in place of the last value.
+        given = [
+            name
+            for name in (model and model.known_outputs()) or ()
+            if name not in series.reduce or name not in series.needed
+        ]
+        return [*(self.settings.outputs or given), *series.reduce] if self.settings.outputs or given else None
 
     def replicates(self, design: str) -> int:
         return self.settings.designs[design].replicates or self.settings.replicates
 
     @property
     def helpers(self) -> frozenset[str]:
-        """The values that feed derived ones, which the model need not take."""
-        return frozenset(name for text in self.settings.derived.values() for name in names_in(parse(text)))
+        """The values that feed derived ones, and the fixed ones in constraints, which the model need not take."""
+        feeding = [name for text in self.settings.derived.values() for name in names_in(parse(text))]
+        limiting = [name for text in self.settings.constraints for name in names_in(parse(text))]
+        return frozenset([*feeding, *(name for name in limiting if name not in self.space.parameters)])
 
     def chunks(self, design: str) -> int:
         """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
@@ -147,7 +165,9 @@ def load_study(path: Path) -> Study:
         if compare := settings.verification.compare:
             with at("verification.compare"):
                 compare.check(settings.designs, settings.model, study.inputs.files)
-                _check_values(study, compare.candidate)
+                _check_values(study, compare.candidate, spare=settings.fixed)
+                for model in (study.model, compare.candidate):
+                    model.check_replicates()
     return study
 
 
@@ -204,11 +224,15 @@ def _check_model(study: Study) -> None:
             )
         return
     _check_values(study, settings.model)
+    if any(study.replicates(design) > 1 for design in study.simulated):
+        with at("replicates"):
+            settings.model.check_replicates()
     _require_known(settings.outputs, settings.model.known_outputs(), "outputs: the model has no output")
     _require_known(settings.series.needed, settings.model.known_series(), "series: the model has no series")
 
 
-def _check_values(study: Study, model: Model) -> None:
+def _check_values(study: Study, model: Model, spare: Collection[str] = ()) -> None:
+    """`spare` values are those of another model, which this one need not take."""
     settings = study.settings
     values: dict[str, list[Any]] = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
     keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in settings.fixed}
@@ -222,7 +246,7 @@ def _check_values(study: Study, model: Model) -> None:
         values[name] = (
             [paths.get(value, value) for value in values[name]] if name in study.space.names else [*paths.values()]
         )
-    model.check(values, keys, study.helpers)
+    model.check(values, keys, {*study.helpers, *spare} if isinstance(model, UserModel) else study.helpers)
 
 
 def _require_known(names: Iterable[str], known: Collection[str] | None, complaint: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.models.base import Run
+from swathe.models.outputs import Run
 from swathe.verification.settings import DetectorSettings
 
 

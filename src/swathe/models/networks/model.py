@@ -1,6 +1,7 @@
 """A network model as a study names it, with how its graph is split and any fault."""
 
 import importlib
+import importlib.util
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,9 +10,10 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from swathe.errors import SwatheError, suggest
 from swathe.graphs.methods import MAX_PARTS, METHODS, TOPOLOGIES
-from swathe.models.base import Run, Simulator, as_run
+from swathe.models.base import Simulator
 from swathe.models.builtin import BuiltinModel
 from swathe.models.networks.fault import Fault
+from swathe.models.outputs import Run, as_run
 from swathe.schema import Count, folder_of
 
 
@@ -45,6 +47,11 @@ class NetworkModel(BuiltinModel):
 
     def sources(self) -> dict[str, Path]:
         return super().sources() | ({"partition": self.partition} if isinstance(self.partition, Path) else {})
+
+    def foreseen_files(self) -> list[tuple[Path, bool]]:
+        """Of its libraries, only those that draw and split its graphs can change a run."""
+        names = ["networkx", *["pymetis"] * (self.parts > 1 and self.partition == "metis")]
+        return [(Path(spec.origin), False) for spec in map(importlib.util.find_spec, names) if spec and spec.origin]
 
     def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         super().check(values, keys, helpers)

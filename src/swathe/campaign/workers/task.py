@@ -3,24 +3,36 @@
 import copy
 import errno
 import os
-import sys
+import re
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from swathe.campaign.messages import KILLED, REDUCED, SERIES, Result
+from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Result
 from swathe.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
 from swathe.errors import ImpossibleSettingError, SwatheError
-from swathe.models.base import Model, Run, RunCrashedError, RunFailedError, Simulator
+from swathe.models.base import Model, Simulator
 from swathe.models.local_code import is_installed
+from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
 from swathe.models.series import SeriesSettings
 from swathe.processes import OUTSIDE_SIGNALS
 from swathe.sources import PACKAGE_ROOT
 
 MAX_ERROR_LENGTH = 2000
+EXHAUSTION_WORDS = re.compile(
+    r"bad_alloc|allocate memory|out of memory|start new thread|many open files", re.IGNORECASE
+)
+EXHAUSTION = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
+
+
+class ExhaustedError(Exception):
+    """A run lacked memory, files or threads. That is its own failure only if no earlier run can have used them up."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,6 @@ class Task:
     helpers: frozenset[str]
     outputs: list[str]
     series: SeriesSettings
-    sources: frozenset[Path]
 
     def simulator(self) -> Simulator:
         simulate = self.model.load()
@@ -41,7 +52,6 @@ class Task:
 
     def load(self) -> Callable[[tuple[Any, ...]], Result]:
         """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
-        watch = _ImportWatch(self.sources)
         simulate = _loaded(self.model, self.simulator)
         names, fixed, clock = self.names, self.fixed, time.perf_counter
         mutable = any(isinstance(value, list | dict) for value in fixed.values())
@@ -54,26 +64,30 @@ class Task:
             try:
                 run = simulate(params, row[-1])
             except BaseException as error:
-                return _status_of(error), describe(error), clock() - start, {}, {}
+                return _failure(error, clock() - start)
             seconds = clock() - start
-            if len(sys.modules) != watch.modules:
-                watch.check()
+            if run.unstorable:
+                self._refuse_wanted(run.unstorable)
             if not taken.isdisjoint(run.outputs):
                 self._drop_clashes(run, row)
             extras = self._extras(run) if wants_series else {}
             if not run.outputs and not extras:
-                hint = "; ask for its series under 'series'" if run.series else ""
-                return ERROR, f"the model gave no number as an output{hint}", seconds, {}, {}
+                return ERROR, "the model gave no output", seconds, {}, {}
             return OK, "", seconds, run.outputs, extras
 
         return perform
+
+    def _refuse_wanted(self, unstorable: Mapping[str, str]) -> None:
+        wanted = [*self.outputs, *self.series.needed] if self.outputs else unstorable
+        advice = ", or list the results that you want under the study's 'outputs'"
+        refuse_unstorable({name: unstorable[name] for name in wanted if name in unstorable}, advice)
 
     def _drop_clashes(self, run: Run, row: tuple[Any, ...]) -> None:
         """Let a model echo its parameters, and let the study pass over other outputs whose names are taken."""
         given = dict(zip(self.names, row, strict=False))
         for name in [name for name in run.outputs if name in (*RUN_COLUMNS, *given, *self.series.reduce)]:
             value = run.outputs.pop(name)
-            if not self.outputs and value != given.get(name):
+            if not self.outputs and value != given.get(name) and name not in self.series.needed:
                 refuse_reserved([name], "the model's output", "rename it, or list the wanted ones under 'outputs'")
                 raise SwatheError(
                     f"the model's output '{name}' has the name of a parameter or a reduced series; rename it, or list "
@@ -103,7 +117,7 @@ class TraceTask:
             try:
                 return OK, "", 0.0, {}, {"trace": simulate(copy.deepcopy(self.params), row[0]).trace}
             except BaseException as error:
-                return _status_of(error), describe(error), 0.0, {}, {}
+                return _failure(error, 0.0)
 
         return perform
 
@@ -117,6 +131,17 @@ def _loaded(model: Model, load: Callable[[], Simulator]) -> Simulator:
     except BaseException as error:
         raise SwatheError(f"the model {model.label} cannot be loaded: {describe(error)}") from None
     return simulate
+
+
+def _failure(error: BaseException, seconds: float) -> Result:
+    result: Result = _status_of(error), describe(error), seconds, {}, {}
+    cause: BaseException | None = error
+    while cause:
+        lacks = isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno in EXHAUSTION)
+        if lacks or EXHAUSTION_WORDS.search(str(cause)[:MAX_ERROR_LENGTH]):
+            raise ExhaustedError(result)
+        cause = cause.__context__
+    return result
 
 
 def _status_of(error: BaseException) -> str:
@@ -139,26 +164,3 @@ def describe(error: BaseException) -> str:
         for file, line in ([place for place in outside if not is_installed(place[0])] or outside)[-1:]:
             text = f"{text[:MAX_ERROR_LENGTH]} ({file.name}, line {line})"
     return text[: MAX_ERROR_LENGTH + 200].encode(errors="replace").decode()
-
-
-class _ImportWatch:
-    """Stops a campaign whose model has loaded local code that its fingerprint does not cover."""
-
-    def __init__(self, sources: frozenset[Path]) -> None:
-        self._sources, self._seen, self._since = sources, set(sys.modules), time.time()
-        self.modules = 0
-
-    def check(self) -> None:
-        self.modules = len(sys.modules)
-        for name in set(sys.modules) - self._seen:
-            self._seen.add(name)
-            origin = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-            if not isinstance(origin, str) or not os.path.isabs(origin) or is_installed(Path(origin)):
-                continue
-            file = Path(origin).resolve()
-            generated = not file.is_file() or file.stat().st_mtime > self._since or ".cache" in file.parts
-            if file not in self._sources and not is_installed(file) and not generated:
-                raise SwatheError(
-                    f"the model imports {file} in a way that swathe cannot follow, so an edit there would go "
-                    "unnoticed. List that file, or its folder, under the model's 'files'."
-                )

@@ -1,0 +1,54 @@
+"""Finding the store's damaged and deleted files, so that their runs are made again."""
+
+import shutil
+from pathlib import Path
+
+from swathe.campaign.campaign import Campaign
+from swathe.campaign.store import lost_record
+
+SET_ASIDE = ".damaged"
+
+
+def losses(campaign: Campaign, *, thorough: bool) -> dict[Path, str]:
+    """What has become of each lost file. Unless `thorough`, only files that changed since their receipt are read."""
+    store, lost = campaign.store, {}
+    for version in campaign.lineage:
+        receipts = store.receipt(store.folder / version)
+        files = store.run_files(version)
+        for receipt in sorted([*receipts.glob("runs/*/*"), *receipts.glob("uses/*")]):
+            if not (path := store.folder / version / receipt.relative_to(receipts)).exists():
+                if path.suffix == ".json" and files:
+                    raise lost_record(path, "has been deleted")
+                lost[path] = "has been deleted"
+        for path in files:
+            receipt = store.receipt(path)
+            if thorough or not receipt.exists() or path.stat().st_ctime_ns > receipt.stat().st_mtime_ns:
+                from swathe.campaign.parquet import damage_to  # Arrow is slow to import, and seldom needed here.
+
+                if damage := damage_to(path):
+                    lost[path] = f"is damaged ({damage})"
+                else:
+                    store.give_receipt(path)
+    return lost
+
+
+def mend(campaign: Campaign) -> list[str]:
+    """Set damaged files aside, and outdate all that was made from the store. Returns what to tell the user."""
+    tables = [(name, campaign.table("runs", name)) for name in campaign.study.simulated]
+    current = all(path.exists() and campaign.stamp(f"runs-{n}", campaign.runs_digest(n)).exists() for n, path in tables)
+    if not (lost := losses(campaign, thorough=not current)):
+        return []
+    work = campaign.folder / "work"
+    for folder in [work / "schedules", *(work / "stamps").glob("*")]:
+        if not folder.name.startswith("design-"):
+            shutil.rmtree(folder, ignore_errors=True)
+    for path in lost:
+        if path.exists():
+            path.replace(path.with_suffix(SET_ASIDE))
+        campaign.store.receipt(path).unlink(missing_ok=True)
+    return describe_losses(lost)
+
+
+def describe_losses(lost: dict[Path, str], most: int = 20) -> list[str]:
+    lines = [f"{path} {fate}; its runs are made again." for path, fate in lost.items() if path.suffix == ".parquet"]
+    return [*lines[:most], f"So it is with {len(lines) - most:,} more files."] if len(lines) > most else lines

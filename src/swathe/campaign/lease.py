@@ -1,0 +1,73 @@
+"""A claim on some work, which lapses when its holder dies. It needs no lock of the file system."""
+
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+RENEW_SECONDS, LAPSE_SECONDS = 1, 15
+
+
+def holder_of(path: Path) -> dict[str, Any] | None:
+    """What a living holder said of itself."""
+    try:
+        with path.open(encoding="utf-8") as file:  # Opening a file makes NFS look at its date afresh.
+            text, age = file.read(), time.time() - os.fstat(file.fileno()).st_mtime
+    except FileNotFoundError:
+        return None
+    if age > LAPSE_SECONDS:
+        return None
+    holder: dict[str, Any] = json.loads(text) if text.endswith("}") else {}  # It may be being written.
+    return None if holder.get("host") == socket.gethostname() and not _is_running(holder["process"]) else holder
+
+
+def _is_running(process: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(process).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Lease:
+    def __init__(self, path: Path, **about: Any) -> None:
+        self._path, self._released = path, threading.Event()
+        identity = {"holder": uuid.uuid4().hex, "host": socket.gethostname(), "process": os.getpid()}
+        self._text = json.dumps(identity | about)
+
+    def acquire(self) -> bool:
+        """False while someone else holds it."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if self._path.exists() and holder_of(self._path) is None:
+            self._path.unlink(missing_ok=True)
+        try:
+            with self._path.open("x", encoding="utf-8") as file:
+                file.write(self._text)
+        except FileExistsError:
+            return False
+        threading.Thread(target=self._renew, daemon=True).start()
+        return True
+
+    def held(self) -> bool:
+        """A holder that was suspended for long may have been replaced."""
+        try:
+            return self._path.read_text(encoding="utf-8") == self._text
+        except FileNotFoundError:
+            return False
+
+    def release(self) -> None:
+        self._released.set()
+        if self.held():
+            self._path.unlink(missing_ok=True)
+
+    def _renew(self) -> None:
+        while not self._released.wait(RENEW_SECONDS):
+            with suppress(OSError):
+                if self.held():
+                    os.utime(self._path)

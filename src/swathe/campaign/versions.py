@@ -1,0 +1,91 @@
+"""Which stored runs count for a model as it is now.
+
+A fingerprint covers what is known without running the model. What its runs then open is recorded beside them, and when
+any of that changes the same fingerprint gets a further version, with a folder of its own.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from swathe.campaign.dependencies.states import LIBRARY, R_PACKAGE, Dependency, Inspector, inputs_among
+from swathe.campaign.store import Store
+from swathe.models.base import Model
+from swathe.sources import digest
+
+
+class Version:
+    def __init__(self, store: Store, model: Model) -> None:
+        self.store, self.model = store, model
+        self._files = model.source_digests()
+        self.source = digest(model.settings(), self._files)
+        self._stored, self._inspector = store.versions(), Inspector(model.folder)
+        names = [name for name, about in self._stored.items() if about.get("source", name) == self.source]
+        self._unchanged = sorted(filter(self._is_unchanged, names), key=lambda name: (name != self.source, name))
+        candidates = (digest(self.source, n) if n else self.source for n in count())
+        self.name = next(iter(self._unchanged), None) or next(name for name in candidates if name not in self._stored)
+
+    @cached_property
+    def equals(self) -> list[str]:
+        """This version, and those that are the same model under another name."""
+        earlier = [
+            name
+            for name, about in sorted(self._stored.items())
+            if self.name == self.source != about.get("source", name)
+            and self.model.was_fingerprinted(about.get("source", name), about["files"])
+            and self._is_unchanged(name)
+        ]
+        return list(dict.fromkeys([self.name, *self._unchanged, *earlier]))
+
+    @cached_property
+    def acceptances(self) -> list[dict[str, Any]]:
+        return self.store.acceptances(self.equals)
+
+    @cached_property
+    def lineage(self) -> list[str]:
+        """The versions whose runs count for this one, itself first."""
+        return [*self.equals, *(record["accepted"] for record in self.acceptances)]
+
+    @cached_property
+    def others(self) -> list[str]:
+        """The versions of the model that have runs which do not count now, the last used first."""
+        names = [
+            n for n, about in self._stored.items() if n not in self.lineage and about["variant"] == self.model.variant
+        ]
+        return [name for name in names if self.store.run_files(name)]
+
+    def changes_since(self, older: str) -> list[str]:
+        """How the model differs from an older version, in words."""
+        then, now = self._stored[older]["files"], self._files
+        shared = not all(name.startswith("swathe/") for name in then | now)  # Releases list swathe's own files unalike.
+        files = sorted(name for name in (then | now if shared else now) if then.get(name) != now.get(name))
+        return [*files, *self._inspector.changes(self.dependencies(older))] or ["its entry in the study"]
+
+    def dependencies(self, name: str = "") -> list[Dependency]:
+        stored = [Dependency(**entry) for entry in self.store.dependencies(name or self.name)]
+        return [
+            item._replace(signature=item.signature and (*item.signature,)) for item in stored
+        ]  # JSON has no tuples.
+
+    def described(self) -> dict[str, dict[str, str]]:
+        """For provenance: the version of each library, and the digest of each other input."""
+        described: dict[str, dict[str, str]] = {"libraries": {}, "inputs": {}}
+        for dependency in sorted(inputs_among(self.dependencies()), key=lambda dependency: dependency.key):
+            group = "libraries" if dependency.kind in (LIBRARY, R_PACKAGE) else "inputs"
+            described[group][dependency.name] = dependency.state
+        return described
+
+    def note(self) -> None:
+        """Make the version's folder, and mark it as the last used."""
+        about = {"model": self.model.label, "variant": self.model.variant, "source": self.source, "files": self._files}
+        self.store.note_version(self.name, about)
+
+    def note_dependencies(self, dependencies: Sequence[Dependency]) -> None:
+        if dependencies:
+            if self.name not in self.store.versions():
+                self.note()
+            self.store.note_dependencies(self.name, [dependency._asdict() for dependency in dependencies])
+
+    def _is_unchanged(self, name: str) -> bool:
+        return not self._inspector.changes(self.dependencies(name))

@@ -1,0 +1,102 @@
+"""The process in which a model runs, so that its crash, hang or leak costs at most one run and no rank."""
+
+import faulthandler
+import os
+import resource
+import socket
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from swathe.campaign.workers.descendants import adopt_orphans, children, end_descendants
+from swathe.campaign.workers.messages import FATAL, GROWN, MEMORY, READY, SPENT, Batch, Result, packed
+from swathe.campaign.workers.openings import Notary, start_watching
+from swathe.campaign.workers.task import ExhaustedError, Task
+from swathe.errors import SwatheError
+from swathe.processes import OWN_MPI_FOLDER, own_mpi_programs, search_path
+
+WEIGH_SECONDS = 0.02
+GROWN_BYTES, LEAKED_BYTES = 2**25, 2**28  # Above what the worker held after its first run.
+
+
+def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary) -> None:
+    faulthandler.enable()
+    adopt_orphans()
+    with Connection(orders_fd) as orders, open(results_fd, "wb") as results:
+
+        def say(message: tuple[object, ...]) -> None:
+            results.write(packed(message))
+            results.flush()  # Each result leaves at once, so that the next run cannot take it down.
+
+        try:
+            task: Task = orders.recv()
+            if task.model.wants_own_mpi():
+                _uncover_own_mpi()
+            start_watching(task.model.watched, keeper, notary)
+            perform = task.load()
+            say((READY,))
+            _serve(orders.recv, perform, say, in_process="worker" in task.model.watched)
+            say((SPENT,))
+        except SwatheError as error:
+            say((FATAL, str(error)))
+
+
+def _serve(
+    next_batch: Callable[[], Batch],
+    perform: Callable[[tuple[object, ...]], Result],
+    say: Callable[[tuple[object, ...]], None],
+    in_process: bool,
+) -> None:
+    """Returns when the next run needs a fresh process."""
+    servers, scale, fresh = children(), _Scale(say), True  # What the model started as it loaded serves every run.
+    while True:
+        for row in (batch := next_batch()):
+            try:
+                result = perform(row)
+            except ExhaustedError as error:
+                if fresh:
+                    say(error.result)
+                return
+            # A model in this process may count on what it left running, and would find that gone.
+            spent = end_descendants(servers) and in_process
+            if (spent := spent or scale.leaked()) or row is batch[-1]:
+                say((MEMORY, _peak_memory()))
+            say(result)
+            fresh = False
+            if spent:
+                return
+
+
+class _Scale:
+    """Weighs the worker between runs, so that a leak is stopped before a limit or another rank feels it."""
+
+    def __init__(self, say: Callable[[tuple[object, ...]], None]) -> None:
+        self._say, self._first, self._next, self._grown = say, 0, 0.0, False
+
+    def leaked(self) -> bool:
+        if (now := time.monotonic()) < self._next:
+            return False
+        self._next, held = now + WEIGH_SECONDS, _peak_memory(children=False)
+        self._first = self._first or held
+        if held > self._first + GROWN_BYTES and not self._grown:
+            self._grown = True
+            self._say((GROWN,))
+        return held > self._first + LEAKED_BYTES
+
+
+def _peak_memory(children: bool = True) -> int:
+    counted = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)[: 1 + children]
+    peak = sum(resource.getrusage(who).ru_maxrss for who in counted)
+    return peak if sys.platform == "darwin" else 1024 * peak
+
+
+def _uncover_own_mpi() -> None:
+    """For the model and its scripts: a program started by another MPI's launcher runs as unrelated single ranks."""
+    if programs := own_mpi_programs():
+        (folder := Path(os.environ["TMPDIR"], "mpi")).mkdir()
+        for name, program in programs.items():
+            (folder / name).symlink_to(os.path.abspath(program))
+        os.environ[OWN_MPI_FOLDER] = str(folder)
+        os.environ["PATH"] = search_path()

@@ -1,0 +1,27 @@
+"""Which releases of a built-in model give the same runs, so that an upgrade of swathe keeps them."""
+
+from collections.abc import Mapping
+
+from swathe.sources import digest
+
+# Outside its own package, a model's results depend on these alone. Messages, readers and caches play no part.
+SHARED_SOURCES = ("bits.py", "streams.py", "graphs/generators.py", "graphs/graph.py", "graphs/partitions.py")
+
+# Each set holds the digests of sources that give the same runs. After an edit to a model, the tests ask for its new
+# digest: in its old set if the released runs still replay, and else in a new one.
+REVISIONS: tuple[set[str], ...] = ()
+
+
+def decides_results(name: str) -> bool:
+    return name.startswith("swathe/models/") or name.removeprefix("swathe/") in SHARED_SOURCES
+
+
+def code_digest(files: Mapping[str, str]) -> str:
+    return digest({name: content for name, content in files.items() if decides_results(name)})
+
+
+def same_revision(files: Mapping[str, str], others: Mapping[str, str]) -> bool:
+    """Whether two sets of a model's files, by name and digest, give the same runs."""
+    codes = {code_digest(files), code_digest(others)}
+    inputs, other_inputs = ({n: own[n] for n in own if not n.startswith("swathe/")} for own in (files, others))
+    return inputs == other_inputs and (len(codes) == 1 or any(codes <= revision for revision in REVISIONS))

@@ -1,0 +1,35 @@
+"""What the first release stored counts with no run made again."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from projects import Project
+
+from swathe.models.builtin import DEFINITIONS
+
+RELEASED = Path(__file__).parent / "data" / "released" / "campaigns"
+
+
+def released(folder, name):
+    project = Project(folder)
+    shutil.copytree(RELEASED / name, folder, dirs_exist_ok=True)
+    return project, pd.read_parquet(folder / "runs.parquet")
+
+
+@pytest.mark.parametrize("name", ["function", "program", *DEFINITIONS])
+def test_released_runs_are_found(tmp_path, name):
+    """After an edit to a built-in model's files, `revisions.py` says what to do."""
+    project, runs = released(tmp_path, name)
+    project.run()
+    now = pd.read_parquet(project.results / "study/runs/main.parquet")
+    assert_frame_equal(now[list(runs)], runs, check_exact=True)  # With the seconds, which a new run would not repeat.
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_built_in_models_still_give_their_released_runs(tmp_path, name):
+    project, runs = released(tmp_path, name)
+    shutil.rmtree(project.results)
+    assert_frame_equal(project.run()[runs.columns.drop("seconds")], runs.drop(columns="seconds"), check_exact=True)
