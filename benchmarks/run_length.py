@@ -8,9 +8,9 @@ import pandas as pd
 from measuring import CHECKOUT
 
 import swathe
-from swathe.learning.samples import samples_of
 from swathe.prediction.targets import fix_target
 from swathe.study.study import load_study
+from swathe.surrogates.samples import samples_of
 
 ROWS = 200
 

@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 from swathe.design.build import build
 from swathe.design.settings import KINDS
-from swathe.learning.support import find_support
 from swathe.space.region import read_space
+from swathe.surrogates.support import find_support
 
 UNIT = {"min": 0, "max": 1}
 LEVELS = [[True, False], list("xyz"), list("pqrstu"), [1, 2, 4, 8], {"min": 1, "max": 9, "step": 1}]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from projects import Project
 
-from swathe.processes import search_path
+from swathe.models.programs import search_path
 
 os.environ["PATH"] = search_path()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Tests start many processes.

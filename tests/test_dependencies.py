@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from swathe import SwatheError
-from swathe.expressions import evaluate, parse
+from swathe.space.expressions import evaluate, parse
 
 
 def changed(project):

@@ -13,19 +13,19 @@ from scipy import stats
 
 import swathe
 from swathe import SwatheError
-from swathe.expressions import evaluate, parse
-from swathe.learning import gaussian_process, regressors
-from swathe.learning.omissions import Omissions
-from swathe.learning.samples import samples_of
 from swathe.prediction import forest
 from swathe.prediction.archive import TRUSTED
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
 from swathe.prediction.settings import OutcomeSettings
 from swathe.prediction.targets import fix_target
+from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.stages import tables
 from swathe.stages.catalogue import Catalogue
+from swathe.surrogates import gaussian_process, regressors
+from swathe.surrogates.omissions import Omissions
+from swathe.surrogates.samples import samples_of
 
 KIND = "<b>=kind $x^$"
 PARAMETERS = {"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "idle": {"min": 0, "max": 1}, KIND: ["=u", "<i>v"]}

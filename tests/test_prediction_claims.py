@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 
 from swathe import SwatheError
-from swathe.expressions import as_name, evaluate, evaluate_with_gaps, parse
-from swathe.learning import regressors
 from swathe.prediction import archive, forest
 from swathe.prediction.bounds import natural_bounds
 from swathe.prediction.measures import Prediction, Tally
@@ -20,8 +18,10 @@ from swathe.prediction.values import RunValues
 from swathe.report import drawing
 from swathe.report.campaign import DesignFacts, runs_section
 from swathe.report.prediction_words import answer, learning_advice
+from swathe.space.expressions import as_name, evaluate, evaluate_with_gaps, parse
 from swathe.space.region import read_space
 from swathe.study.study import load_study
+from swathe.surrogates import regressors
 
 UNIT = {"min": 0, "max": 1}
 NOTHING_LEFT_OUT = pd.DataFrame(columns=["output", "failed", "no_value", "runs"])

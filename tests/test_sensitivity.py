@@ -8,9 +8,9 @@ import swathe
 from swathe import SwatheError
 from swathe.api.sensitivity import sensitivity_tables
 from swathe.design.saltelli import saltelli_plan, units_of
-from swathe.expressions import evaluate, parse
 from swathe.sensitivity import product_process
 from swathe.sensitivity.coordinates import Coordinates
+from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.space.sampling import random_shares
 

@@ -12,10 +12,10 @@ from swathe import SwatheError
 from swathe.api.sensitivity import sensitivity_tables
 from swathe.design.build import plan_of
 from swathe.design.settings import AnyDesign, Saltelli
-from swathe.expressions import evaluate, parse
 from swathe.report.sensitivity_words import answers
 from swathe.sensitivity import metamodels
 from swathe.sensitivity.settings import SensitivitySettings
+from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 
 UNIT = {"min": 0, "max": 1}

@@ -8,13 +8,13 @@ from projects import CHECKOUT
 from swathe import SwatheError
 from swathe.config import Slurm, read_config
 from swathe.design.settings import KINDS
-from swathe.expressions import evaluate, parse
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
 from swathe.models.series import Reduction, SeriesSettings
 from swathe.prediction.settings import OutcomeSettings, PredictionSettings
 from swathe.sensitivity.settings import SensitivitySettings
+from swathe.space.expressions import evaluate, parse
 from swathe.space.parameters import Range
 from swathe.study.schema import Execution, StudyFile
 from swathe.study.study import load_study

@@ -6,8 +6,8 @@ import pytest
 
 from swathe.design.build import build
 from swathe.design.settings import KINDS
-from swathe.learning.support import Support, find_support
 from swathe.space.region import read_space
+from swathe.surrogates.support import Support, find_support
 
 UNIT = {"min": 0, "max": 1}
 LEVELS = {"k": list("pqrs"), "flag": [True, False], "n": [1, 2, 4, 8, 16]}

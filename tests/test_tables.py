@@ -11,11 +11,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from swathe import SwatheError
+from swathe.files.tables import parse_sheet, read_sheet, write_table
 from swathe.models.series import SeriesSettings
 from swathe.run_tables import read_runs
 from swathe.space.frames import read_any_settings, read_settings
 from swathe.space.region import read_space
-from swathe.tables import parse_sheet, read_sheet, write_table
 
 SPACE = read_space({"rate": {"min": 0, "max": 2000}, "kind": ["a", "b c", "NA"]})
 

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from swathe.errors import SwatheError
-from swathe.sources import PACKAGE_ROOT
+from swathe.files.digests import PACKAGE_ROOT
 from swathe.version import VERSION
 
 

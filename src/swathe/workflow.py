@@ -18,7 +18,7 @@ from swathe.campaign.notices import describe_change, has_just_changed
 from swathe.config import Slurm, read_config
 from swathe.errors import SwatheError
 from swathe.models.builtin import BuiltinModel
-from swathe.processes import MPI_PROGRAMS, own_mpi_programs, search_path
+from swathe.models.programs import MPI_PROGRAMS, own_mpi_programs, search_path
 from swathe.project import template_folder
 from swathe.stages.catalogue import Catalogue
 from swathe.stages.refusals import settle

@@ -14,12 +14,12 @@ from swathe.design.covering.solver import FREE
 from swathe.design.seed_rows import SeedRows, read_seed_rows
 from swathe.design.settings import Covering
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
+from swathe.files.tables import Sheet, TableSource, describe_source, read_sheet
 from swathe.schema import at
+from swathe.space.expressions import Columns
 from swathe.space.frames import to_frame
 from swathe.space.region import Space
 from swathe.study.spaces import SpaceSource, load_inputs
-from swathe.tables import Sheet, TableSource, describe_source, read_sheet
 
 
 def cover(

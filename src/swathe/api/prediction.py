@@ -11,11 +11,11 @@ import pandas as pd
 
 from swathe.config import campaigns_for
 from swathe.errors import SwatheError, suggest
+from swathe.files.tables import TableSource, describe_source, fold, read_sheet
 from swathe.prediction import archive
 from swathe.schema import at
 from swathe.space.frames import read_any_settings, to_frame
 from swathe.stages.catalogue import Catalogue
-from swathe.tables import TableSource, describe_source, fold, read_sheet
 
 
 def predict(

@@ -9,18 +9,18 @@ from joblib import cpu_count
 from swathe.design.build import plan_of
 from swathe.design.saltelli import Plan
 from swathe.design.settings import Saltelli
-from swathe.expressions import names_in, parse
-from swathe.learning.omissions import left_out
-from swathe.learning.samples import Samples
+from swathe.files.tables import TableSource, describe_source
 from swathe.run_tables import read_runs
 from swathe.schema import at
 from swathe.sensitivity.analysis import Analysis
 from swathe.sensitivity.gathering import gather
 from swathe.sensitivity.grounds import Grounds
 from swathe.sensitivity.spread import output_spread
+from swathe.space.expressions import names_in, parse
 from swathe.space.keys import setting_keys
 from swathe.study.spaces import Inputs, SpaceSource, load_inputs
-from swathe.tables import TableSource, describe_source
+from swathe.surrogates.omissions import left_out
+from swathe.surrogates.samples import Samples
 
 log = logging.getLogger(__name__)
 

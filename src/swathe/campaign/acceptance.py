@@ -19,8 +19,8 @@ from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.workers.dispatch import Dispatcher, assignment_of
 from swathe.campaign.workers.messages import OUTPUT, PARAMETER, REDUCED, SERIES, TEXT, Result
 from swathe.campaign.workers.ranks import crew_of
-from swathe.columns import OK
 from swathe.errors import SwatheError
+from swathe.space.columns import OK
 
 FEWEST_REPLAYS, MOST_REPLAYS, FAILURES_REPLAYED = 5, 20, 2
 CANDIDATES = 2000  # Of a design's settings, those among which the replays are chosen.

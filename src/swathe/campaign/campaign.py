@@ -14,8 +14,8 @@ from swathe.campaign.store import Store
 from swathe.campaign.versions import Version
 from swathe.design.settings import Runs
 from swathe.errors import SwatheError
-from swathe.provenance import FORMAT, stamped
-from swathe.sources import digest, file_digest, package_digest
+from swathe.files.digests import digest, file_digest, package_digest
+from swathe.files.provenance import FORMAT, stamped
 from swathe.study.study import Study
 
 

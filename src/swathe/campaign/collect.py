@@ -17,9 +17,9 @@ from swathe.campaign.failures import all_failed
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.segments import SERIES_TYPE, stored_segments
 from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT
-from swathe.columns import STATUSES
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
+from swathe.space.columns import STATUSES
 from swathe.space.stored import to_columns
 
 BLOCK_BYTES = 2**26

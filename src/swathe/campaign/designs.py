@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.design.build import build
-from swathe.expressions import Columns
 from swathe.schema import at
+from swathe.space.expressions import Columns
 from swathe.space.frames import to_frame
 from swathe.space.keys import Keys
 from swathe.space.stored import to_columns

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 
 from swathe.campaign.segments import names_given
 from swathe.campaign.workers.messages import OUTPUT, SERIES, Result
-from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.models.series import SeriesSettings
+from swathe.space.columns import OK
 from swathe.study.study import Study
 
 

@@ -15,8 +15,8 @@ from swathe.campaign.campaign import Campaign
 from swathe.campaign.failures import absence
 from swathe.campaign.segments import Segment
 from swathe.campaign.workers.messages import OUTPUT
-from swathe.columns import ERROR, OK, STATUSES, TIMEOUT
 from swathe.errors import SwatheError
+from swathe.space.columns import ERROR, OK, STATUSES, TIMEOUT
 from swathe.space.keys import Keys
 
 ABSENT = len(STATUSES)  # The status of a run that the store lacks.

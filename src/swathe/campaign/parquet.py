@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from swathe.errors import SwatheError
-from swathe.files import replacing
-from swathe.provenance import checked
+from swathe.files.atomic import replacing
+from swathe.files.provenance import checked
 
 KEY = b"swathe"
 ROW_GROUP = 2**17

@@ -15,7 +15,7 @@ from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.schedule import own_runs
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
-from swathe.columns import STATUSES
+from swathe.space.columns import STATUSES
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from swathe.campaign.dependencies.tracker import Tracker
 from swathe.campaign.segments import SegmentWriter
 from swathe.campaign.workers.dispatch import Finished
 from swathe.campaign.workers.messages import Opening, Signature, signature_of
-from swathe.columns import OK
-from swathe.sources import file_digest
+from swathe.files.digests import file_digest
+from swathe.space.columns import OK
 
 SAVE_SECONDS = 1, 10  # The least and the most time between saves.
 SAVE_COST = 0.02  # Between those, the fraction of the time that saving may take.

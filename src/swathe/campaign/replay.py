@@ -9,8 +9,8 @@ from swathe.campaign.ledger import ABSENT, OK_CODE
 from swathe.campaign.progress import Progress
 from swathe.campaign.schedule import describe_runs
 from swathe.campaign.segments import stored_segments
-from swathe.columns import STATUSES
 from swathe.errors import SwatheError, suggest
+from swathe.space.columns import STATUSES
 from swathe.space.keys import run_seeds
 
 

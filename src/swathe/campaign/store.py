@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from swathe.errors import SwatheError
-from swathe.files import write_json
-from swathe.provenance import checked, stamped
-from swathe.sources import digest
+from swathe.files.atomic import write_json
+from swathe.files.digests import digest
+from swathe.files.provenance import checked, stamped
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from swathe.campaign import parquet
-from swathe.files import replacing
+from swathe.files.atomic import replacing
 from swathe.graphs.traces import Trace
 
 SCHEMA = pa.schema({"run": pa.int32(), "step": pa.int32(), "node": pa.int32(), "state": pa.uint8()})

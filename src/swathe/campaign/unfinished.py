@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from swathe.campaign.units import duration
 from swathe.campaign.workers.dispatch import Finished
 from swathe.campaign.workers.messages import PARAMETER
-from swathe.files import write_json
-from swathe.units import duration
+from swathe.files.atomic import write_json
 
 SUFFIX = ".unfinished"
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from swathe.campaign.dependencies.states import LIBRARY, R_PACKAGE, Dependency, Inspector, inputs_among
 from swathe.campaign.store import Store
+from swathe.files.digests import digest
 from swathe.models.base import Model
-from swathe.sources import digest
 
 
 class Version:

@@ -17,15 +17,15 @@ from swathe.campaign.notices import describe_change
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.replay import find_run
 from swathe.campaign.unfinished import describe_longest
+from swathe.campaign.units import duration, figure, size
 from swathe.campaign.workers.dispatch import task_of
 from swathe.campaign.workers.messages import Result
-from swathe.columns import OK
 from swathe.config import Slurm, campaigns_for
 from swathe.errors import SwatheError, suggest
 from swathe.models.outputs import RunFailedError
 from swathe.schema import at
+from swathe.space.columns import OK
 from swathe.study.study import Study, check_analyses
-from swathe.units import duration, figure, size
 
 
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:

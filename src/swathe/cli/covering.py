@@ -8,8 +8,8 @@ from swathe.api import covering
 from swathe.design.covering.request import Group
 from swathe.design.seed_rows import PARQUET_ENDINGS, can_replace
 from swathe.errors import SwatheError
+from swathe.files.tables import write_table
 from swathe.space.parameters import as_text
-from swathe.tables import write_table
 
 log = logging.getLogger(__name__)
 

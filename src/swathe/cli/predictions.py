@@ -6,7 +6,7 @@ from argparse import Namespace
 from swathe.api import prediction
 from swathe.cli.arguments import assignments
 from swathe.errors import SwatheError
-from swathe.tables import write_table
+from swathe.files.tables import write_table
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from swathe.api.sensitivity import sensitivity_tables
 from swathe.cli.arguments import assignments
+from swathe.files.tables import write_table
 from swathe.report.sensitivity_words import answers
-from swathe.tables import write_table
 
 
 def sensitivity(options: Namespace) -> None:

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from swathe.api import verification
+from swathe.files.tables import write_table
 from swathe.graphs.partitions import partition_of
 from swathe.graphs.reading import read_graph
-from swathe.tables import write_table
 
 
 def verify(options: Namespace) -> int:

@@ -9,12 +9,12 @@ from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
 from swathe.design.settings import Covering, Design, Point, Saltelli, Sampled, Table, refuse_huge
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
+from swathe.files.tables import read_sheet
 from swathe.schema import at
+from swathe.space.expressions import Columns
 from swathe.space.frames import read_settings
 from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
-from swathe.tables import read_sheet
 
 log = logging.getLogger(__name__)
 

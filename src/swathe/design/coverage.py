@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from swathe.design.covering.problem import Problem
 from swathe.design.covering.request import Group
 from swathe.design.covering.solver import FREE, Rows
-from swathe.expressions import Columns
+from swathe.files.tables import Sheet
+from swathe.space.expressions import Columns
 from swathe.space.frames import level_codes
 from swathe.space.region import Space
-from swathe.tables import Sheet
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swathe.expressions import Columns
+from swathe.space.expressions import Columns
 from swathe.space.region import Space
 from swathe.space.sampling import Shares, random_shares
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from swathe.design.settings import MAX_ROWS, refuse_huge
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
+from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.region import Space
 from swathe.space.sampling import Shares, random_shares, valid_blocks

@@ -17,9 +17,9 @@ from swathe.design.coverage import NO_LEVEL, read_codes
 from swathe.design.covering.problem import Problem
 from swathe.design.covering.solver import FREE
 from swathe.errors import SwatheError
-from swathe.files import read_text
+from swathe.files.atomic import read_text
+from swathe.files.tables import Sheet, TableSource, describe_source, fold, parse_sheet, read_sheet
 from swathe.space.region import Space
-from swathe.tables import Sheet, TableSource, describe_source, fold, parse_sheet, read_sheet
 
 log = logging.getLogger(__name__)
 

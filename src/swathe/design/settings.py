@@ -9,8 +9,8 @@ from pydantic import Field, PlainValidator
 
 from swathe.design.covering.request import Group, groups_to_cover
 from swathe.errors import SwatheError
-from swathe.expressions import Columns, Scalar
 from swathe.schema import Count, ExistingPath, OneOrMore, Section, at, by_kind, refuse_unknown_keys
+from swathe.space.expressions import Columns, Scalar
 from swathe.space.feasibility import valid_share
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space

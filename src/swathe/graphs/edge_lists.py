@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.tables import DELIMITERS, HEADER_WITHIN, cells_of, fold, parse_sheet
+from swathe.files.tables import DELIMITERS, HEADER_WITHIN, cells_of, fold, parse_sheet
 
 ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("node1", "node2"), ("node_1", "node_2")]
 ENDS += [("u", "v"), ("i", "j"), ("start", "end"), ("origin", "destination"), ("id1", "id2"), ("ego", "alter")]

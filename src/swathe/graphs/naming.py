@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
+from swathe.files.tables import MISSING
 from swathe.graphs.graph import Graph, graph_of, plain_name
-from swathe.tables import MISSING
 
 WHOLE = r"0|-?[1-9]\d{0,17}"
 

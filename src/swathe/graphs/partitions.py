@@ -28,7 +28,7 @@ def partition_of(graph: Graph, method: Any, parts: int | None = None) -> Nodes:
     is_file = isinstance(method, str | os.PathLike)
     with at(os.fspath(method) if is_file else "partition"):
         if is_file:
-            from swathe.tables import read_sheet
+            from swathe.files.tables import read_sheet
 
             sheet = read_sheet(method, ("node", "rank"))
             ranks = _by_name(graph, sheet.texts("node").to_numpy(str), sheet.numbers("rank"))

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
+from swathe.files.tables import fold
 from swathe.graphs.edge_lists import ENDS
 from swathe.graphs.graph import MAX_NODES, Graph, graph_of
 from swathe.graphs.naming import graph_by_names, numbered
-from swathe.tables import fold
 
 KONECT = re.compile(
     r"\s*%[ \t]*(?P<structure>sym|asym|bip)\b(?:[ \t,;]+(?P<weights>\w+))?[ \t,;\w]*\n"

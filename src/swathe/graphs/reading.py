@@ -14,13 +14,13 @@ import scipy.io
 from scipy import sparse
 
 from swathe.errors import SwatheError
+from swathe.files.tables import fold, read_sheet
 from swathe.graphs import markup, pajek, plain_lists
 from swathe.graphs.edge_lists import ENDS, read_edge_list
 from swathe.graphs.graph import Graph, graph_of
 from swathe.graphs.naming import numbered
 from swathe.graphs.packed import inner_ending, unpacked
 from swathe.schema import at
-from swathe.tables import fold, read_sheet
 
 log = logging.getLogger(__name__)
 

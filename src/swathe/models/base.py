@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
+from swathe.files.digests import digest, file_digest, imported_packages
 from swathe.models.outputs import Run
 from swathe.schema import ExistingPath, OneOrMore, Section, folder_of
-from swathe.sources import digest, file_digest, imported_packages
 
 Simulator = Callable[[dict[str, Any], int], Run]
 

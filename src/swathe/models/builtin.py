@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from swathe.errors import SwatheError, suggest
+from swathe.files.digests import digest, package_sources
 from swathe.graphs.methods import TOPOLOGIES
 from swathe.models.base import Model, Simulator
 from swathe.models.outputs import as_run
 from swathe.models.revisions import decides_results, same_revision
 from swathe.schema import at
-from swathe.sources import digest, package_sources
 
 
 class Input(NamedTuple):

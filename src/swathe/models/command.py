@@ -19,13 +19,13 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 
 from swathe.errors import SwatheError, suggest
+from swathe.files.digests import digest, file_digest
 from swathe.models.base import Simulator, UserModel
 from swathe.models.local_code import module_sources, with_imports
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError
 from swathe.models.printed import Printed, read_outputs
-from swathe.processes import describe_exit, own_mpi_programs, search_path
+from swathe.models.programs import describe_exit, own_mpi_programs, search_path
 from swathe.schema import ExistingPath
-from swathe.sources import digest, file_digest
 
 PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[\w%?.-]+)\}\}|(?P<dollar>\$?)\{(?P<name>[\w%?.-]+)\}")
 SYSTEM_FOLDERS = ("/usr", "/bin", "/dev", "/proc")
@@ -252,7 +252,7 @@ def _execute(arguments: list[str], folder: Path) -> Printed:
 
 def _read_trace(path: Path) -> Any:
     """An array, or the cells of a table."""
-    from swathe.tables import read_sheet
+    from swathe.files.tables import read_sheet
 
     try:
         return np.load(path) if path.suffix == ".npy" else read_sheet(path, ("step", "node", "state")).cells

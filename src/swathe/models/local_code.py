@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from swathe.errors import SwatheError, suggest
-from swathe.sources import PACKAGE_ROOT, import_closure, module_file
+from swathe.files.digests import PACKAGE_ROOT, import_closure, module_file
 
 
 @cache

@@ -94,7 +94,7 @@ def _from_json(value: Any) -> Any:
 
 def _from_table(text: str) -> Run:
     """Each column of numbers is a series. In the long form, with a column of names, each name has its own."""
-    from swathe.tables import fold, parse_sheet
+    from swathe.files.tables import fold, parse_sheet
 
     sheet = parse_sheet(text)
     texts = {name: sheet.texts(name).to_numpy(object) for name in sheet.names if _is_text(sheet, name)}

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
-from swathe.sources import digest
+from swathe.files.digests import digest
 
 # Outside its own package, a model's results depend on these alone. Messages, readers and caches play no part.
-SHARED_SOURCES = ("bits.py", "streams.py", "graphs/generators.py", "graphs/graph.py", "graphs/partitions.py")
+SHARED_SOURCES = (
+    *("kernels/bits.py", "kernels/streams.py", "kernels/vectors.py"),
+    *("graphs/generators.py", "graphs/graph.py", "graphs/partitions.py"),
+)
 
 # Each set holds the digests of sources that give the same runs. After an edit to a model, the tests ask for its new
 # digest: in its old set if the released runs still replay, and else in a new one.
@@ -17,7 +20,7 @@ def decides_results(name: str) -> bool:
 
 
 def code_digest(files: Mapping[str, str]) -> str:
-    return digest({name: content for name, content in files.items() if decides_results(name)})
+    return digest({name: content for name, content in files.items() if name.startswith("swathe/")})
 
 
 def same_revision(files: Mapping[str, str], others: Mapping[str, str]) -> bool:

@@ -12,9 +12,8 @@ import skops.io
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from swathe.errors import SwatheError
-from swathe.files import replacing
-from swathe.learning.features import Scaling
-from swathe.learning.support import Support
+from swathe.files.atomic import replacing
+from swathe.files.provenance import checked
 from swathe.prediction.best import Reading, SharedFit
 from swathe.prediction.bounds import Bound, Bounds
 from swathe.prediction.domain import Domain
@@ -24,8 +23,9 @@ from swathe.prediction.magnitudes import Units
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.settings import Outcome
 from swathe.prediction.targets import Target
-from swathe.provenance import checked
 from swathe.space.stored import space_from_data, space_to_data
+from swathe.surrogates.features import Scaling
+from swathe.surrogates.support import Support
 
 # What the candidates hold beyond scikit-learn's estimators and numpy's arrays. All are plain containers.
 TRUSTED = [

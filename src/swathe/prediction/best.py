@@ -15,13 +15,13 @@ from scipy.special import expit
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 
-from swathe.learning.features import Floats, Scaling
-from swathe.learning.regressors import CANDIDATES, flat, regress
-from swathe.learning.samples import Samples
 from swathe.prediction.labels import LabelReading
 from swathe.prediction.magnitudes import Units
 from swathe.prediction.measures import Prediction
 from swathe.prediction.targets import HUGE, Target, balanced_choice, without_infinities
+from swathe.surrogates.features import Floats, Scaling
+from swathe.surrogates.regressors import CANDIDATES, flat, regress
+from swathe.surrogates.samples import Samples
 
 INTERVAL = 0.9
 KNOTS = 101

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.learning.features import Floats
+from swathe.surrogates.features import Floats
 
 CROWD, NEAR = 0.15, 0.05  # This share of the runs, within this share of their range from a bound, presses on it.
 PILE, PILE_SHARE = 5, 0.05  # The settings that must end at one extreme value for it to be a floor or a capacity.

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import bdtrc, gammaln, ndtr, ndtri
 from scipy.stats import rankdata
 
-from swathe.learning.features import Floats
-from swathe.learning.samples import Samples, needed_of
 from swathe.prediction.magnitudes import Units
 from swathe.prediction.targets import Target, balanced_choice
+from swathe.surrogates.features import Floats
+from swathe.surrogates.samples import Samples, needed_of
 
 
 def ceiling(target: Target, samples: Samples) -> float:

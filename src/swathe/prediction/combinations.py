@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.learning.features import is_named
-from swathe.learning.samples import Samples
 from swathe.prediction.measures import Z_95
 from swathe.prediction.settings import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
+from swathe.surrogates.features import is_named
+from swathe.surrogates.samples import Samples
 
 BINS, MAX_NAMED_LEVELS = 5, 12
 PARAMETERS_AT = {1: None, 2: 20, 3: 8}  # By t, how many of the most telling parameters are combined.

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.expressions import Columns, evaluate, parse
-from swathe.learning.features import is_named
-from swathe.learning.rules import find_rules
-from swathe.learning.samples import Samples
-from swathe.learning.support import Support, find_support
 from swathe.prediction.settings import digits_to_tell_apart
 from swathe.prediction.targets import Target
+from swathe.space.expressions import Columns, evaluate, parse
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
+from swathe.surrogates.features import is_named
+from swathe.surrogates.rules import find_rules
+from swathe.surrogates.samples import Samples
+from swathe.surrogates.support import Support, find_support
 
 
 @dataclass(frozen=True)

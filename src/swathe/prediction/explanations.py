@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.expressions import Columns, as_name
-from swathe.learning.features import plain_columns
-from swathe.learning.gaps import Box, in_boxes
-from swathe.learning.rules import Rule, find_rules
-from swathe.learning.samples import Samples
-from swathe.learning.support import Support
 from swathe.prediction.forest import Forest
 from swathe.prediction.measures import Prediction, skill, wilson_interval
 from swathe.prediction.targets import Target
+from swathe.space.expressions import Columns, as_name
 from swathe.space.parameters import as_text
+from swathe.surrogates.features import plain_columns
+from swathe.surrogates.gaps import Box, in_boxes
+from swathe.surrogates.rules import Rule, find_rules
+from swathe.surrogates.samples import Samples
+from swathe.surrogates.support import Support
 
 PERMUTED_ROWS, SHUFFLES = 3000, 3
 TANGLED = 0.5  # Parameters whose runs leave out this share of their combinations cannot be told apart.

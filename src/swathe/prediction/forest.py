@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import KFold, ParameterGrid, ParameterSampler, StratifiedKFold
 
-from swathe.expressions import Columns
-from swathe.learning.features import Floats, plain
-from swathe.learning.samples import Samples
 from swathe.prediction.measures import Prediction, skill
 from swathe.prediction.targets import Target
+from swathe.space.expressions import Columns
 from swathe.space.parameters import steadied
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, plain
+from swathe.surrogates.samples import Samples
 
 Forest: TypeAlias = RandomForestClassifier | RandomForestRegressor
 PAPER_GRID = {

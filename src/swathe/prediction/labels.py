@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from swathe.learning.features import Floats
-from swathe.learning.samples import Samples
 from swathe.space.keys import text_key
+from swathe.surrogates.features import Floats
+from swathe.surrogates.samples import Samples
 
 LEAST_SHARE, PULL = 0.01, 0.1
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swathe.learning.features import Floats
+from swathe.surrogates.features import Floats
 
 SWAMPING = 1e16  # A number added to one this many times larger is lost.
 LARGEST = 1e306  # Leaves room for differences and intervals.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from swathe.learning.features import Floats
 from swathe.prediction.targets import Target
+from swathe.surrogates.features import Floats
 
 Z_95 = 1.959964
 CALIBRATION_BINS = 10

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from swathe.learning.features import Floats, spread_out
-from swathe.learning.samples import Samples
 from swathe.space.keys import setting_keys
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, spread_out
+from swathe.surrogates.samples import Samples
 
 CLOSENESS = 1e-3  # As a share of the usual spacing of the training settings.
 

@@ -10,15 +10,15 @@ from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
-from swathe.learning.features import Floats, Scaling, measures
 from swathe.prediction.best import SharedFit
 from swathe.prediction.domain import Domain
 from swathe.prediction.forest import Forest, ask_forest, forest_inputs
 from swathe.prediction.measures import Prediction
 from swathe.prediction.targets import Target
+from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, Scaling, measures
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.learning.samples import Samples, joined
-from swathe.learning.support import Support
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
 from swathe.prediction.explanations import Ask, impurity_importances, measured_rules, permutation_importances
@@ -21,6 +19,8 @@ from swathe.prediction.overlap import Overlap
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Levels, as_text
+from swathe.surrogates.samples import Samples, joined
+from swathe.surrogates.support import Support
 
 SAMPLE = 20_000
 NEW_LABEL = "(not in training)"

@@ -10,10 +10,10 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from swathe.learning.features import Floats, Scaling
-from swathe.learning.regressors import CANDIDATES, contenders, regress
 from swathe.prediction.best import Lesson, SharedFit, features_for, fit_error_model, read
 from swathe.prediction.measures import Tally
+from swathe.surrogates.features import Floats, Scaling
+from swathe.surrogates.regressors import CANDIDATES, contenders, regress
 
 FOLDS = 5
 CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2)

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from swathe.design.settings import Design, Factorial, Point, Sampled
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in, parse
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
+from swathe.space.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in, parse
 from swathe.space.region import Space, check_condition
 
 MAX_CLASSES = 100

@@ -9,8 +9,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from swathe.learning.features import Scaling, measures
-from swathe.learning.samples import Samples
 from swathe.prediction.best import Lesson
 from swathe.prediction.domain import Domain
 from swathe.prediction.forest import Forest, fit_forest, ranked_columns
@@ -19,6 +17,8 @@ from swathe.prediction.selection import fit_best
 from swathe.prediction.settings import HOLDOUT_PARTS, PredictionSettings
 from swathe.prediction.targets import Target, fix_target
 from swathe.space.region import Space
+from swathe.surrogates.features import Scaling, measures
+from swathe.surrogates.samples import Samples
 
 HOLDOUT = "holdout"
 

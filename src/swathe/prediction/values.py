@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from swathe.columns import OK
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Columns, Kind, Name, evaluate_with_gaps, kind_of, labels_named, names_in
-from swathe.learning.features import Floats
-from swathe.learning.omissions import Omissions
-from swathe.learning.samples import Samples, by_setting
 from swathe.prediction.labels import label_code
 from swathe.prediction.settings import MAX_CLASSES, PredictionSettings, input_kinds, output_kinds
 from swathe.schema import at
+from swathe.space.columns import OK
+from swathe.space.expressions import Columns, Kind, Name, evaluate_with_gaps, kind_of, labels_named, names_in
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
+from swathe.surrogates.features import Floats
+from swathe.surrogates.omissions import Omissions
+from swathe.surrogates.samples import Samples, by_setting
 
 
 class RunValues:

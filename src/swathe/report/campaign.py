@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
+from swathe.campaign.units import duration
 from swathe.design.coverage import Coverage
-from swathe.expressions import Columns
-from swathe.learning.features import is_named
 from swathe.report.drawing import COLOURS, MAX_LABELS, bin_edges, draw_counts, draw_distribution, finish, panels, short
 from swathe.report.page import Listing, Picture, Section, Table
 from swathe.report.shares import percent
 from swathe.report.words import listed
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
-from swathe.units import duration
+from swathe.surrogates.features import is_named
 
 MAX_BARS = 25
 MAX_HISTOGRAMS = 36

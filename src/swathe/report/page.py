@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from swathe.files import replacing
+from swathe.campaign.units import figure
+from swathe.files.atomic import replacing
 from swathe.space.parameters import as_text
-from swathe.units import figure
 
 MAX_ROWS = 200
 

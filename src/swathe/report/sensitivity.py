@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from swathe.expressions import evaluate, parse
 from swathe.report.drawing import (
     COLOURS,
     WIDTH,
@@ -21,6 +20,7 @@ from swathe.report.drawing import (
 )
 from swathe.report.page import Picture, Section, Table
 from swathe.report.sensitivity_words import answers
+from swathe.space.expressions import evaluate, parse
 
 MAX_PANELS = 12
 MEANINGS = {

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from swathe.learning.features import Floats
 from swathe.report.drawing import COLOURS, finish, panels, short
 from swathe.report.page import Section
+from swathe.surrogates.features import Floats
 
 LINES, MAX_POINTS, MAX_PANELS = 3, 5000, 12
 

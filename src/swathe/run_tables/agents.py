@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet
 from swathe.run_tables.layout import Integers
 from swathe.run_tables.roles import Roles, codes_of, combined, is_named
-from swathe.tables import Sheet
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet
 from swathe.run_tables.exchangeability import Dependence, dependence
 from swathe.run_tables.layout import Floats, Integers, Layout
 from swathe.run_tables.roles import BATCH, Roles, codes_of, combined, is_named
-from swathe.tables import Sheet
 
 # Small p-values that refuse a table: where a column already looks like time, and where only the rows' order does.
 SUSPECT, CERTAIN = 0.02, 1e-5

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.tables import MISSING, Sheet, unguard_text
+from swathe.files.tables import MISSING, Sheet, unguard_text
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from swathe.columns import ERROR, OK, STATUSES
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet, TableSource, read_sheet
 from swathe.models.series import SeriesSettings
 from swathe.run_tables.agents import model_rows
 from swathe.run_tables.exchangeability import BEYOND_CHANCE
@@ -19,10 +19,10 @@ from swathe.run_tables.roles import STEP_COUNTER, Roles, codes_of, combined, is_
 from swathe.run_tables.simulators import fixed_inputs, mesa_arguments, refuse_survivors_means
 from swathe.run_tables.steps import runs_in
 from swathe.run_tables.unfinished import unfinished_runs
+from swathe.space.columns import ERROR, OK, STATUSES
 from swathe.space.frames import read_settings, to_frame
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
-from swathe.tables import Sheet, TableSource, read_sheet
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.columns import RUN_COLUMNS
+from swathe.files.tables import Sheet
+from swathe.files.tables.behaviorspace import RUN_NUMBER, STEP
+from swathe.space.columns import RUN_COLUMNS
 from swathe.space.region import Space
-from swathe.tables import Sheet
-from swathe.tables.behaviorspace import RUN_NUMBER, STEP
 
 NUMBERED = "(_?(id|no|nr|num|number|index|idx))"
 SEED = rf"((random|rand|rng|run|sim|model|my|the)_?)?seed({NUMBERED}|_value)?|rng|random_state"

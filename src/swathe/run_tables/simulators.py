@@ -3,11 +3,11 @@
 import numpy as np
 
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet
 from swathe.run_tables.exchangeability import is_crossed
 from swathe.run_tables.layout import Integers, Layout
 from swathe.run_tables.roles import Roles, codes_of, combined, is_named
 from swathe.space.region import Space
-from swathe.tables import Sheet
 
 
 def fixed_inputs(sheet: Sheet, roles: Roles, layout: Layout, outputs: list[str | None]) -> list[str]:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet
 from swathe.run_tables.clocks import by_named_clock, runs_along, times_in
 from swathe.run_tables.exchangeability import BEYOND_CHANCE, is_crossed, is_designed
 from swathe.run_tables.grouping import CERTAIN, ISO_DATE, SUSPECT, Grouping, Runs, counts_up, unexplained
 from swathe.run_tables.layout import Integers, Layout
 from swathe.run_tables.roles import ITERATION, Roles, codes_of, combined, is_named
-from swathe.tables import Sheet
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swathe.files.tables import Sheet
 from swathe.run_tables.layout import Floats, Integers, Layout
 from swathe.run_tables.roles import Roles, codes_of, combined
-from swathe.tables import Sheet
 
 Flags = NDArray[np.bool_]
 FEWEST_FINISHED = 3

@@ -14,11 +14,6 @@ from tqdm import tqdm
 
 from swathe.design.saltelli import Plan, Units, saltelli_plan, units_of
 from swathe.design.sampled import take
-from swathe.expressions import Columns
-from swathe.learning.features import Floats
-from swathe.learning.gaps import Gap, quoted
-from swathe.learning.samples import Samples
-from swathe.learning.support import describe
 from swathe.sensitivity.boundary import find_boundary
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.sensitivity.derivatives import derivative_indices
@@ -30,9 +25,14 @@ from swathe.sensitivity.metamodels import choose_metamodel
 from swathe.sensitivity.reduction import fixing_costs
 from swathe.sensitivity.settings import SensitivitySettings, check_metamodel_limits, least_settings
 from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
+from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaps import Gap, quoted
+from swathe.surrogates.samples import Samples
+from swathe.surrogates.support import describe
 
 POOR_FIT = 0.5
 MIN_REPEATS = 4  # With fewer, noise is too poorly known to test against.

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from swathe.expressions import as_name
-from swathe.learning.features import Floats, is_named
-from swathe.learning.samples import Samples
 from swathe.sensitivity.magnitudes import deviation
+from swathe.space.expressions import as_name
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, is_named
+from swathe.surrogates.samples import Samples
 
 FORMS: dict[str, Callable[[Floats], Floats]] = {
     "* {}": lambda values: values,

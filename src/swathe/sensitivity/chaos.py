@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import orthogonal_mp_gram
 
-from swathe.learning.features import Floats
 from swathe.sensitivity.coordinates import Axis
+from swathe.surrogates.features import Floats
 
 Term = tuple[tuple[int, int], ...]  # Pairs of an axis and one of its basis functions, counted from 0.
 MAX_ROWS, MAX_TERMS, MAX_CANDIDATES = 4000, 200, 1200

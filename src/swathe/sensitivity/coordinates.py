@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import helmert
 
-from swathe.expressions import Columns
-from swathe.learning.features import Floats, is_named, spread_out
 from swathe.sensitivity.magnitudes import deviation
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, Values
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, is_named, spread_out
 
 NODES = 2048
 DEGREES = {"normal": 7, "exponential": 5}  # Higher ones would explode in the tails.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from swathe.expressions import Columns
-from swathe.learning.features import Floats
 from swathe.sensitivity.coordinates import Axis, Coordinates
 from swathe.sensitivity.metamodels import Function
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Steps
+from swathe.surrogates.features import Floats
 
 STEP = 0.005  # In a metamodel's coordinates. A smaller one would magnify a float32 network's rounding.
 

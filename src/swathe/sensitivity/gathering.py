@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.columns import OK
 from swathe.errors import SwatheError
-from swathe.expressions import Columns, Kind, evaluate_with_gaps, labels_named, names_in, parse
-from swathe.learning.features import Floats
-from swathe.learning.omissions import Omissions
-from swathe.learning.samples import Samples, by_setting, joined
 from swathe.schema import at
 from swathe.sensitivity.settings import check_boundary
+from swathe.space.columns import OK
+from swathe.space.expressions import Columns, Kind, evaluate_with_gaps, labels_named, names_in, parse
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
+from swathe.surrogates.features import Floats
+from swathe.surrogates.omissions import Omissions
+from swathe.surrogates.samples import Samples, by_setting, joined
 
 CONDITION = "condition: "  # Keeps a boundary's name apart from the outputs'.
 MAX_CLASSES = 12

@@ -6,12 +6,12 @@ from itertools import combinations, product
 import numpy as np
 from scipy.interpolate import BarycentricInterpolator, CubicSpline
 
-from swathe.expressions import Columns
-from swathe.learning.features import Floats
-from swathe.learning.gaps import quoted
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.sensitivity.metamodels import Function
+from swathe.space.expressions import Columns
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaps import quoted
 
 MAX_VALUES, LINES = 40, 256
 HALVING = 4  # Halving the spacing cuts a squared error of interpolation by this much at a jump, and by more elsewhere.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from swathe.errors import SwatheError
-from swathe.learning.gaps import Gap, Mask
-from swathe.learning.support import Support, describe, find_support
 from swathe.sensitivity.gathering import Gathered
 from swathe.space.region import Space
+from swathe.surrogates.gaps import Gap, Mask
+from swathe.surrogates.support import Support, describe, find_support
 
 MIN_GRID = 5  # With fewer values, a wave can pass for a line or for no effect.
 SMALL_GAP = 0.03  # Of the space. A smaller one widens the intervals.

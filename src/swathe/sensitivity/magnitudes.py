@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from swathe.learning.features import Floats
-from swathe.learning.gaps import shown
-from swathe.learning.samples import Samples
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaps import shown
+from swathe.surrogates.samples import Samples
 
 MIN_COMPARED = 20
 

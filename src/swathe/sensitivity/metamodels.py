@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.svm import SVR
 
-from swathe.learning import regressors
-from swathe.learning.features import Floats
 from swathe.sensitivity.chaos import fit_chaos
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.sensitivity.product_process import fit_product_process
+from swathe.surrogates import regressors
+from swathe.surrogates.features import Floats
 
 Function = Callable[[Floats], Floats]
 SVR_TUNING_ROWS, SVR_ROWS = 400, 3000

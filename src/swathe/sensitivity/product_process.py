@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from swathe.learning.features import Floats
-from swathe.learning.gaussian_process import likelihood
 from swathe.sensitivity.coordinates import Axis
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaussian_process import likelihood
 
 TUNING_ROWS, MAX_ROWS = 400, 2500
 SPREAD = 2.0  # The prior deviation of a weight's logarithm from the law.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from swathe.expressions import Columns
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.sensitivity.metamodels import Function
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from swathe.design.settings import Covering, Design, Point, Saltelli, Sampled
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Call, Kind, Name, equalities_in, kind_of, names_in, parse
-from swathe.learning.features import is_named
 from swathe.schema import OneOrMore, Section, Share, at
+from swathe.space.expressions import Call, Kind, Name, equalities_in, kind_of, names_in, parse
 from swathe.space.feasibility import valid_share
 from swathe.space.parameters import Levels
 from swathe.space.region import Space, check_condition
+from swathe.surrogates.features import is_named
 
 MAX_PARAMETERS, MAX_NAMED_LEVELS = 100, 100
 

@@ -6,7 +6,7 @@ import numpy as np
 from SALib.analyze.sobol import first_order, total_order
 
 from swathe.design.saltelli import Plan
-from swathe.learning.features import Floats
+from swathe.surrogates.features import Floats
 
 BLOCKS, T_95 = 8, 2.365  # Student's t for that many blocks.
 RESAMPLES = 400

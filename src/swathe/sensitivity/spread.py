@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.learning.features import Floats
-from swathe.learning.gaps import quoted
-from swathe.learning.samples import Samples
-from swathe.learning.support import reference_sample
 from swathe.sensitivity.grounds import Grounds
 from swathe.sensitivity.magnitudes import unit_of
 from swathe.space.parameters import Levels
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaps import quoted
+from swathe.surrogates.samples import Samples
+from swathe.surrogates.support import reference_sample
 
 COLUMNS = ["output", "design", "runs", "mean", "sd", "q05", "median", "q95", "note"]
 MIN_DISTANCE = 0.06  # Between two cumulative distributions. A grid of 21 values is nearer to its range.

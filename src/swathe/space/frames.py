@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Columns, evaluate
+from swathe.files.tables import Sheet, guard_text
+from swathe.space.expressions import Columns, evaluate
 from swathe.space.parameters import Continuous, Discrete, Levels, Steps, Values, as_text
 from swathe.space.region import Space
 from swathe.space.rounding import onto_bounds, onto_levels, to_digits
-from swathe.tables import Sheet, guard_text
 
 FLAGS = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "on": 1, "off": 0}
 

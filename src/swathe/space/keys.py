@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.expressions import Columns
+from swathe.space.expressions import Columns
 
 Keys = NDArray[np.uint64]
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.expressions import Call, Expression, Name, evaluate, names_in
 from swathe.schema import at
+from swathe.space.expressions import Call, Expression, Name, evaluate, names_in
 from swathe.space.region import Space
 
 SMALL_TABLE = 2**12

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from swathe.errors import SwatheError
-from swathe.expressions import Kind, Scalar, kind_of_values, portable
 from swathe.schema import Number, Section
+from swathe.space.expressions import Kind, Scalar, kind_of_values, portable
 
 Values = NDArray[Any]
 MAX_LEVELS = 10_000_000  # For anything that lists every level; sampling has no such limit.

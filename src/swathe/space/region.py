@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import (
+from swathe.schema import at
+from swathe.space.expressions import (
     Call,
     Columns,
     Expression,
@@ -25,7 +26,6 @@ from swathe.expressions import (
     refuse_deep,
     substitute,
 )
-from swathe.schema import at
 from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
 
 MAX_ADDED_TERMS = 100_000

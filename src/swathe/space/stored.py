@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.expressions import Call, Expression, Name
+from swathe.space.expressions import Call, Expression, Name
 from swathe.space.parameters import Continuous, Levels, Steps, Values, as_text
 from swathe.space.region import Constraint, Space
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.versions import Version
 from swathe.design.settings import Runs
-from swathe.sources import PACKAGE_ROOT, digest, file_digest, package_digest
+from swathe.files.digests import PACKAGE_ROOT, digest, file_digest, package_digest
 from swathe.stages.stage import Stage
 
 PREDICTION_TABLES = (

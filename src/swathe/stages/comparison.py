@@ -1,9 +1,9 @@
 """The stage that judges two simulators by their traces."""
 
 from swathe.campaign.campaign import Campaign
+from swathe.files.tables import write_table
 from swathe.stages.sides import graph_and_ranks, settings_of
 from swathe.stages.stage import Stage
-from swathe.tables import write_table
 from swathe.verification.sides import read_side
 from swathe.verification.verdict import judge
 

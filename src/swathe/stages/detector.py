@@ -7,11 +7,11 @@ import pandas as pd
 
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.trace_files import read_traces
+from swathe.files.tables import write_table
 from swathe.models.networks.simulation import graph_for
 from swathe.stages.faults import SIDES, Configurations, slots_in, trace_file
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
-from swathe.tables import write_table
 from swathe.verification import images
 from swathe.verification.detector import Examples, detect
 from swathe.verification.orders import effectiveness, order_of

@@ -15,13 +15,13 @@ from swathe.campaign.designs import Designs
 from swathe.campaign.trace_files import write_traces
 from swathe.campaign.workers.ranks import lockstep
 from swathe.errors import SwatheError
+from swathe.files.tables import write_table
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.outputs import Run
 from swathe.space.keys import run_seeds
 from swathe.space.parameters import as_text
 from swathe.stages.stage import Stage
-from swathe.tables import write_table
 from swathe.verification.hardest import compare_curves, fill_slots, replicates_of
 
 MAX_SETTINGS = 1000

@@ -7,8 +7,7 @@ import pandas as pd
 
 from swathe.campaign.campaign import Campaign
 from swathe.design.settings import Table
-from swathe.learning.omissions import Omissions, left_out
-from swathe.learning.samples import Samples, joined
+from swathe.files.tables import write_table
 from swathe.prediction import archive
 from swathe.prediction.forest import search_share
 from swathe.prediction.scoring import Scoring, Test
@@ -18,7 +17,8 @@ from swathe.prediction.values import RunValues
 from swathe.schema import at
 from swathe.stages.stage import Stage
 from swathe.stages.tables import row_count, run_blocks
-from swathe.tables import write_table
+from swathe.surrogates.omissions import Omissions, left_out
+from swathe.surrogates.samples import Samples, joined
 
 
 class _Inputs:

@@ -9,11 +9,8 @@ import pandas as pd
 from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
-from swathe.columns import OK
 from swathe.design.coverage import Coverage, measure_coverage
 from swathe.design.settings import Covering
-from swathe.expressions import Columns
-from swathe.learning.omissions import Omissions
 from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
 from swathe.report.detector import detector_section
@@ -23,11 +20,14 @@ from swathe.report.prediction import prediction_section
 from swathe.report.sensitivity import sensitivity_section
 from swathe.report.series import series_section
 from swathe.report.verdict import verdict_section
+from swathe.space.columns import OK
+from swathe.space.expressions import Columns
 from swathe.space.stored import to_columns
 from swathe.stages.refusals import analysis_of, refusals
 from swathe.stages.sides import graph_and_ranks
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, read_results, row_count, run_blocks
+from swathe.surrogates.omissions import Omissions
 
 SAMPLE, SERIES_SAMPLE = 100_000, 500
 MAX_ERRORS = 1000  # Distinct messages counted in a block.

@@ -4,16 +4,16 @@ from swathe.campaign.campaign import Campaign
 from swathe.design.build import plan_of
 from swathe.design.settings import Saltelli, Sampled
 from swathe.errors import SwatheError
-from swathe.expressions import names_in, parse
-from swathe.learning.omissions import left_out
+from swathe.files.tables import write_table
 from swathe.schema import at
 from swathe.sensitivity.analysis import Analysis
 from swathe.sensitivity.gathering import gather
 from swathe.sensitivity.grounds import Grounds
 from swathe.sensitivity.spread import output_spread
+from swathe.space.expressions import names_in, parse
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, row_count, run_blocks
-from swathe.tables import write_table
+from swathe.surrogates.omissions import left_out
 
 
 def analyse(campaign: Campaign, stage: Stage, cores: int) -> None:

@@ -17,13 +17,13 @@ from swathe.campaign.versions import Version
 from swathe.campaign.workers.messages import Assignment, Result
 from swathe.campaign.workers.supervisor import Supervisor
 from swathe.campaign.workers.task import TraceTask
-from swathe.columns import OK
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.partitions import partition_of
 from swathe.models.base import Model
 from swathe.models.networks.model import NetworkModel
 from swathe.schema import at
+from swathe.space.columns import OK
 from swathe.space.keys import Keys, run_seeds
 from swathe.stages.stage import Stage
 from swathe.verification.settings import CompareSettings

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from swathe.campaign import parquet
-from swathe.columns import RUN_COLUMNS
 from swathe.errors import SwatheError, suggest
+from swathe.files.tables import unguard_text
+from swathe.space.columns import RUN_COLUMNS
 from swathe.space.region import Space
-from swathe.tables import unguard_text
 
 BLOCK_RUNS = 2**18
 TEXT_COLUMNS = {

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from swathe.errors import SwatheError
+from swathe.files.digests import file_digest
 from swathe.schema import ExistingPath, Section, at, refuse_unknown_keys
-from swathe.sources import file_digest
 from swathe.space.feasibility import require_satisfiable
 from swathe.space.region import Space, extended, read_space
 from swathe.study.documents import read_yaml

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from swathe.columns import refuse_reserved
 from swathe.design.settings import MAX_CHUNKS, Runs, Saltelli
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Columns, names_in, parse
+from swathe.files.digests import file_digest
 from swathe.models.base import Model, UserModel
 from swathe.models.command import CommandModel
 from swathe.schema import at
-from swathe.sources import file_digest
+from swathe.space.columns import refuse_reserved
+from swathe.space.expressions import Columns, names_in, parse
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.region import Space
 from swathe.study.documents import read_yaml

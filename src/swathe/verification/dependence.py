@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from swathe.graphs.graph import Nodes
-from swathe.jit import kernel
+from swathe.kernels.jit import kernel
 from swathe.verification.tallies import Events
 from swathe.verification.walk import Floats, Singles
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from swathe.graphs.graph import Graph
 from swathe.graphs.traces import Trace
-from swathe.jit import kernel
+from swathe.kernels.jit import kernel
 from swathe.verification.law import Law, place_of
 from swathe.verification.runs import each_run
 from swathe.verification.walk import NEIGHBOURS, Floats, Walk, reach, walk_of

@@ -15,8 +15,8 @@ from scipy.special import xlogy
 
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
-from swathe.jit import inline, kernel
-from swathe.streams import below, word
+from swathe.kernels.jit import inline, kernel
+from swathe.kernels.streams import below, word
 from swathe.verification.runs import each_run
 from swathe.verification.walk import (
     COUNT,

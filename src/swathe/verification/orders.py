@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph
-from swathe.jit import kernel
+from swathe.kernels.jit import kernel
 
 Order = NDArray[np.int64]
 Bonds = NDArray[np.int32]

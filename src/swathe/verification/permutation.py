@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from swathe.errors import SwatheError
-from swathe.jit import kernel
+from swathe.kernels.jit import kernel
 from swathe.verification.walk import Floats, Singles
 
 PERMUTATIONS, MIN_LEVEL = 1000, 1e-4

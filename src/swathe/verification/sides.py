@@ -14,11 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
+from swathe.files.tables import Sheet, read_sheet
 from swathe.graphs.graph import Graph, plain_name
 from swathe.graphs.packed import inner_ending, is_packed, unpacked
 from swathe.graphs.traces import Trace
-from swathe.jit import kernel
-from swathe.tables import Sheet, read_sheet
+from swathe.kernels.jit import kernel
 
 MAX_STATES, MAX_CELLS = 100, 2**32
 COLUMNS = ("run", "step", "node", "state")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import uint32, uint64
 
 from swathe.graphs.graph import Nodes
-from swathe.jit import inline, kernel
+from swathe.kernels.jit import inline, kernel
 from swathe.verification.law import Law, place_of
 from swathe.verification.walk import PERIOD, PHASE, Floats, Singles, States, Walk, Wholes, reach
 

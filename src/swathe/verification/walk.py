@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
-from swathe.jit import inline, routine
+from swathe.kernels.jit import inline, routine
 
 States = NDArray[np.uint8]
 Floats = NDArray[np.float64]

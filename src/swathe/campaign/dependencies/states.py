@@ -8,7 +8,7 @@ from typing import NamedTuple
 from swathe.campaign.dependencies.libraries import Libraries, r_package_version
 from swathe.campaign.dependencies.surroundings import is_node_local, surroundings
 from swathe.campaign.workers.messages import Signature, signature_of
-from swathe.sources import digest, file_digest
+from swathe.files.digests import digest, file_digest
 from swathe.version import VERSION
 
 FILE, FOLDER, PROGRAM, LIBRARY, R_PACKAGE, MODULES = "file", "folder", "program", "library", "R package", "modules"

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from swathe.processes import search_path
+from swathe.models.programs import search_path
 
 VARIABLE = "SWATHE_SURROUNDINGS"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

@@ -13,7 +13,7 @@ from swathe.campaign.dependencies.surroundings import PYTHON, is_node_local
 from swathe.campaign.versions import Version
 from swathe.campaign.workers.messages import LIST, READ, RUN, UPDATE, WRITE, Opening, signature_of
 from swathe.errors import SwatheError
-from swathe.sources import PACKAGE_ROOT
+from swathe.files.digests import PACKAGE_ROOT
 
 # The operating system's own files, caches, Python's standard library and what Python reads as it starts.
 BACKGROUND = re.compile(

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from swathe.campaign.workers import messages
 from swathe.campaign.workers.messages import Assignment, Batch, Opening, Result, unpacked
-from swathe.columns import CRASH, STATUSES, TIMEOUT
 from swathe.errors import SwatheError
-from swathe.processes import OUTSIDE_SIGNALS, describe_exit
+from swathe.models.programs import OUTSIDE_SIGNALS, describe_exit
+from swathe.space.columns import CRASH, STATUSES, TIMEOUT
 
 THREAD_COUNTS = ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR", "NUMBA")
 LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "HYDRA_", "OMPI_", "HYDI_")

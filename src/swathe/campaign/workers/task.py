@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Result
-from swathe.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
 from swathe.errors import ImpossibleSettingError, SwatheError
+from swathe.files.digests import PACKAGE_ROOT
 from swathe.models.base import Model, Simulator
 from swathe.models.local_code import is_installed
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
+from swathe.models.programs import OUTSIDE_SIGNALS
 from swathe.models.series import SeriesSettings
-from swathe.processes import OUTSIDE_SIGNALS
-from swathe.sources import PACKAGE_ROOT
+from swathe.space.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
 
 MAX_ERROR_LENGTH = 2000
 EXHAUSTION_WORDS = re.compile(

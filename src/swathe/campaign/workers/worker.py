@@ -15,7 +15,7 @@ from swathe.campaign.workers.messages import FATAL, GROWN, MEMORY, READY, SPENT,
 from swathe.campaign.workers.openings import Notary, start_watching
 from swathe.campaign.workers.task import ExhaustedError, Task
 from swathe.errors import SwatheError
-from swathe.processes import OWN_MPI_FOLDER, own_mpi_programs, search_path
+from swathe.models.programs import OWN_MPI_FOLDER, own_mpi_programs, search_path
 
 WEIGH_SECONDS = 0.02
 GROWN_BYTES, LEAKED_BYTES = 2**25, 2**28  # Above what the worker held after its first run.

@@ -16,7 +16,7 @@ from swathe.design.covering.sub_models import cover_by_sub_models
 from swathe.design.covering.tuples import row_hashes
 from swathe.design.settings import Covering
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
+from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
 from swathe.space.sat import SatSolver

@@ -11,7 +11,6 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from swathe.bits import lowest_bit
 from swathe.design.covering.solver import (
     FREE,
     GROUP,
@@ -38,8 +37,9 @@ from swathe.design.covering.solver import (
     settle_roots,
 )
 from swathe.design.covering.tuples import free_cells, tuple_count, tuple_index, write_last_levels, write_tuple
-from swathe.jit import inline, kernel, routine
-from swathe.streams import draw
+from swathe.kernels.bits import lowest_bit
+from swathe.kernels.jit import inline, kernel, routine
+from swathe.kernels.streams import draw
 
 Floats = NDArray[np.float64]
 LUCK = 2**14  # The number of places at which a row's run of random factors can start.

@@ -17,7 +17,7 @@ from swathe.design.covering.solver import (
     settle_roots,
 )
 from swathe.design.covering.tuples import tuple_index
-from swathe.jit import inline, kernel, routine
+from swathe.kernels.jit import inline, kernel, routine
 
 MAX_ROWS = 2**16 - 1  # A tuple's count and owner share 32 bits.
 MAX_TUPLES = 2**27

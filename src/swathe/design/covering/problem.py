@@ -13,7 +13,7 @@ from swathe.design.covering.request import Group
 from swathe.design.covering.solver import FREE, UNKNOWN, Ints, Rows, Solver, solver_of
 from swathe.design.covering.tuples import column_sets, tally
 from swathe.errors import SwatheError
-from swathe.expressions import Call, Columns, Name
+from swathe.space.expressions import Call, Columns, Name
 from swathe.space.network import network_of
 from swathe.space.region import Constraint, Space
 from swathe.space.sat import SatSolver

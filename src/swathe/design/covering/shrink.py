@@ -13,7 +13,6 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from swathe.bits import lowest_bit
 from swathe.design.covering.holdings import (
     DROPPED,
     EFFORT,
@@ -47,8 +46,9 @@ from swathe.design.covering.solver import (
     still_valid,
 )
 from swathe.design.covering.tuples import row_hash
-from swathe.jit import inline, kernel, routine
-from swathe.streams import draw
+from swathe.kernels.bits import lowest_bit
+from swathe.kernels.jit import inline, kernel, routine
+from swathe.kernels.streams import draw
 
 SLICES = 100
 FAR_ROWS = 6  # Tried at random where no row is one cell away from a tuple.

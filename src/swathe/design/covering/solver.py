@@ -12,10 +12,10 @@ from numpy import uint64
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
-from swathe.bits import count_bits, lowest_bit
-from swathe.jit import inline, routine
+from swathe.kernels.bits import count_bits, lowest_bit
+from swathe.kernels.jit import inline, routine
+from swathe.kernels.streams import draw
 from swathe.space.network import Network
-from swathe.streams import draw
 
 FREE = -1
 NO, YES, UNKNOWN = 0, 1, 2

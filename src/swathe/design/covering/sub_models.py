@@ -10,7 +10,7 @@ from swathe.design.covering.problem import Problem
 from swathe.design.covering.request import MAX_LEVELS, Group
 from swathe.design.covering.solver import FREE, Rows
 from swathe.errors import SwatheError
-from swathe.expressions import Call, Name
+from swathe.space.expressions import Call, Name
 from swathe.space.parameters import Levels
 from swathe.space.region import Constraint, Space
 

@@ -29,8 +29,8 @@ from swathe.design.covering.solver import (
     open_levels,
     settle_roots,
 )
-from swathe.jit import inline, kernel, routine
-from swathe.streams import word
+from swathe.kernels.jit import inline, kernel, routine
+from swathe.kernels.streams import word
 
 
 def column_sets(groups: Iterable[tuple[Sequence[int], int]], padding: int) -> Rows:

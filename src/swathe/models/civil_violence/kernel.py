@@ -6,8 +6,10 @@ import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from swathe.bits import choose
-from swathe.jit import inline, kernel, routine
+from swathe.kernels.bits import choose
+from swathe.kernels.jit import inline, kernel, routine
+from swathe.kernels.prefetch import prefetch
+from swathe.kernels.streams import below, draw, substream, word
 from swathe.models.civil_violence.lattice import EMPTY, TAKEN, Ints, Lattice, cell_at, row_and_column, step, wrapped
 from swathe.models.civil_violence.risk import risk
 from swathe.models.civil_violence.sight import (
@@ -20,8 +22,6 @@ from swathe.models.civil_violence.sight import (
     officers_and_actives,
     stamp,
 )
-from swathe.prefetch import prefetch
-from swathe.streams import below, draw, substream, word
 
 Floats = NDArray[np.float64]
 TURNS, EVENTS, PLACES, TRAITS = range(4)  # The random streams.

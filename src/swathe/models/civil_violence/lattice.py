@@ -6,8 +6,8 @@ import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from swathe.bits import choose
-from swathe.jit import inline
+from swathe.kernels.bits import choose
+from swathe.kernels.jit import inline
 
 EMPTY, TAKEN, BORDER = range(3)
 DIRECTIONS = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]

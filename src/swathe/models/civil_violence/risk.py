@@ -6,7 +6,7 @@ Processors disagree on the last bits of exp, and a run must not.
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.jit import inline
+from swathe.kernels.jit import inline
 
 K_PRIME = 62.6716
 POINTS, TOP = 2**15, 1.25  # From this ratio on, P is 1 to within 1e-17.

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy import uint64
 from numpy.typing import NDArray
 
-from swathe.jit import inline, routine
+from swathe.kernels.jit import inline, routine
 from swathe.models.civil_violence.lattice import DIRECTIONS, Ints, offsets_within, row_and_column, wrapped
 
 COMES, GOES = 8, 9  # The stamps of one kind of agent, after those of its eight steps.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from swathe.jit import Compiled, inline
+from swathe.kernels.jit import Compiled, inline
+from swathe.kernels.vectors import Vector, load, native_lanes, shuffler, store, zero_below
 from swathe.models.heatbugs.grid import SIDE, STRIDE, Grid
-from swathe.models.vectors import Vector, load, native_lanes, shuffler, store, zero_below
 
 COLDEST = np.float32(2.0**-80)  # Anything colder becomes 0, long before it would be a slow denormal number.
 LAST_ROW, FIRST_ROW_COPY, ROW_ABOVE = ((SIDE + n) * STRIDE for n in (-1, 0, 1))

@@ -6,8 +6,8 @@ The grid is one flat float32 array that fits a level-1 cache and is updated in p
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.jit import inline
-from swathe.models.vectors import Vector, gather, load, shuffler
+from swathe.kernels.jit import inline
+from swathe.kernels.vectors import Vector, gather, load, shuffler
 
 SIDE = 100
 STRIDE = 112  # Rows are padded to whole cache lines.

@@ -11,12 +11,12 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from swathe.bits import choose, count_bits
-from swathe.jit import inline, kernel
+from swathe.kernels.bits import choose, count_bits
+from swathe.kernels.jit import inline, kernel
+from swathe.kernels.streams import below, substream, word
+from swathe.kernels.vectors import extreme_bits, load, sign_bits, store
 from swathe.models.heatbugs.diffusion import diffuse
 from swathe.models.heatbugs.grid import SIDE, STAY, STRIDE, Grid, cold_grid, neighbours, step
-from swathe.models.vectors import extreme_bits, load, sign_bits, store
-from swathe.streams import below, substream, word
 
 PLACES, IDEALS, HEATS, TURNS, MOVES = range(5)  # The random streams.
 OCCUPIED = np.uint32(1 << 31)

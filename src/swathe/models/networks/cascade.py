@@ -5,7 +5,7 @@ from numpy import uint64
 from scipy.special import ndtri
 
 from swathe.graphs.graph import Nodes
-from swathe.jit import inline, kernel
+from swathe.kernels.jit import inline, kernel
 from swathe.models.networks.engine import Law, Rank, deciding, node_shares
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule

@@ -10,12 +10,12 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from swathe.bits import lowest_bit
 from swathe.graphs.graph import Nodes
-from swathe.jit import Compiled, inline, kernel
+from swathe.kernels.bits import lowest_bit
+from swathe.kernels.jit import Compiled, inline, kernel
+from swathe.kernels.prefetch import prefetch
+from swathe.kernels.streams import below, substream, word
 from swathe.models.networks.parts import IN_SEQUENCE, Part
-from swathe.prefetch import prefetch
-from swathe.streams import below, substream, word
 
 Floats = NDArray[np.float64]
 STEPS, TRAITS, INITIAL = range(3)  # The random streams.

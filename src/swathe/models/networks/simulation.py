@@ -13,7 +13,7 @@ from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.methods import TOPOLOGIES
 from swathe.graphs.partitions import partition_of
 from swathe.graphs.traces import Trace
-from swathe.jit import Compiled
+from swathe.kernels.jit import Compiled
 from swathe.models.networks import engine
 from swathe.models.networks.engine import Law, Rank
 from swathe.models.networks.fault import Fault

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from swathe.graphs.graph import Nodes
-from swathe.jit import inline, kernel
+from swathe.kernels.jit import inline, kernel
 from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, share_of
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule

@@ -9,7 +9,7 @@ from lark import Lark, Transformer, UnexpectedInput
 from lark.exceptions import VisitError
 
 from swathe.errors import SwatheError
-from swathe.expressions import Call, Expression, Name, Scalar, refuse_deep
+from swathe.space.expressions import Call, Expression, Name, Scalar, refuse_deep
 from swathe.space.parameters import Levels
 from swathe.space.region import Constraint
 

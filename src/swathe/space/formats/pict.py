@@ -12,8 +12,8 @@ from typing import Any
 from lark import Lark, Token
 
 from swathe.errors import SwatheError, suggest
-from swathe.expressions import Call, Expression, Logic, Name, implies
 from swathe.schema import at
+from swathe.space.expressions import Call, Expression, Logic, Name, implies
 from swathe.space.formats.common import build, number_in, one_of, parse_lines, single_negative
 from swathe.space.parameters import Levels, as_text
 from swathe.space.region import Constraint, Space

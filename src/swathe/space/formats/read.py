@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from swathe.files import read_text
+from swathe.files.atomic import read_text
 from swathe.space.formats import acts, pict
 from swathe.space.region import Space
 

@@ -16,13 +16,13 @@ from scipy.special import bdtr, gammaln, log_ndtr
 from scipy.stats import rankdata
 
 from swathe.design.sampled import take
-from swathe.expressions import Columns
-from swathe.learning.features import Floats, plain_columns
-from swathe.learning.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, natural, quoted, row_count, shown
-from swathe.learning.patterns import is_covering, is_sobol
-from swathe.learning.rules import find_rules
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Levels
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, plain_columns
+from swathe.surrogates.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, natural, quoted, row_count, shown
+from swathe.surrogates.patterns import is_covering, is_sobol
+from swathe.surrogates.rules import find_rules
 
 FALSE_ALARM = np.log(2e-4)  # For each kind of test.
 LEVEL_FALSE_ALARM = np.log(

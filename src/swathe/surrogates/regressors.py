@@ -14,8 +14,8 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from swathe.learning.features import Floats
-from swathe.learning.gaussian_process import mean_at, tune
+from swathe.surrogates.features import Floats
+from swathe.surrogates.gaussian_process import mean_at, tune
 
 BLOCK = 2**12
 TUNING_ROWS = 300

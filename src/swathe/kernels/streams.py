@@ -6,7 +6,7 @@ Any word can be had without the ones before it, so loops over words vectorise an
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.jit import inline
+from swathe.kernels.jit import inline
 
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 

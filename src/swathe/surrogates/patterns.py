@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from swathe.expressions import Columns
-from swathe.learning.gaps import row_count
+from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
+from swathe.surrogates.gaps import row_count
 
 MAX_COVERING_EXCESS = 4  # Times the fewest rows that could hold every pair.
 

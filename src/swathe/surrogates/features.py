@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.expressions import Call, Columns, Expression, evaluate, kind_of
+from swathe.space.expressions import Call, Columns, Expression, evaluate, kind_of
 from swathe.space.parameters import Continuous, Levels, Parameter
 from swathe.space.region import Space
 

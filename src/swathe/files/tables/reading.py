@@ -15,14 +15,14 @@ import pandas as pd
 import pyarrow as pa
 
 from swathe.errors import SwatheError
-from swathe.files import read_text
+from swathe.files.atomic import read_text
+from swathe.files.tables.behaviorspace import is_behaviorspace, parse_experiments, with_plain_values
+from swathe.files.tables.headers import best_header, cells_of, first_lines
+from swathe.files.tables.json_tables import is_json, parse_json
+from swathe.files.tables.sheet import Sheet, fold
+from swathe.files.tables.text import parse_sheet, unwrapped
+from swathe.files.tables.workbooks import WORKBOOKS, sheet_texts
 from swathe.schema import at
-from swathe.tables.behaviorspace import is_behaviorspace, parse_experiments, with_plain_values
-from swathe.tables.headers import best_header, cells_of, first_lines
-from swathe.tables.json_tables import is_json, parse_json
-from swathe.tables.sheet import Sheet, fold
-from swathe.tables.text import parse_sheet, unwrapped
-from swathe.tables.workbooks import WORKBOOKS, sheet_texts
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

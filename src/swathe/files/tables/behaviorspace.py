@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.tables.headers import Header, best_header, cells_of, first_lines
-from swathe.tables.sheet import Sheet
-from swathe.tables.text import cells_below, ragged_rows, unwrapped
+from swathe.files.tables.headers import Header, best_header, cells_of, first_lines
+from swathe.files.tables.sheet import Sheet
+from swathe.files.tables.text import cells_below, ragged_rows, unwrapped
 
 log = logging.getLogger(__name__)
 

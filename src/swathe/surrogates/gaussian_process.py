@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process.kernels import Matern
 
-from swathe.learning.features import Floats
+from swathe.surrogates.features import Floats
 
 LOG_SCALES, LOG_NOISE = (np.log(0.03), np.log(3e3)), (np.log(1e-9), np.log(1e3))
 CACHED_CELLS = 2**15

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from swathe.errors import SwatheError
-from swathe.tables.sheet import MISSING, NUMBER, fold, r_name
+from swathe.files.tables.sheet import MISSING, NUMBER, fold, r_name
 
 DELIMITERS = ",;\t|"
 SPACES = " "  # As a delimiter: any run of blanks.

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.expressions import Columns
-from swathe.learning.features import Floats, spread_out
+from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, spread_out
 
 Mask = NDArray[np.bool_]
 COMPARISONS = {

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from swathe.errors import SwatheError
-from swathe.tables.text import with_outer_quotes
+from swathe.files.tables.text import with_outer_quotes
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from swathe.errors import SwatheError
-from swathe.tables.headers import (
+from swathe.files.tables.headers import (
     DELIMITERS,
     QUOTED_NAMES,
     SPACES,
@@ -24,7 +24,7 @@ from swathe.tables.headers import (
     named_header,
     unnamed_header,
 )
-from swathe.tables.sheet import Sheet
+from swathe.files.tables.sheet import Sheet
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 import numba
 from platformdirs import user_cache_path
 
-from swathe.sources import digest, package_digest
+from swathe.files.digests import digest, package_digest
 
 # numba's dispatchers accept its own types (vectors, for one), which annotations cannot express.
 Compiled = Callable[..., Any]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.columns import OK
-from swathe.expressions import Columns, Expression, evaluate, names_in
-from swathe.learning.features import Floats
-from swathe.learning.omissions import Omissions
+from swathe.space.columns import OK
+from swathe.space.expressions import Columns, Expression, evaluate, names_in
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
+from swathe.surrogates.features import Floats
+from swathe.surrogates.omissions import Omissions
 
 
 class Statistic(NamedTuple):

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
-from swathe.learning.rules import MAX_ROWS, Rule, chance_of, find_rules
+from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
+from swathe.surrogates.rules import MAX_ROWS, Rule, chance_of, find_rules
 
 COLUMNS = ["output", "runs", "failed", "no_value", "where"]
 BOUNDS_TRIED = 20  # In effect, for each parameter.

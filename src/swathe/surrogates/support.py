@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.expressions import Columns
-from swathe.learning.gaps import Band, Comparison, Gap, Mask, row_count, shown
+from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
 from swathe.space.sampling import random_shares
+from swathe.surrogates.gaps import Band, Comparison, Gap, Mask, row_count, shown
 
 REFERENCE_SIZE = 8192
 MAX_DESCRIBED = 3
@@ -82,7 +82,7 @@ def find_support(space: Space, columns: Columns, usable: Mask | None = None, *, 
     failed, a smaller gap can be told from chance, and its cause is named. `generated` says that swathe drew the
     settings from the declared space itself, so that a pattern among them is the design's and no flaw.
     """
-    from swathe.learning.gap_search import GapSearch  # Reading a stored support needs none of its imports.
+    from swathe.surrogates.gap_search import GapSearch  # Reading a stored support needs none of its imports.
 
     columns = {name: np.asarray(columns[name]) for name in space.names}
     usable = np.ones(row_count(columns), bool) if usable is None else usable

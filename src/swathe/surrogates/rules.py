@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.expressions import Columns, as_name
-from swathe.learning.features import Floats, plain, plain_columns
+from swathe.space.expressions import Columns, as_name
 from swathe.space.region import Space
+from swathe.surrogates.features import Floats, plain, plain_columns
 
 Bounds = dict[tuple[int, bool], float]  # By column of `plain` and side (True: upper), a bound.
 MAX_ROWS = 50_000

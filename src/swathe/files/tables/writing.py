@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from swathe.errors import SwatheError
-from swathe.files import replacing
-from swathe.tables.sheet import NUMBER
+from swathe.files.atomic import replacing
+from swathe.files.tables.sheet import NUMBER
 
 
 def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path | None] = ()) -> None:

@@ -1,0 +1,1 @@
+"""Files: other tools' tables, writing that is all or nothing, provenance and digests."""

@@ -1,0 +1,1 @@
+"""What compiled kernels share: compiler flags, random streams, single instructions and vector code."""
