@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from swathe.design.build import build
-from swathe.design.settings import KINDS
+from swathe.design.kinds import KINDS
 from swathe.space.region import read_space
 from swathe.surrogates.support import find_support
 

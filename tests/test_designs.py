@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from swathe.design.build import build
-from swathe.design.settings import KINDS
+from swathe.design.kinds import KINDS
 from swathe.space.region import read_space
 
 PARAMETERS = {

@@ -14,9 +14,9 @@ from scipy import stats
 import swathe
 from swathe.models.heatbugs.diffusion import by_blocks, by_rows
 from swathe.models.heatbugs.grid import SIDE, STRIDE, cold_grid
-from swathe.models.heatbugs.kernel import Settings, unhappiness
+from swathe.models.heatbugs.kernel import Parameters, unhappiness
 
-NAMES = Settings._fields
+NAMES = Parameters._fields
 CASES = [
     (100, 10, 40, 5, 25, 0.01, 0.9, 0, 60),
     (201, 150, 200, 0, 3, 0.5, 1.0, 30, 60),
@@ -42,11 +42,11 @@ def test_every_setting_agrees_with_netlogo():
     ours, theirs = 32, 8
     limit = stats.t.isf(0.001 / 2 / (len(reference) * len(columns)), ours + theirs - 2)
     for row in reference.to_dict("records"):
-        settings = Settings(*(int(row[n]) for n in NAMES[:5]), *(float(row[n]) for n in NAMES[5:8]), 600)
+        parameters = Parameters(*(int(row[n]) for n in NAMES[:5]), *(float(row[n]) for n in NAMES[5:8]), 600)
         values = []
         for seed in range(ours):
             grid = cold_grid()
-            series = unhappiness(settings, np.uint64(seed), grid)
+            series = unhappiness(parameters, np.uint64(seed), grid)
             final, heat = series[-200:], grid.reshape(-1, STRIDE)[:SIDE, :SIDE].mean(dtype=float)
             values.append([series.mean(), final.mean(), final.std(), final.min(), final.max(), heat])
         for name, found in zip(columns, np.transpose(values), strict=True):
@@ -54,7 +54,7 @@ def test_every_setting_agrees_with_netlogo():
             # Where no seed matters, what is left is float32's rounding, which builds up over 1 / evaporation ticks.
             rounding = 2.0**-24 / row["evaporation_rate"] * row[f"{name}_mean"] + 1e-6
             allowed = limit * np.sqrt(pooled * (1 / ours + 1 / theirs)) + rounding
-            assert abs(found.mean() - row[f"{name}_mean"]) <= allowed, (settings, name)
+            assert abs(found.mean() - row[f"{name}_mean"]) <= allowed, (parameters, name)
 
 
 def test_every_way_to_walk_the_grid_gives_the_oracles_bits():

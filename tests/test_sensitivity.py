@@ -12,7 +12,7 @@ from swathe.sensitivity import product_process
 from swathe.sensitivity.coordinates import Coordinates
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
-from swathe.space.sampling import random_shares
+from swathe.space.sampling import random_quantiles
 
 UNIT = {"min": 0, "max": 1}
 SQUARE = {"a": UNIT, "b": UNIT}
@@ -20,7 +20,7 @@ SQUARE = {"a": UNIT, "b": UNIT}
 
 def sample(parameters, size, constraints=(), replicates=1):
     space = read_space(parameters, constraints)
-    return pd.DataFrame(space.at_quantiles(random_shares(space, size, 0).repeat(replicates, axis=0)))
+    return pd.DataFrame(space.at_quantiles(random_quantiles(space, size, 0).repeat(replicates, axis=0)))
 
 
 def noise(runs, seed=0):
@@ -101,8 +101,8 @@ def test_a_plan_stays_inside_the_valid_region():
     assert space.valid(plan.columns(space)).all()
     for unit, (total, first) in plan.variants.items():
         inside = np.array([name in unit for name in space.names])
-        assert (plan.shares[:, total, ~inside] == plan.shares[:, 0, ~inside]).all()
-        assert (plan.shares[:, first, inside] == plan.shares[:, 1, inside]).all()
+        assert (plan.quantiles[:, total, ~inside] == plan.quantiles[:, 0, ~inside]).all()
+        assert (plan.quantiles[:, first, inside] == plan.quantiles[:, 1, inside]).all()
 
 
 def test_noise_is_its_own_share_and_poor_fits_get_no_ranking():

@@ -11,7 +11,7 @@ import swathe
 from swathe import SwatheError
 from swathe.api.sensitivity import sensitivity_tables
 from swathe.design.build import plan_of
-from swathe.design.settings import AnyDesign, Saltelli
+from swathe.design.kinds import AnyDesign, Saltelli
 from swathe.report.sensitivity_words import answers
 from swathe.sensitivity import metamodels
 from swathe.sensitivity.settings import SensitivitySettings

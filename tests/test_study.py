@@ -7,7 +7,7 @@ from projects import CHECKOUT
 
 from swathe import SwatheError
 from swathe.config import Slurm, read_config
-from swathe.design.settings import KINDS
+from swathe.design.kinds import KINDS
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
@@ -18,7 +18,7 @@ from swathe.space.expressions import evaluate, parse
 from swathe.space.parameters import Range
 from swathe.study.schema import Execution, StudyFile
 from swathe.study.study import load_study
-from swathe.verification.settings import CompareSettings, DetectorSettings
+from swathe.verification.options import CompareOptions, DetectorOptions
 
 HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
 MISTAKES = [
@@ -111,8 +111,8 @@ def test_comparisons_use_decimal_arithmetic():
         ("sensitivity", [SensitivitySettings]),
         ("clusters", [Slurm]),
         ("networks", [Fault, NetworkModel]),
-        ("detector", [DetectorSettings]),
-        ("verification", [CompareSettings]),
+        ("detector", [DetectorOptions]),
+        ("verification", [CompareOptions]),
     ],
 )
 def test_the_docs_name_every_key(page, sections):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from swathe.design.build import build
-from swathe.design.settings import KINDS
+from swathe.design.kinds import KINDS
 from swathe.space.region import read_space
 from swathe.surrogates.support import Support, find_support
 

@@ -11,8 +11,8 @@ from swathe.design.coverage import NO_LEVEL, Coverage, measure_coverage, read_co
 from swathe.design.covering.generate import covering_array
 from swathe.design.covering.request import Group
 from swathe.design.covering.solver import FREE
+from swathe.design.kinds import Covering
 from swathe.design.seed_rows import SeedRows, read_seed_rows
-from swathe.design.settings import Covering
 from swathe.errors import SwatheError
 from swathe.files.tables import Sheet, TableSource, describe_source, read_sheet
 from swathe.schema import at

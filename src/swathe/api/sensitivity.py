@@ -7,8 +7,8 @@ import pandas as pd
 from joblib import cpu_count
 
 from swathe.design.build import plan_of
+from swathe.design.kinds import Saltelli
 from swathe.design.saltelli import Plan
-from swathe.design.settings import Saltelli
 from swathe.files.tables import TableSource, describe_source
 from swathe.run_tables import read_runs
 from swathe.schema import at

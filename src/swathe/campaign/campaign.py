@@ -12,7 +12,7 @@ from typing import Any
 from swathe.campaign.lease import Lease, holder_of
 from swathe.campaign.store import Store
 from swathe.campaign.versions import Version
-from swathe.design.settings import Runs
+from swathe.design.kinds import Runs
 from swathe.errors import SwatheError
 from swathe.files.digests import digest, file_digest, package_digest
 from swathe.files.provenance import FORMAT, stamped

@@ -18,7 +18,7 @@ from swathe.campaign.segments import SegmentWriter
 from swathe.campaign.workers.dispatch import Dispatcher, assignment_of
 from swathe.campaign.workers.messages import Result
 from swathe.campaign.workers.ranks import crew_of
-from swathe.design.settings import MAX_CHUNKS
+from swathe.design.kinds import MAX_CHUNKS
 from swathe.space.columns import OK
 
 PILOT_FOLDER = "pilot"

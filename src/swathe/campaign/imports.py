@@ -8,7 +8,7 @@ from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.campaign.segments import series_column
-from swathe.design.settings import Runs
+from swathe.design.kinds import Runs
 from swathe.run_tables import read_runs
 from swathe.schema import at
 from swathe.space.stored import to_columns

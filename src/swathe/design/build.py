@@ -1,13 +1,13 @@
-"""From a design's settings to its rows."""
+"""From a design as a study declares it to its rows."""
 
 import logging
 from collections.abc import Mapping
 
 import numpy as np
 
+from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled, Table, refuse_huge
 from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
-from swathe.design.settings import Covering, Design, Point, Saltelli, Sampled, Table, refuse_huge
 from swathe.errors import SwatheError
 from swathe.files.tables import read_sheet
 from swathe.schema import at

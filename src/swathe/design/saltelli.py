@@ -12,18 +12,18 @@ import numpy as np
 
 from swathe.space.expressions import Columns
 from swathe.space.region import Space
-from swathe.space.sampling import Shares, random_shares
+from swathe.space.sampling import Quantiles, random_quantiles
 
 Units = Mapping[str, Sequence[str]]
 MAX_TRIES = 2**14
 
 
 class Plan(NamedTuple):
-    shares: Shares  # By base row, variant and parameter. Variants 0 and 1 are `first` and `second`.
+    quantiles: Quantiles  # By base row, variant and parameter. Variants 0 and 1 are `first` and `second`.
     variants: dict[str, tuple[int, int]]  # By unit, those for its total and first-order indices.
 
     def columns(self, space: Space) -> Columns:
-        return space.at_quantiles(self.shares.reshape(-1, len(space.names)))
+        return space.at_quantiles(self.quantiles.reshape(-1, len(space.names)))
 
 
 def units_of(space: Space, groups: Units) -> Units:
@@ -41,10 +41,10 @@ def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
     first, second = points[:, ::2].copy(), points[:, 1::2].copy()
     for number, group in enumerate(space.groups):
         columns = [space.names.index(name) for name in group.names]
-        for side, shares in enumerate((first, second)):
-            broken = np.flatnonzero(~group.valid(group.at_quantiles(shares[:, columns])))
+        for side, quantiles in enumerate((first, second)):
+            broken = np.flatnonzero(~group.valid(group.at_quantiles(quantiles[:, columns])))
             if len(broken):
-                shares[broken[:, None], columns] = random_shares(group, len(broken), seed + 2 * number + side + 1)
+                quantiles[broken[:, None], columns] = random_quantiles(group, len(broken), seed + 2 * number + side + 1)
     matrices, variants = [first, second], {}
     for unit, names in units.items():
         linked = {name for group in space.groups if set(names) & set(group.names) for name in group.names}
@@ -59,19 +59,23 @@ def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
     return Plan(np.stack(matrices, axis=1), variants)
 
 
-def _mended(space: Space, shares: Shares, free: set[str], fallback: Shares, random: np.random.Generator) -> Shares:
+def _mended(
+    space: Space, points: Quantiles, free: set[str], fallback: Quantiles, random: np.random.Generator
+) -> Quantiles:
     """Redraw the free parameters, given the others, by rejection. A row with no room to move takes the fallback."""
-    shares = shares.copy()
+    points = points.copy()
     for group in space.groups:
         columns = np.array([space.names.index(name) for name in group.names])
         drawn = np.array([name in free for name in group.names])
-        waiting, tries, tried = np.arange(len(shares) * drawn.any()), 1, 0
+        waiting, tries, tried = np.arange(len(points) * drawn.any()), 1, 0
         while len(waiting) and tried < MAX_TRIES and (tried < 256 or len(waiting) * tries < 2**21):
-            trials = np.repeat(shares[waiting[:, None], columns], tries, axis=0)
-            trials[:, drawn] = random.random((len(trials), drawn.sum()))
-            valid = group.valid(group.at_quantiles(trials)).reshape(-1, tries)
-            found = valid.any(axis=1)
-            shares[waiting[found, None], columns] = trials[np.flatnonzero(found) * tries + valid[found].argmax(axis=1)]
-            waiting, tried, tries = waiting[~found], tried + tries, 2 * tries
-        shares[waiting[:, None], columns] = fallback[waiting[:, None], columns]
-    return shares
+            attempts = np.repeat(points[waiting[:, None], columns], tries, axis=0)
+            attempts[:, drawn] = random.random((len(attempts), drawn.sum()))
+            valid = group.valid(group.at_quantiles(attempts)).reshape(-1, tries)
+            mended = valid.any(axis=1)
+            points[waiting[mended, None], columns] = attempts[
+                np.flatnonzero(mended) * tries + valid[mended].argmax(axis=1)
+            ]
+            waiting, tried, tries = waiting[~mended], tried + tries, 2 * tries
+        points[waiting[:, None], columns] = fallback[waiting[:, None], columns]
+    return points

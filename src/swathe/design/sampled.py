@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from swathe.design.settings import MAX_ROWS, refuse_huge
+from swathe.design.kinds import MAX_ROWS, refuse_huge
 from swathe.errors import SwatheError
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.region import Space
-from swathe.space.sampling import Shares, random_shares, valid_blocks
+from swathe.space.sampling import Quantiles, random_quantiles, valid_blocks
 
 
 def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
@@ -36,7 +36,7 @@ def sequence(space: Space, kind: str, size: int, seed: int, excluded: Keys) -> C
     return _distinct(space, blocks, size, excluded)
 
 
-def _distinct(space: Space, blocks: Iterator[Shares], size: int, excluded: Keys) -> Columns:
+def _distinct(space: Space, blocks: Iterator[Quantiles], size: int, excluded: Keys) -> Columns:
     parts: list[Columns] = []
     seen, count = excluded, 0
     while count < size:
@@ -63,7 +63,7 @@ def latin(space: Space, size: int, seed: int, excluded: Keys) -> Columns:
     Under constraints the slices are those of the valid region, each valid random point moves to the slices of its
     ranks (Stein, 1987), and the few that this would make invalid stay where they were.
     """
-    pool = random_shares(space, max(size, min(20 * size, 2**18)) if space.constraints else size, seed)
+    pool = random_quantiles(space, max(size, min(20 * size, 2**18)) if space.constraints else size, seed)
     points = pool[:size]
     moved = (points.argsort(axis=0).argsort(axis=0) + np.random.default_rng([seed, 2]).random(points.shape)) / size
     for group in space.groups:

@@ -109,13 +109,13 @@ def graph_of(
     both = arcs + arcs.T
     both.sort_indices()
     merged = (arcs.nnz if mirrored else 2 * arcs.nnz) - both.nnz
-    found = {
+    repairs = {
         "self-loop(s) dropped": (~plain).sum(),
         "duplicate edge(s) dropped": (plain.sum() - arcs.nnz) // (1 + mirrored),
         "edge(s) listed in both directions kept once": max(merged, 0) // 2,
         "one-way edge(s) made undirected": max(-merged, 0),
     }
-    counted = [f"{number:,} {what}" for what, number in found.items() if number]
+    counted = [f"{number:,} {what}" for what, number in repairs.items() if number]
     if names.dtype.kind == "U":
         folded = [unicodedata.normalize("NFKC", name).casefold().strip(". ") for name in names.tolist()]
         if (most := Counter(folded).most_common(1)[0])[1] > 1:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from swathe.design.settings import Design, Factorial, Point, Sampled
+from swathe.design.kinds import Design, Factorial, Point, Sampled
 from swathe.errors import SwatheError, suggest
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
 from swathe.space.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in, parse

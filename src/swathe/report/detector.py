@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from swathe.report.drawing import COLOURS, GREY, dots, finish, label_rows, panels, rows_height, series_style, short
 from swathe.report.page import Block, Picture, Section, Table
 from swathe.report.words import listed
-from swathe.verification.settings import MEASURES
+from swathe.verification.options import MEASURES
 
 PAINTS = {"green": "#0072B2", "yellow": "#F0E442", "red": "#D55E00"}  # Blue stands in for the paper's green.
 

@@ -151,7 +151,7 @@ class Analysis:
 
     @cached_property
     def _typical(self) -> Columns:
-        return self.space.at_quantiles(self._plan.shares[:SIDE_SAMPLE, 0])
+        return self.space.at_quantiles(self._plan.quantiles[:SIDE_SAMPLE, 0])
 
     def _one_output(self, output: str, label: str | None, verdict: Verdict) -> Rows:
         values, counts = self.grounds.gathered.values(output, label), self.samples.counts(output)
@@ -202,9 +202,9 @@ class Analysis:
 
     def _directly(self, rows: Rows, means: Floats, variances: Floats, noise: float, unseen: float) -> None:
         keys = setting_keys(self._plan.columns(self.space))
-        places = pd.Index(self.samples.keys).get_indexer(keys).reshape(self._plan.shares.shape[:2])
+        places = pd.Index(self.samples.keys).get_indexer(keys).reshape(self._plan.quantiles.shape[:2])
         places = places[((places >= 0) & ~np.isnan(means[places])).all(axis=1)]
-        if len(places) < max(len(self._plan.shares) / 2, 8):
+        if len(places) < max(len(self._plan.quantiles) / 2, 8):
             raise NoIndices("over half of the base rows have a setting without a value")
         squares = (means[places] - means[places[:, :2]].mean()) ** 2
         if is_dominated(squares.sum(axis=1)):
@@ -238,7 +238,7 @@ class Analysis:
             {"metamodel": name, "q2": q2(mse), "settings": n} for name, (mse, n) in model.errors.items()
         ]
         values = model.function(coordinates.points(self._plan.columns(self.space)))
-        values = values.reshape(self._plan.shares.shape[:2])
+        values = values.reshape(self._plan.quantiles.shape[:2])
         if q2(error) < POOR_FIT or not 0.1 * (1 - error) < values[:, :2].var() < 10:
             problem = "explains too little" if q2(error) < POOR_FIT else "is unreliable between and beyond the runs"
             raise NoIndices(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from swathe.design.settings import Covering, Design, Point, Saltelli, Sampled
+from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled
 from swathe.errors import SwatheError, suggest
 from swathe.schema import OneOrMore, Section, Share, at
 from swathe.space.expressions import Call, Kind, Name, equalities_in, kind_of, names_in, parse

@@ -49,5 +49,5 @@ def valid_share(space: Space) -> float:
 
 
 def _sampled_share(space: Space, size: int, seed: int) -> float:
-    shares = np.random.default_rng(seed).random((size, len(space.parameters)))
-    return float(space.valid(space.at_quantiles(shares)).mean())
+    quantiles = np.random.default_rng(seed).random((size, len(space.parameters)))
+    return float(space.valid(space.at_quantiles(quantiles)).mean())

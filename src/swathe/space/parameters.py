@@ -60,8 +60,8 @@ class Levels:
     def at(self, codes: Values) -> Values:
         return self.values[codes]
 
-    def quantile(self, shares: Values) -> Values:
-        return self.at(_codes(shares, self.count))
+    def quantile(self, probabilities: Values) -> Values:
+        return self.at(_codes(probabilities, self.count))
 
     def codes(self, values: Values) -> Values:
         """The position of each value among the levels, or -1."""
@@ -101,8 +101,8 @@ class Steps:
         units = self.first + self.step * codes.astype(np.int64)
         return units if self.whole else units / float(self.scale)
 
-    def quantile(self, shares: Values) -> Values:
-        return self.at(_codes(shares, self.count))
+    def quantile(self, probabilities: Values) -> Values:
+        return self.at(_codes(probabilities, self.count))
 
     def codes(self, values: Values) -> Values:
         position = np.nan_to_num((values * float(self.scale) - self.first) / self.step)
@@ -124,30 +124,30 @@ class Continuous:
     sd: float = 1.0
     kind: Kind = "number"
 
-    def quantile(self, shares: Values) -> Values:
-        shares = np.clip(shares, 2.0**-40, 1 - 2.0**-40)
+    def quantile(self, probabilities: Values) -> Values:
+        probabilities = np.clip(probabilities, 2.0**-40, 1 - 2.0**-40)
         match self.shape:
             case "uniform":
-                return np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+                return np.clip(self.low + probabilities * (self.high - self.low), self.low, self.high)
             case "log":
-                values = self.low * portable(np.exp, shares * portable(np.log, self.high / self.low))
+                values = self.low * portable(np.exp, probabilities * portable(np.log, self.high / self.low))
             case "exponential":
                 mass = portable(np.expm1, (self.low - self.high) / self.mean)
-                values = self.low - self.mean * portable(np.log1p, shares * mass)
+                values = self.low - self.mean * portable(np.log1p, probabilities * mass)
             case "normal":
-                values = self.mean + self.sd * self._standard_normal_quantile(shares)
+                values = self.mean + self.sd * self._standard_normal_quantile(probabilities)
         return np.clip(steadied(values), self.low, self.high)
 
-    def _standard_normal_quantile(self, shares: Values) -> Values:
+    def _standard_normal_quantile(self, probabilities: Values) -> Values:
         from scipy.special import ndtr, ndtri
 
         low, high = ((end - self.mean) / self.sd for end in (self.low, self.high))
         side = -1 if low > 0 else 1  # The lower tail keeps its precision.
         start, stop = ndtr(side * low), ndtr(side * high)
-        return np.asarray(side * ndtri(start + shares * (stop - start)))
+        return np.asarray(side * ndtri(start + probabilities * (stop - start)))
 
     def extremes(self) -> list[Scalar]:
-        # The irrational share stands for the fractions in between.
+        # The irrational probability stands for the fractions in between.
         return [self.low, self.high, float(self.quantile(np.array([0.5**0.5]))[0])]
 
 
@@ -163,8 +163,8 @@ def steadied(values: Values) -> Values:
     return np.ldexp(np.rint(mantissas * 2**28) / 2**28, exponents)
 
 
-def _codes(shares: Values, count: int) -> Values:
-    return np.minimum((shares * count).astype(np.int64), count - 1)
+def _codes(probabilities: Values, count: int) -> Values:
+    return np.minimum((probabilities * count).astype(np.int64), count - 1)
 
 
 def _close(values: Values, levels: Values) -> Values:

@@ -89,9 +89,9 @@ class Space:
             valid &= evaluate(constraint.expression, columns)
         return valid
 
-    def at_quantiles(self, shares: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
+    def at_quantiles(self, quantiles: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
         """Points of the unit cube, a column a parameter, as values."""
-        return {name: p.quantile(shares[:, n]) for n, (name, p) in enumerate(self.parameters.items())}
+        return {name: p.quantile(quantiles[:, n]) for n, (name, p) in enumerate(self.parameters.items())}
 
     def with_derived(self, columns: Columns) -> Columns:
         rows = len(columns[self.names[0]])

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from swathe.errors import SwatheError
 from swathe.space.region import Space
 
-Shares = NDArray[np.float64]  # Points of the unit cube: a row a setting, a column a parameter.
+Quantiles = NDArray[np.float64]  # Points of the unit cube: a row a setting, a column a parameter.
 BLOCK = 2**14
 MIN_SHARE = 1e-5
 
 
-def valid_blocks(space: Space, draw: Callable[[int], Shares], seed: int) -> Iterator[Shares]:
+def valid_blocks(space: Space, draw: Callable[[int], Quantiles], seed: int) -> Iterator[Quantiles]:
     """Endless blocks of valid points, whose sequence does not depend on how many are taken.
 
     Points from `draw` are rejected whole, which keeps a Sobol sequence even. Where that would leave few, only the
@@ -35,7 +35,7 @@ def valid_blocks(space: Space, draw: Callable[[int], Shares], seed: int) -> Iter
         block = draw(BLOCK)
 
 
-def random_shares(space: Space, size: int, seed: int) -> Shares:
+def random_quantiles(space: Space, size: int, seed: int) -> Quantiles:
     """Independent valid points."""
     random = np.random.default_rng(seed)
     blocks = valid_blocks(space, lambda n: random.random((n, len(space.parameters))), seed)
@@ -54,7 +54,7 @@ class _Spares:
         self._ready = np.zeros((0, len(group.parameters)))
         self._tried = self._found = 0
 
-    def take(self, count: int) -> Shares:
+    def take(self, count: int) -> Quantiles:
         while len(self._ready) < count:
             points = self._random.random((4 * BLOCK, len(self._group.parameters)))
             points = points[self._group.valid(self._group.at_quantiles(points))]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.versions import Version
-from swathe.design.settings import Runs
+from swathe.design.kinds import Runs
 from swathe.files.digests import PACKAGE_ROOT, digest, file_digest, package_digest
 from swathe.stages.stage import Stage
 

@@ -14,8 +14,8 @@ from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.verification import images
 from swathe.verification.detector import Examples, detect
+from swathe.verification.options import MEASURES
 from swathe.verification.orders import effectiveness, order_of
-from swathe.verification.settings import MEASURES
 
 SHOWN_SIZE = 100
 

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from swathe.campaign.campaign import Campaign
-from swathe.design.settings import Table
+from swathe.design.kinds import Table
 from swathe.files.tables import write_table
 from swathe.prediction import archive
 from swathe.prediction.forest import search_share

@@ -10,7 +10,7 @@ from swathe.campaign import parquet
 from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.design.coverage import Coverage, measure_coverage
-from swathe.design.settings import Covering
+from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
 from swathe.report.detector import detector_section

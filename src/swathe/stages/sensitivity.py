@@ -2,7 +2,7 @@
 
 from swathe.campaign.campaign import Campaign
 from swathe.design.build import plan_of
-from swathe.design.settings import Saltelli, Sampled
+from swathe.design.kinds import Saltelli, Sampled
 from swathe.errors import SwatheError
 from swathe.files.tables import write_table
 from swathe.schema import at

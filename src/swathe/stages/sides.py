@@ -26,11 +26,11 @@ from swathe.schema import at
 from swathe.space.columns import OK
 from swathe.space.keys import Keys, run_seeds
 from swathe.stages.stage import Stage
-from swathe.verification.settings import CompareSettings
+from swathe.verification.options import CompareOptions
 from swathe.verification.sides import read_side
 
 
-def settings_of(campaign: Campaign) -> CompareSettings:
+def settings_of(campaign: Campaign) -> CompareOptions:
     assert campaign.study.settings.verification.compare
     return campaign.study.settings.verification.compare
 

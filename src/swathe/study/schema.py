@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from swathe.design.settings import AnyDesign, Chunks
+from swathe.design.kinds import AnyDesign, Chunks
 from swathe.errors import SwatheError
 from swathe.models.base import Model
 from swathe.models.registry import read_model
@@ -12,7 +12,7 @@ from swathe.models.series import SeriesSettings
 from swathe.prediction.settings import PredictionSettings
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
 from swathe.sensitivity.settings import SensitivitySettings
-from swathe.verification.settings import VerificationSettings
+from swathe.verification.options import VerificationOptions
 
 MAX_FAILED_SHARE = 0.2
 
@@ -64,5 +64,5 @@ class StudyFile(SpaceFile):
     max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
     prediction: PredictionSettings | None = None
-    verification: VerificationSettings = VerificationSettings()
+    verification: VerificationOptions = VerificationOptions()
     sensitivity: SensitivitySettings | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.design.settings import MAX_CHUNKS, Runs, Saltelli
+from swathe.design.kinds import MAX_CHUNKS, Runs, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.files.digests import file_digest
 from swathe.models.base import Model, UserModel

@@ -15,7 +15,7 @@ from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
-from swathe.space.sampling import random_shares
+from swathe.space.sampling import random_quantiles
 from swathe.surrogates.gaps import Band, Comparison, Gap, Mask, row_count, shown
 
 REFERENCE_SIZE = 8192
@@ -105,7 +105,7 @@ def find_support(space: Space, columns: Columns, usable: Mask | None = None, *, 
 def reference_sample(space: Space, run: Columns) -> Columns:
     """Of the declared distribution. Where constraints leave too little to sample, the settings run stand for it."""
     try:
-        return space.at_quantiles(random_shares(space, REFERENCE_SIZE, 0))
+        return space.at_quantiles(random_quantiles(space, REFERENCE_SIZE, 0))
     except SwatheError:
         return run
 

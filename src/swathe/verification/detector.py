@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, ParameterSampler
 from sklearn.tree import DecisionTreeClassifier
 
-from swathe.verification.settings import MEASURES
+from swathe.verification.options import MEASURES
 
 FOLDS = 5
 SHARED_GRID: dict[str, list[Any]] = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.models.outputs import Run
-from swathe.verification.settings import DetectorSettings
+from swathe.verification.options import DetectorOptions
 
 
 def compare_curves(correct: Sequence[Run], faulty: Sequence[Run]) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def compare_curves(correct: Sequence[Run], faulty: Sequence[Run]) -> dict[str, A
     }
 
 
-def fill_slots(searched: pd.DataFrame, settings: DetectorSettings) -> pd.DataFrame:
+def fill_slots(searched: pd.DataFrame, settings: DetectorOptions) -> pd.DataFrame:
     """The configurations by distance. The hardest get a `slot`; those with a resolution fault are the withheld ones."""
     ranked = searched.sort_values(["distance", "setting", "fault"], ignore_index=True)
     ranked["withheld"], ranked["slot"] = ranked["well_mixed"] > 0, pd.Series(dtype="Int64")
@@ -37,6 +37,6 @@ def fill_slots(searched: pd.DataFrame, settings: DetectorSettings) -> pd.DataFra
     return ranked
 
 
-def replicates_of(slot: int, settings: DetectorSettings, *, faulty: bool) -> np.ndarray:
+def replicates_of(slot: int, settings: DetectorOptions, *, faulty: bool) -> np.ndarray:
     """Each side of each slot has its own, and all come after those of the search."""
     return settings.search_runs + (2 * slot + faulty) * settings.runs + np.arange(settings.runs)

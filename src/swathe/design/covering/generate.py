@@ -14,7 +14,7 @@ from swathe.design.covering.shrink import favour, shrink
 from swathe.design.covering.solver import FREE, Rows, Solver
 from swathe.design.covering.sub_models import cover_by_sub_models
 from swathe.design.covering.tuples import row_hashes
-from swathe.design.settings import Covering
+from swathe.design.kinds import Covering
 from swathe.errors import SwatheError
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text

@@ -184,7 +184,7 @@ def _patrol(town: Town, officer: uint64, direction: uint64, day: int) -> None:
 @inline
 def _arrest(town: Town, start: uint64, day: int) -> uint64:
     """Jail the nearest active citizen, and jump to that cell."""
-    side, cell, found, nearest = town.lattice.side, start, 0, 2**62
+    side, cell, ties, nearest = town.lattice.side, start, 0, 2**62
     row, column = row_and_column(side, start)
     for n in range(len(town.search_order)):
         down, right, distance = town.search_order[n, 0], town.search_order[n, 1], town.search_order[n, 2]
@@ -192,8 +192,8 @@ def _arrest(town: Town, start: uint64, day: int) -> uint64:
             break
         other = uint64(wrapped(side, row + down) * (side + 2) + wrapped(side, column + right))
         if town.active_at[other] >= 0:
-            found, nearest = found + 1, distance
-            if draw(town.events, found) == 0:  # Each of those equally near is as likely to be the last chosen.
+            ties, nearest = ties + 1, distance
+            if draw(town.events, ties) == 0:  # Each of those equally near is as likely to be the last chosen.
                 cell = other
     who, free_on = town.active_at[cell], day + draw(town.events, town.max_jail_term + 1)
     town.agents[who] = IS_DUE_OUT if free_on == day else town.lattice.jail

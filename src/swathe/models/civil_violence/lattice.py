@@ -53,12 +53,12 @@ def cell_at(side: int, place: int) -> uint64:
 def step(lattice: Lattice, cell: uint64, direction: uint64) -> uint64:
     """Move to a neighbour if it is empty. Returns the cell where the agent ends."""
     target = uint64(np.int64(cell) + lattice.steps[direction])
-    found = lattice.cells[target]
-    if found == BORDER:
+    occupant = lattice.cells[target]
+    if occupant == BORDER:
         target = uint64(lattice.across[target])
-        found = lattice.cells[target]
-    lattice.cells[cell], lattice.cells[target] = found, TAKEN  # A swap, which changes nothing if both are taken.
-    return choose(found == EMPTY, target, cell)
+        occupant = lattice.cells[target]
+    lattice.cells[cell], lattice.cells[target] = occupant, TAKEN  # A swap, which changes nothing if both are taken.
+    return choose(occupant == EMPTY, target, cell)
 
 
 @inline

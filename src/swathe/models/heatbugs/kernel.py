@@ -27,7 +27,7 @@ Records = NDArray[Any]
 _NTH_BIT = np.array([([bit for bit in range(8) if mask >> bit & 1] + [STAY] * 8)[:8] for mask in range(256)], np.uint8)
 
 
-class Settings(NamedTuple):
+class Parameters(NamedTuple):
     bug_count: int
     min_ideal_temp: int
     max_ideal_temp: int
@@ -40,7 +40,7 @@ class Settings(NamedTuple):
 
 
 def run(params: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    series = unhappiness(Settings(*(params[name] for name in Settings._fields)), uint64(seed), cold_grid())
+    series = unhappiness(Parameters(*(params[name] for name in Parameters._fields)), uint64(seed), cold_grid())
     final = series[-params["window"] :]
     return {
         "avg_all": series.mean(),
@@ -53,20 +53,20 @@ def run(params: Mapping[str, Any], seed: int) -> dict[str, Any]:
 
 
 @kernel
-def unhappiness(settings: Settings, seed: uint64, grid: Grid) -> NDArray[np.float64]:
+def unhappiness(parameters: Parameters, seed: uint64, grid: Grid) -> NDArray[np.float64]:
     """The bugs' mean unhappiness in each tick. `grid` is left with the last temperatures."""
-    count = settings.bug_count
+    count = parameters.bug_count
     bugs = np.empty(count, BUG)
-    _hatch(bugs, settings, seed, np.arange(SIDE * SIDE))
-    keep = np.float32((1 - settings.diffusion_rate) * (1 - settings.evaporation_rate))
-    share = np.float32(settings.diffusion_rate / 8 * (1 - settings.evaporation_rate))
-    wander_below = uint64(settings.random_move_chance / 100 * 2.0**32)
+    _hatch(bugs, parameters, seed, np.arange(SIDE * SIDE))
+    keep = np.float32((1 - parameters.diffusion_rate) * (1 - parameters.evaporation_rate))
+    share = np.float32(parameters.diffusion_rate / 8 * (1 - parameters.evaporation_rate))
+    wander_below = uint64(parameters.random_move_chance / 100 * 2.0**32)
 
     turn_words, move_words = np.empty((count + 1) // 2, uint64), np.empty(count, uint64)
     turns, draws = turn_words.view(np.uint32), move_words.view(DRAW)
     signs, whole_bugs = grid.view(np.uint32), bugs.view(np.float32)
-    series = np.empty(settings.ticks)
-    for tick in range(settings.ticks):
+    series = np.empty(parameters.ticks)
+    for tick in range(parameters.ticks):
         diffuse(grid, keep, share)
         _fill(turn_words, substream(seed, TURNS), tick)
         _fill(move_words, substream(seed, MOVES), tick)
@@ -108,13 +108,13 @@ def _pick(directions: uint64, draw: np.uint16) -> uint64:
 
 
 @inline
-def _hatch(bugs: Records, settings: Settings, seed: uint64, places: NDArray[np.int64]) -> None:
+def _hatch(bugs: Records, parameters: Parameters, seed: uint64, places: NDArray[np.int64]) -> None:
     for n in range(len(bugs)):
         chosen = n + below(word(substream(seed, PLACES), n), len(places) - n)
         place, places[chosen] = places[chosen], places[n]
         bugs[n].cell = place // SIDE * STRIDE + place % SIDE
-        bugs[n].ideal = _between(settings.min_ideal_temp, settings.max_ideal_temp, word(substream(seed, IDEALS), n))
-        bugs[n].heat = _between(settings.min_output_heat, settings.max_output_heat, word(substream(seed, HEATS), n))
+        bugs[n].ideal = _between(parameters.min_ideal_temp, parameters.max_ideal_temp, word(substream(seed, IDEALS), n))
+        bugs[n].heat = _between(parameters.min_output_heat, parameters.max_output_heat, word(substream(seed, HEATS), n))
 
 
 @inline

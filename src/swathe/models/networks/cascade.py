@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, deciding, node_shares
+from swathe.models.networks.engine import Law, Rank, deciding, node_uniforms
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
@@ -15,7 +15,7 @@ def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: in
     return Law(
         np.array([params["tolerance"] * factor, params["tolerance_sd"] * factor]),
         np.zeros(0),
-        ndtri(node_shares(part.keys, seed)),
+        ndtri(node_uniforms(part.keys, seed)),
     )
 
 

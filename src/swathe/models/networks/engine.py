@@ -33,22 +33,22 @@ class Law(NamedTuple):
 class Rank(NamedTuple):
     """A change is a local number times four, plus the new state."""
 
-    states: NDArray[np.uint8]  # Of own and halo nodes.
+    states: NDArray[np.uint8]  # Of local and halo nodes.
     exposures: Nodes
     awake: NDArray[uint64]  # A bitset.
-    changes: Nodes  # Of own nodes, one step after another. No node changes more than twice.
+    changes: Nodes  # Of local nodes, one step after another. No node changes more than twice.
     ends: NDArray[np.int64]  # For each step, where its changes end.
-    totals: NDArray[np.int64]  # For each step, the own nodes in each state.
+    totals: NDArray[np.int64]  # For each step, the local nodes in each state.
 
 
 @inline
-def share_of(bits: uint64) -> float:
+def uniform_of(bits: uint64) -> float:
     """A uniform number between 0 and 1, from all but the lowest 24 bits."""
     return (np.int64(bits >> uint64(24)) + 0.5) / 2.0**40
 
 
 @inline
-def second_share_of(bits: uint64) -> float:
+def second_uniform_of(bits: uint64) -> float:
     return (np.int64(bits & uint64(2**24 - 1)) + 0.5) / 2.0**24
 
 
@@ -93,7 +93,7 @@ def deciding(rule: Compiled) -> Compiled:
 
 @inline
 def settle(part: Part, rank: Rank, step: int) -> None:
-    """Carry out a step's changes of own nodes."""
+    """Carry out a step's changes of local nodes."""
     start, stop = rank.ends[step - 1] if step else 0, rank.ends[step]
     for state in range(3):
         rank.totals[step, state] = rank.totals[step - 1, state] if step else len(part.nodes) * (state == 0)
@@ -122,7 +122,7 @@ def _apply(part: Part, rank: Rank, changes: Nodes) -> None:
 
 @kernel
 def begin(part: Part, rank: Rank, initial: Nodes) -> None:
-    """Put these own nodes in state 1."""
+    """Put these local nodes in state 1."""
     for n in range(len(initial)):
         rank.changes[n] = initial[n] << 2 | 1
         rank.awake[initial[n] >> 6] |= uint64(1) << uint64(initial[n] & 63)
@@ -148,12 +148,12 @@ def post(part: Part, changes: Nodes, outbox: Nodes, starts: NDArray[np.int64], e
 
 
 @kernel
-def node_shares(keys: Nodes, seed: uint64) -> Floats:
+def node_uniforms(keys: Nodes, seed: uint64) -> Floats:
     """A uniform number for each node, fixed for the run."""
-    shares = np.empty(len(keys))
+    uniforms = np.empty(len(keys))
     for n in range(len(keys)):
-        shares[n] = share_of(word(substream(seed, TRAITS), 2**32 + n if keys[n] == IN_SEQUENCE else keys[n]))
-    return shares
+        uniforms[n] = uniform_of(word(substream(seed, TRAITS), 2**32 + n if keys[n] == IN_SEQUENCE else keys[n]))
+    return uniforms
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What one rank holds of a graph: its own nodes, and a halo of their neighbours on other ranks."""
+"""What one rank holds of a graph: its local nodes, and a halo of their neighbours on other ranks."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,14 +16,14 @@ IN_SEQUENCE = -1
 class Part(NamedTuple):
     """Own nodes have local numbers from 0, in the order of their numbers in the graph. The halo's follow."""
 
-    nodes: Nodes  # The own nodes' numbers in the graph.
+    nodes: Nodes  # The local nodes' numbers in the graph.
     degrees: Nodes
-    keys: Nodes  # What each own node's random numbers are drawn by.
-    starts: Nodes  # For own and halo nodes, their neighbours among the own nodes.
+    keys: Nodes  # What each local node's random numbers are drawn by.
+    starts: Nodes  # For local and halo nodes, their neighbours among the local nodes.
     neighbours: Nodes
     halo: Nodes  # Numbers in the graph.
     late: NDArray[np.bool_]  # By halo node.
-    watcher_starts: Nodes  # For own nodes, the ranks that have them in their halos, and their local numbers there.
+    watcher_starts: Nodes  # For local nodes, the ranks that have them in their halos, and their local numbers there.
     watchers: Nodes
     peers: Nodes  # The ranks that share an edge with this one.
 
@@ -71,8 +71,8 @@ def split(graph: Graph, ranks: Nodes, parts: int, fault: Fault) -> Iterator[Part
     for rank, nodes in enumerate(members):
         halo, inward = watched[watching == rank].astype(np.int32), seen_by == rank
         rows = np.where(crossing[inward], len(nodes) + np.searchsorted(halo, owners[inward]), local[owners[inward]])
-        own = np.flatnonzero(ranks[watched] == rank)
-        own = own[np.argsort(watched[own], kind="stable")]
+        exported = np.flatnonzero(ranks[watched] == rank)
+        exported = exported[np.argsort(watched[exported], kind="stable")]
         yield Part(
             nodes,
             degrees[nodes],
@@ -81,9 +81,9 @@ def split(graph: Graph, ranks: Nodes, parts: int, fault: Fault) -> Iterator[Part
             local[others[inward]][np.argsort(rows, kind="stable")],
             halo,
             _picked(halo, 2, fault.stale_halo),
-            _starts(local[watched[own]], len(nodes)),
-            np.column_stack([watching[own], slots[own]]).astype(np.int32),
-            np.unique(watching[own]).astype(np.int32),
+            _starts(local[watched[exported]], len(nodes)),
+            np.column_stack([watching[exported], slots[exported]]).astype(np.int32),
+            np.unique(watching[exported]).astype(np.int32),
         )
 
 

@@ -5,7 +5,7 @@ from numpy import uint64
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, second_share_of, share_of
+from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, second_uniform_of, uniform_of
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
@@ -19,8 +19,8 @@ def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: in
 @inline
 def _next(law: Law, node: uint64, state: int, exposure: float, degrees: Nodes, bits: uint64) -> tuple[int, bool]:
     chance = (state == 0) * chance_at(law.by_exposure, exposure) + (state == 1) * law.rates[0]
-    refuses = (state == 0) & (second_share_of(bits) < law.rates[1])
-    after = state + (share_of(bits) < chance) * (1 + refuses)
+    refuses = (state == 0) & (second_uniform_of(bits) < law.rates[1])
+    after = state + (uniform_of(bits) < chance) * (1 + refuses)
     return after, (after == 1) | (after == 0) & (exposure > 0)
 
 

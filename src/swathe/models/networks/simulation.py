@@ -43,10 +43,10 @@ def graph_for(params: Params) -> Graph:
 
 
 @lru_cache(maxsize=8)
-def _generated(*settings: Any) -> Graph:
+def _generated(*arguments: Any) -> Graph:
     from swathe.graphs.generators import generate
 
-    return generate(*settings)
+    return generate(*arguments)
 
 
 @lru_cache(maxsize=8)
@@ -60,13 +60,13 @@ class _Worker:
     """One part during one run."""
 
     def __init__(self, part: Part, parts: int, steps: int, mixed_until: float) -> None:
-        own = len(part.nodes)
-        self.part, self._mixed_until, self._late = part, mixed_until * own, np.zeros(0, np.int32)
+        size = len(part.nodes)
+        self.part, self._mixed_until, self._late = part, mixed_until * size, np.zeros(0, np.int32)
         self.rank = Rank(
-            np.zeros(own + len(part.halo), np.uint8),
-            np.zeros(own, np.int32),
-            np.zeros(-(-own // 64), np.uint64),
-            np.empty(2 * own + 1, np.int32),
+            np.zeros(size + len(part.halo), np.uint8),
+            np.zeros(size, np.int32),
+            np.zeros(-(-size // 64), np.uint64),
+            np.empty(2 * size + 1, np.int32),
             np.zeros(steps + 1, np.int64),
             np.zeros((steps + 1, 3), np.int64),
         )
@@ -78,14 +78,14 @@ class _Worker:
         """Negative unless the rank is still simulated as well mixed."""
         if not self._mixed_until:
             return -1.0
-        own = len(self.part.nodes)
-        mixed = own - self.rank.totals[step - 1, 0] < self._mixed_until
+        size = len(self.part.nodes)
+        mixed = size - self.rank.totals[step - 1, 0] < self._mixed_until
         if mixed or self._was_mixed:
-            self.rank.awake[:] = np.packbits(np.arange(64 * len(self.rank.awake)) < own, bitorder="little").view(
+            self.rank.awake[:] = np.packbits(np.arange(64 * len(self.rank.awake)) < size, bitorder="little").view(
                 np.uint64
             )
         self._was_mixed = mixed
-        return int(self.rank.exposures.sum()) / own if mixed else -1.0
+        return int(self.rank.exposures.sum()) / size if mixed else -1.0
 
     def letters(self, step: int) -> dict[int, Nodes]:
         """For each peer, this step's changes of the nodes in its halo."""
@@ -146,10 +146,9 @@ class Network:
             workers[number] = _Worker(part, self._count, steps, fault.well_mixed * (number == self._count - 1))
             laws[number] = rule.law(params, part, 1 + fault.scaled_rate, stream, self._top_degree)
             places = np.searchsorted(part.nodes, initial)
-            own = places < len(part.nodes)
-            engine.begin(
-                part, workers[number].rank, places[own][part.nodes[places[own]] == initial[own]].astype(np.int32)
-            )
+            inside = places < len(part.nodes)
+            places = places[inside][part.nodes[places[inside]] == initial[inside]]
+            engine.begin(part, workers[number].rank, places.astype(np.int32))
         for step in range(1, steps + 1):
             if self._count > 1:
                 self._exchange(workers, step - 1)

@@ -5,7 +5,7 @@ from numpy import uint64
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, share_of
+from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, uniform_of
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
@@ -17,7 +17,7 @@ def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: in
 @inline
 def _next(law: Law, node: uint64, state: int, exposure: float, degrees: Nodes, bits: uint64) -> tuple[int, bool]:
     chance = (state == 0) * chance_at(law.by_exposure, exposure) + (state == 1) * law.rates[0]
-    after = state + (share_of(bits) < chance)
+    after = state + (uniform_of(bits) < chance)
     return after, (after == 1) | (after == 0) & (exposure > 0)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PlainValidator
 
-from swathe.design.settings import Design, Runs
+from swathe.design.kinds import Design, Runs
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model
 from swathe.models.networks.fault import Fault
@@ -32,7 +32,7 @@ class OnDesign(Section):
             raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
 
 
-class DetectorSettings(OnDesign):
+class DetectorOptions(OnDesign):
     """The pipeline of Wozniak, Liang, Phan and Giabbanelli (2022)."""
 
     faults: Annotated[dict[str, OneOrMore[Number]], Field(min_length=1)]  # The strengths to try, beside 0.
@@ -65,7 +65,7 @@ class DetectorSettings(OnDesign):
                 raise SwatheError("give a strength that is not 0.")
 
 
-class CompareSettings(OnDesign):
+class CompareOptions(OnDesign):
     """The study's model is the reference."""
 
     candidate: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))]
@@ -79,6 +79,6 @@ class CompareSettings(OnDesign):
             raise SwatheError("this needs the graph; add graph: {file: ...} under 'fixed'.")
 
 
-class VerificationSettings(Section):
-    compare: CompareSettings | None = None
-    detector: DetectorSettings | None = None
+class VerificationOptions(Section):
+    compare: CompareOptions | None = None
+    detector: DetectorOptions | None = None
