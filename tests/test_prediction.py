@@ -17,7 +17,7 @@ from swathe.prediction import forest
 from swathe.prediction.archive import TRUSTED
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
-from swathe.prediction.settings import OutcomeSettings
+from swathe.prediction.options import OutcomeOptions
 from swathe.prediction.targets import fix_target
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
@@ -213,7 +213,7 @@ def test_too_many_failures_are_refused(project):
 def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
     runs = made_runs(20_000, 5)
     samples = samples_of(runs, SPACE, {"y": parse("y")})
-    target = fix_target(OutcomeSettings(value="y", **rule).expand("o")[0], samples)
+    target = fix_target(OutcomeOptions(value="y", **rule).expand("o")[0], samples)
     truth, true_means = target.truth(samples)[1], signal(samples.columns)
     if "share" in rule:  # The best decision is a cut on the true mean.
         best = max(
@@ -230,7 +230,7 @@ def test_frequency_differences_match_a_count_and_ignore_a_lone_setting():
     runs = made_runs(600, 6)[::4].assign(y=lambda runs: 1.0 * ((runs["a"] > 0.8) & (runs[KIND] == "=u")))
     samples = samples_of(runs, SPACE, {"y": parse("y")})
     table = frequency_differences(
-        SPACE, samples, [fix_target(OutcomeSettings(value="y", above=0.5).expand("o")[0], samples)]
+        SPACE, samples, [fix_target(OutcomeOptions(value="y", above=0.5).expand("o")[0], samples)]
     )
     first = table[table["t"] == 2].iloc[0]
     holds = (stats.rankdata(runs["a"]) > 480) & (runs[KIND] == "=u")

@@ -10,8 +10,8 @@ from swathe import SwatheError
 from swathe.prediction import archive, forest
 from swathe.prediction.bounds import natural_bounds
 from swathe.prediction.measures import Prediction, Tally
+from swathe.prediction.options import Outcome, PredictionOptions
 from swathe.prediction.scoring import Scoring, Test
-from swathe.prediction.settings import Outcome, PredictionSettings
 from swathe.prediction.targets import Target
 from swathe.prediction.training import Training
 from swathe.prediction.values import RunValues
@@ -43,7 +43,7 @@ def settings_of(size, seed, replicates=1):
 class Fit:
     def __init__(self, outcomes, train, test=None, learners=("best", "forest"), **parameters):
         space = read_space({"a": UNIT, "b": UNIT} | parameters)
-        self.settings = PredictionSettings(outcomes=outcomes, learners=list(learners))
+        self.settings = PredictionOptions(outcomes=outcomes, learners=list(learners))
         values = RunValues(space, self.settings)
         samples = values.samples(train.assign(status="ok"))
         training = Training(space, samples, self.settings, 0, values.labels, generated=False)

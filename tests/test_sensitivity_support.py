@@ -14,7 +14,7 @@ from swathe.design.build import plan_of
 from swathe.design.kinds import AnyDesign, Saltelli
 from swathe.report.sensitivity_words import answers
 from swathe.sensitivity import metamodels
-from swathe.sensitivity.settings import SensitivitySettings
+from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 
@@ -141,5 +141,5 @@ def test_a_headline_names_a_leader_only_if_its_interval_is_above_the_rest():
 def test_a_hopeless_design_is_refused_before_any_run(parameters, design, message):
     designs, space = {"main": TypeAdapter(AnyDesign).validate_python(design)}, read_space(parameters)
     with pytest.raises(SwatheError, match=message):
-        SensitivitySettings().check(designs, None, space)
-    SensitivitySettings().check({"main": Saltelli(kind="saltelli", size=64)}, None, space)
+        SensitivityOptions().check(designs, None, space)
+    SensitivityOptions().check({"main": Saltelli(kind="saltelli", size=64)}, None, space)

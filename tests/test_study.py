@@ -12,8 +12,8 @@ from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
 from swathe.models.series import Reduction, SeriesSettings
-from swathe.prediction.settings import OutcomeSettings, PredictionSettings
-from swathe.sensitivity.settings import SensitivitySettings
+from swathe.prediction.options import OutcomeOptions, PredictionOptions
+from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.parameters import Range
 from swathe.study.schema import Execution, StudyFile
@@ -107,8 +107,8 @@ def test_comparisons_use_decimal_arithmetic():
     [
         ("study", [StudyFile, Execution, Range, *KINDS.values()]),
         ("models", [*ADAPTERS.values(), SeriesSettings, Reduction]),
-        ("prediction", [PredictionSettings, OutcomeSettings]),
-        ("sensitivity", [SensitivitySettings]),
+        ("prediction", [PredictionOptions, OutcomeOptions]),
+        ("sensitivity", [SensitivityOptions]),
         ("clusters", [Slurm]),
         ("networks", [Fault, NetworkModel]),
         ("detector", [DetectorOptions]),

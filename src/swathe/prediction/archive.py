@@ -20,8 +20,8 @@ from swathe.prediction.domain import Domain
 from swathe.prediction.forest import Forest
 from swathe.prediction.labels import LabelReading
 from swathe.prediction.magnitudes import Units
+from swathe.prediction.options import Outcome
 from swathe.prediction.predictor import Predictor
-from swathe.prediction.settings import Outcome
 from swathe.prediction.targets import Target
 from swathe.space.stored import space_from_data, space_to_data
 from swathe.surrogates.features import Scaling

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.prediction.measures import Z_95
-from swathe.prediction.settings import digits_to_tell_apart
+from swathe.prediction.options import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space

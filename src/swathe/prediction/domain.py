@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.prediction.settings import digits_to_tell_apart
+from swathe.prediction.options import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.expressions import Columns, evaluate, parse
 from swathe.space.parameters import Continuous

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from swathe.prediction.bounds import Bounds, natural_bounds
 from swathe.prediction.labels import commonest, label_code, label_numbers, label_shares
 from swathe.prediction.magnitudes import LARGEST, Units, blow_up_limit
-from swathe.prediction.settings import MIN_SETTINGS, Outcome, digits_to_tell_apart
+from swathe.prediction.options import MIN_SETTINGS, Outcome, digits_to_tell_apart
 from swathe.space.parameters import as_text
 from swathe.surrogates.features import Floats
 from swathe.surrogates.samples import Samples, Statistic

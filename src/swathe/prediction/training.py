@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from swathe.prediction.best import Lesson
 from swathe.prediction.domain import Domain
 from swathe.prediction.forest import Forest, fit_forest, ranked_columns
+from swathe.prediction.options import HOLDOUT_PARTS, PredictionOptions
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.selection import fit_best
-from swathe.prediction.settings import HOLDOUT_PARTS, PredictionSettings
 from swathe.prediction.targets import Target, fix_target
 from swathe.space.region import Space
 from swathe.surrogates.features import Scaling, measures
@@ -32,7 +32,7 @@ def held_out(samples: Samples) -> NDArray[np.bool_]:
 class Training:
     space: Space
     samples: Samples
-    settings: PredictionSettings
+    settings: PredictionOptions
     seed: int
     labels: Mapping[str, Sequence[str]]  # Of the values that are text.
     generated: bool  # Whether swathe drew the settings from the declared space.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from swathe.errors import SwatheError, suggest
 from swathe.prediction.labels import label_code
-from swathe.prediction.settings import MAX_CLASSES, PredictionSettings, input_kinds, output_kinds
+from swathe.prediction.options import MAX_CLASSES, PredictionOptions, input_kinds, output_kinds
 from swathe.schema import at
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns, Kind, Name, evaluate_with_gaps, kind_of, labels_named, names_in
@@ -22,7 +22,7 @@ from swathe.surrogates.samples import Samples, by_setting
 class RunValues:
     """Reads tables of runs, and remembers which outputs are text and what labels they have had."""
 
-    def __init__(self, space: Space, settings: PredictionSettings) -> None:
+    def __init__(self, space: Space, settings: PredictionOptions) -> None:
         self._space, self._settings, self._expressions = space, settings, settings.values
         self._inputs = input_kinds(space)
         self._kinds: dict[str, Kind] = {}  # Of the outputs that have had a value.

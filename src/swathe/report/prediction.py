@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from swathe.prediction.settings import Outcome
+from swathe.prediction.options import Outcome
 from swathe.report import prediction_figures as figures
 from swathe.report.page import Section, Table
 from swathe.report.prediction_words import Tables, answer, learning_advice

@@ -6,7 +6,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 
-from swathe.prediction.settings import Outcome
+from swathe.prediction.options import Outcome
 from swathe.report.drawing import (
     COLOURS,
     GREY,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.prediction.measures import Z_95
-from swathe.prediction.settings import Outcome
+from swathe.prediction.options import Outcome
 from swathe.report.shares import percent
 from swathe.report.words import listed
 

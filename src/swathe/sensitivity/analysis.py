@@ -22,8 +22,8 @@ from swathe.sensitivity.grids import aliased_terms, grid_values, open_shares, te
 from swathe.sensitivity.grounds import Grounds, Verdict
 from swathe.sensitivity.magnitudes import is_dominated, unit_of, wild_runs
 from swathe.sensitivity.metamodels import choose_metamodel
+from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
 from swathe.sensitivity.reduction import fixing_costs
-from swathe.sensitivity.settings import SensitivitySettings, check_metamodel_limits, least_settings
 from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
 from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
@@ -80,7 +80,7 @@ class NoIndices(Exception):
 @dataclass(frozen=True)
 class Analysis:
     grounds: Grounds
-    settings: SensitivitySettings
+    settings: SensitivityOptions
     max_missing: float
     direct: Plan | None = None  # Given if the runs are those of this plan.
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
 from swathe.schema import at
-from swathe.sensitivity.settings import check_boundary
+from swathe.sensitivity.options import check_boundary
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns, Kind, evaluate_with_gaps, labels_named, names_in, parse
 from swathe.space.region import Space

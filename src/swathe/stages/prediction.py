@@ -10,8 +10,8 @@ from swathe.design.kinds import Table
 from swathe.files.tables import write_table
 from swathe.prediction import archive
 from swathe.prediction.forest import search_share
+from swathe.prediction.options import PredictionOptions
 from swathe.prediction.scoring import Scoring, Test
-from swathe.prediction.settings import PredictionSettings
 from swathe.prediction.training import HOLDOUT, Training, held_out
 from swathe.prediction.values import RunValues
 from swathe.schema import at
@@ -25,7 +25,7 @@ class _Inputs:
     def __init__(self, campaign: Campaign) -> None:
         self.campaign, self.study = campaign, campaign.study
         assert self.study.settings.prediction
-        self.settings: PredictionSettings = self.study.settings.prediction
+        self.settings: PredictionOptions = self.study.settings.prediction
         designs = self.study.settings.designs
         self.train, self.tests = self.settings.training_design(designs), self.settings.test_designs(designs)
         self.omissions: dict[str, Omissions] = {}

@@ -9,9 +9,9 @@ from swathe.errors import SwatheError
 from swathe.models.base import Model
 from swathe.models.registry import read_model
 from swathe.models.series import SeriesSettings
-from swathe.prediction.settings import PredictionSettings
+from swathe.prediction.options import PredictionOptions
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
-from swathe.sensitivity.settings import SensitivitySettings
+from swathe.sensitivity.options import SensitivityOptions
 from swathe.verification.options import VerificationOptions
 
 MAX_FAILED_SHARE = 0.2
@@ -48,11 +48,11 @@ class AnalysisFile(Section):
     """The keys that bear on analysing a table of runs made elsewhere."""
 
     max_failed_share: Share = MAX_FAILED_SHARE
-    sensitivity: SensitivitySettings | None = None
+    sensitivity: SensitivityOptions | None = None
     designs: dict[str, dict[str, Any]] = {}
 
-    def sensitivity_with(self, replaced: dict[str, Any]) -> SensitivitySettings:
-        return SensitivitySettings.model_validate(dict(self.sensitivity or {}) | replaced)
+    def sensitivity_with(self, replaced: dict[str, Any]) -> SensitivityOptions:
+        return SensitivityOptions.model_validate(dict(self.sensitivity or {}) | replaced)
 
 
 class StudyFile(SpaceFile):
@@ -63,6 +63,6 @@ class StudyFile(SpaceFile):
     series: SeriesSettings = SeriesSettings()
     max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
-    prediction: PredictionSettings | None = None
+    prediction: PredictionOptions | None = None
     verification: VerificationOptions = VerificationOptions()
-    sensitivity: SensitivitySettings | None = None
+    sensitivity: SensitivityOptions | None = None

@@ -242,7 +242,7 @@ class GapSearch:
         boxes = [box for name in self.space.names if len(bins := self._bins(name, 2)) <= FEW_LEVELS for box in bins]
         if len(self.space.names) < 3 or not boxes or len(boxes) > MAX_CORNER_BINS or self._settings < 100:
             return
-        rows, corners = row_count(self.usable), defaultdict(list)
+        rows, corners = row_count(self.usable), defaultdict[frozenset[str], list[Box]](list)
         for number, box in enumerate(boxes):
             parts = [take(part, in_boxes([box], part)) for part in (self.usable, self.reference)]
             counts, shares = (_two_way(boxes[: number + 1], part) for part in parts)

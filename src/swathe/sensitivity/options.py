@@ -15,7 +15,7 @@ from swathe.surrogates.features import is_named
 MAX_PARAMETERS, MAX_NAMED_LEVELS = 100, 100
 
 
-class SensitivitySettings(Section):
+class SensitivityOptions(Section):
     design: str | None = None
     outputs: OneOrMore[str] = []
     baseline: str | None = None  # A design at fixed parameters, to set the outputs' spread against.

@@ -59,7 +59,7 @@ def _equal_parts(given: Any) -> Any:
     return given
 
 
-class OutcomeSettings(Section):
+class OutcomeOptions(Section):
     value: str
     below: OneOrMore[Number] = []
     above: OneOrMore[Number] = []
@@ -128,8 +128,8 @@ def _check_value(expression: Expression, outputs: Sequence[str] | None, space: S
             check_condition(Call("==", (Name(name), level)), space.parameters, {})
 
 
-class PredictionSettings(Section):
-    outcomes: Annotated[dict[FileName, Annotated[OutcomeSettings, BeforeValidator(_value_alone)]], Field(min_length=1)]
+class PredictionOptions(Section):
+    outcomes: Annotated[dict[FileName, Annotated[OutcomeOptions, BeforeValidator(_value_alone)]], Field(min_length=1)]
     train: str | None = None
     tests: OneOrMore[str] | None = None
     learners: Annotated[OneOrMore[Literal["forest", "best"]], Field(min_length=1)] = ["forest", "best"]
