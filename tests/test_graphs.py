@@ -1,9 +1,11 @@
 import gzip
+import json
 
 import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
+from workbooks import write_workbook
 
 import swathe
 from swathe import SwatheError
@@ -49,13 +51,19 @@ def test_every_format_gives_the_same_graph_with_its_names(tmp_path, seed):
         ),
         "g.tsv": lambda path: table.to_csv(path, sep="\t", header=False, index=False, lineterminator="\r\n"),
         "g.parquet": table.to_parquet,
+        "g.csv.xz": lambda path: table.to_csv(path, index=False),
+        "g.csv.zip": lambda path: table.to_csv(path, index=False),
+        "g.json": lambda path: table.to_json(path, orient="records"),
+        "links.json": lambda path: path.write_text(json.dumps(nx.node_link_data(graph))),
+        "bare.ods": lambda path: write_workbook(path, {"edges": table.to_numpy().tolist()}),
+        "g.ods": lambda path: write_workbook(path, {"edges": [list(table), *table.to_numpy().tolist()]}),
     }
     expected = swathe.read_graph(graph)
     assert named_edges(expected) == {frozenset(map(str, edge)) for edge in graph.edges}
     for name, write in writers.items():
         write(tmp_path / name)
-        found = swathe.read_graph(tmp_path / name)
-        assert (found.names.tolist(), found.edges.tolist(), [n for n in found.notes if "'w'" not in n]) == (
+        read = swathe.read_graph(tmp_path / name)
+        assert (read.names.tolist(), read.edges.tolist(), [n for n in read.notes if "'w'" not in n]) == (
             expected.names.tolist(),
             expected.edges.tolist(),
             [],
@@ -188,6 +196,7 @@ def test_what_is_dropped_is_reported(project):
         ("*Vertices 2\n*Edges\n1 2\n*Vertices 2\n*Edges\n", "line 4: a second network"),
         ("% sym dynamic\n1 2 +1 5\n1 2 -1 9\n", "gains and loses edges"),
         ("graph {\n0 -- 1;\n}\n", "DOT files are not read"),
+        ('{"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": "a", "target": "b"}]}', "needs an 'id'"),
         ("source,target\na,#x\n#x,b\n", "are comments"),
     ],
 )

@@ -2,13 +2,13 @@ import bz2
 import gzip
 import json
 import lzma
-import zipfile
-from xml.sax.saxutils import escape
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from workbooks import write_workbook
 
 from swathe import SwatheError
 from swathe.files.tables import parse_sheet, read_sheet, write_table
@@ -119,35 +119,23 @@ def test_a_compressed_table_is_read_whole_or_refused(tmp_path, ending, module):
     path.write_bytes(packed)
     assert read_runs(path, SPACE).runs["y"].tolist() == [2, 3]
     path.write_bytes(packed[:-9])
-    with pytest.raises(SwatheError, match="cannot be unpacked"):
+    with pytest.raises(SwatheError, match="cannot be read"):
         read_runs(path, SPACE)
-
-
-def workbook(path, sheets):
-    def cell(value):
-        if isinstance(value, str):
-            return f'<table:table-cell office:value-type="string"><text:p>{escape(value)}</text:p></table:table-cell>'
-        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
-
-    def table(name, rows):
-        body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
-        return f'<table:table table:name="{name}">{body}</table:table>'
-
-    with zipfile.ZipFile(path, "w") as file:
-        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        tables = "".join(table(*sheet) for sheet in sheets.items())
-        file.writestr("content.xml", f"<office:document-content>{tables}</office:document-content>")
-    return path
 
 
 def test_a_workbook_gives_the_one_sheet_that_holds_the_runs(tmp_path):
     runs = [["March"], ["rate", "kind", "y"], [1.234, "a", 2], [1.234, "a", 3]]
     sheets = {"notes": [["rate", "per day"]], "design": [["rate", "kind"], [1.234, "a"]], "runs": runs}
-    table = read_runs(workbook(tmp_path / "t.ods", sheets), SPACE).runs
+    table = read_runs(write_workbook(tmp_path / "t.ods", sheets), SPACE).runs
     assert table[["rate", "y"]].to_numpy().tolist() == [[1.234, 2], [1.234, 3]]
     with pytest.raises(SwatheError, match="'runs' and 'more' could both"):
-        read_runs(workbook(tmp_path / "t.ods", sheets | {"more": runs}), SPACE)
+        read_runs(write_workbook(tmp_path / "t.ods", sheets | {"more": runs}), SPACE)
+
+
+def test_cells_that_are_merged_down_a_column_all_hold_the_value():
+    """pandas wrote the file, from a table with the index (rate, kind)."""
+    runs = read_runs(Path(__file__).parent / "data" / "merged_cells.xlsx", SPACE).runs
+    assert runs[["rate", "kind", "y"]].to_numpy().tolist() == [[1, "a", 2], [1, "a", 3], [1, "b c", 4], [5, "a", 6]]
 
 
 def test_a_column_of_text_is_a_categorical_output(project):

@@ -6,9 +6,10 @@ from argparse import Namespace
 
 from swathe.api import covering
 from swathe.design.covering.request import Group
-from swathe.design.seed_rows import PARQUET_ENDINGS, can_replace
+from swathe.design.seed_rows import can_replace
 from swathe.errors import SwatheError
 from swathe.files.tables import write_table
+from swathe.files.tables.writing import PARQUET_ENDINGS
 from swathe.space.parameters import as_text
 
 log = logging.getLogger(__name__)

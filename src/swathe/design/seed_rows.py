@@ -17,13 +17,14 @@ from swathe.design.coverage import NO_LEVEL, read_codes
 from swathe.design.covering.problem import Problem
 from swathe.design.covering.solver import FREE
 from swathe.errors import SwatheError
-from swathe.files.atomic import read_text
+from swathe.files.contents import read_text
 from swathe.files.tables import Sheet, TableSource, describe_source, fold, parse_sheet, read_sheet
+from swathe.files.tables.writing import PARQUET_ENDINGS
 from swathe.space.region import Space
 
 log = logging.getLogger(__name__)
 
-TEXT_ENDINGS, PARQUET_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".seed", ".sed", ""), (".parquet", ".pq")
+TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".seed", ".sed", "")
 NO_QUANTITY = r"[+-]?(0\d+|\d{16,})"  # As a number, 007 or a long seed would lose digits.
 
 

@@ -1,4 +1,4 @@
-"""Reading text, and writing files so that a reader sees all of one or nothing, also on NFS and Lustre."""
+"""Writing files so that a reader sees all of one or nothing, also on NFS and Lustre."""
 
 import json
 import os
@@ -6,17 +6,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from swathe.errors import SwatheError
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise SwatheError("this is not UTF-8 text; save it with the encoding UTF-8.") from None
-    except OSError as error:
-        raise SwatheError(f"cannot be read: {error.strerror}.") from None
 
 
 @contextmanager

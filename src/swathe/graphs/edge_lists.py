@@ -1,12 +1,14 @@
 """Edge lists as text, turned into a table whose columns are named."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.files.tables import DELIMITERS, HEADER_WITHIN, cells_of, fold, parse_sheet
+from swathe.files.tables import fold, parse_sheet
+from swathe.files.tables.headers import DELIMITERS, HEADER_WITHIN, cells_of
 
 ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("node1", "node2"), ("node_1", "node_2")]
 ENDS += [("u", "v"), ("i", "j"), ("start", "end"), ("origin", "destination"), ("id1", "id2"), ("ego", "alter")]
@@ -23,7 +25,7 @@ def read_edge_list(text: str) -> pd.DataFrame:
     body = re.sub(rf"{ENCLOSED}|\{{.*|\s#\s.*", "", lines[len(lines) // 2])  # Past any title and header.
     has_data = bool(re.search(r" \{.+\}", text))
     if not (delimiter := next((mark for mark in "\t;,|" if mark in body), "")):
-        text, comments, delimiter = _with_commas(text), [_with_commas(own.lstrip(" #%")) for own in comments], ","
+        text, comments, delimiter = _with_commas(text), [_with_commas(line.lstrip(" #%")) for line in comments], ","
     cells = _named_cells(text, delimiter, comments)
     if cells.iloc[:, :2].apply(lambda column: column.str.startswith(("#", "%"))).any(axis=None) and comments:
         raise SwatheError("lines that start with # or % are comments, but so do some nodes' names; rename those.")
@@ -39,10 +41,11 @@ def _with_commas(text: str) -> str:
     text = re.sub(r"[ \t]+(\{.*\}|# .*)?$|^[ \t]+", "", text, flags=re.MULTILINE)
     if '"' not in text and "(" not in text:
         return re.sub(r"[ \t]+", ",", text)
-    return re.sub(rf"({ENCLOSED})|[ \t]+", lambda found: '"{}"'.format(found[1].strip('"')) if found[1] else ",", text)
+    return re.sub(rf"({ENCLOSED})|[ \t]+", lambda match: '"{}"'.format(match[1].strip('"')) if match[1] else ",", text)
 
 
-def _ends_in(row: list[str]) -> tuple[str, str] | None:
+def ends_in(row: Collection[str]) -> tuple[str, str] | None:
+    """The names in a header that say which columns hold an edge's nodes."""
     return next((pair for pair in ENDS if set(map(fold, row)) >= set(pair)), None)
 
 
@@ -50,14 +53,14 @@ def _named_cells(text: str, delimiter: str, comments: list[str]) -> pd.DataFrame
     lines = _first_lines(text)
     rows = [cells_of(line, delimiter) for line in lines]
     for row in rows[:20]:
-        if ends := _ends_in(row):
+        if ends := ends_in(row):
             if ends != ENDS[0] and any(fold(cell) in ends for other in rows if other != row for cell in other[:2]):
                 raise SwatheError(f"'{' '.join(row)}' could be a header or an edge. {ADD_HEADER}")
             return parse_sheet(text, ends).cells
     if (width := len(rows[0])) < 2:
         raise SwatheError(f"expected two nodes on each line, not '{lines[0][:40]}'; start a comment with #.")
     for header in (comment.lstrip(" #%") for comment in comments):
-        if len(row := header.split(delimiter)) == width and (ends := _ends_in(row)):
+        if len(row := header.split(delimiter)) == width and (ends := ends_in(row)):
             return parse_sheet(f"{header}\n{text}", ends, first_line=0).cells
     names = [*ENDS[0], *(f"column {n + 1}" for n in range(2, width))]
     cells = parse_sheet(f"{delimiter.join(names)}\n{text}", ENDS[0], first_line=0).cells

@@ -21,13 +21,32 @@ Nodes = NDArray[np.int32]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """The neighbours of node v are `neighbours[starts[v] : starts[v + 1]]`, in rising order."""
+    """A simple undirected graph, as `swathe.read_graph` gives it.
+
+    Attributes
+    ----------
+    starts, neighbours : ndarray
+        The neighbours of node v are `neighbours[starts[v] : starts[v + 1]]`, in rising order.
+    names : ndarray
+        Each node's name, by its number. `numbers_of` is the reverse.
+    notes : tuple of str
+        What was dropped or ignored on reading.
+    other_names : tuple of ndarray
+        Further namings of all nodes, such as a file's ids beside its labels.
+
+    Examples
+    --------
+    >>> import networkx, swathe
+    >>> graph = swathe.read_graph(networkx.path_graph("cab"))
+    >>> graph, graph.degrees.tolist(), graph.numbers_of(["c", "a"]).tolist()
+    (Graph(3 nodes, 2 edges), [2, 1, 1], [2, 0])
+    """
 
     starts: Nodes
     neighbours: Nodes
     names: NDArray[Any]
-    notes: tuple[str, ...] = ()  # What was dropped or ignored on reading.
-    other_names: tuple[NDArray[Any], ...] = ()  # Further namings of all nodes, such as a file's ids beside its labels.
+    notes: tuple[str, ...] = ()
+    other_names: tuple[NDArray[Any], ...] = ()
 
     @property
     def node_count(self) -> int:

@@ -1,8 +1,9 @@
-"""networkx graphs, and the files that networkx reads: GML, GraphML and GEXF."""
+"""networkx graphs, and the files that networkx reads: GML, GraphML, GEXF and node-link JSON."""
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -43,14 +44,20 @@ def _attribute(graph: Any, nodes: Sequence[Any], key: str) -> list[Any]:
     return [graph.nodes[node].get(key) for node in nodes]
 
 
-def read_graphml(text: str) -> Graph:
+@contextmanager
+def _networkx_reading(format_name: str) -> Iterator[Any]:
     import networkx as nx
 
     try:
+        yield nx
+    except (nx.NetworkXError, ParseError, KeyError, ValueError, TypeError) as error:
+        raise SwatheError(f"cannot be read as {format_name}: {error}") from None
+
+
+def read_graphml(text: str) -> Graph:
+    with _networkx_reading("GraphML") as nx:
         graphs = list(nx.readwrite.graphml.GraphMLReader()(string=text))
         graph = graphs[0] if graphs else nx.parse_graphml(text)  # That also takes a file without a namespace.
-    except (nx.NetworkXError, ParseError, KeyError, ValueError) as error:
-        raise SwatheError(f"cannot be read as GraphML: {error}") from None
     ids = [f"n{number}" for number in range(len(graph))]
     if ids and set(ids) == set(graph) and COUNTS_NODES.search(text):
         read = _in_order(graph, ids, [_attribute(graph, ids, "name"), ids, range(len(ids))])
@@ -60,14 +67,10 @@ def read_graphml(text: str) -> Graph:
 
 
 def read_gml(text: str) -> Graph:
-    import networkx as nx
-
     # networkx refuses a repeated edge unless the file calls itself a multigraph.
     text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", re.sub(r"\bmultigraph\s+\d", "", text), count=1)
-    try:
+    with _networkx_reading("GML") as nx:
         graph = nx.parse_gml(text, label=None)
-    except (nx.NetworkXError, KeyError, ValueError) as error:
-        raise SwatheError(f"cannot be read as GML: {error}") from None
     if re.match(r'\s*Creator\s+"igraph', text) and len(graph) and all(isinstance(node, int) for node in graph):
         ids = sorted(graph)
         return _in_order(graph, ids, [_attribute(graph, ids, "label"), ids, _attribute(graph, ids, "name")])
@@ -76,10 +79,14 @@ def read_gml(text: str) -> Graph:
 
 
 def read_gexf(text: str) -> Graph:
-    import networkx as nx
-
-    try:
+    with _networkx_reading("GEXF") as nx:
         graph = nx.read_gexf(io.StringIO(text))
-    except (nx.NetworkXError, ParseError, KeyError, ValueError) as error:
-        raise SwatheError(f"cannot be read as GEXF: {error}") from None
+    return from_networkx(graph)
+
+
+def read_node_links(content: dict[str, Any]) -> Graph:
+    with _networkx_reading("node-link JSON") as nx:
+        graph = nx.node_link_graph(content, edges="links" if "links" in content else "edges")
+    if len(graph) != len(content["nodes"]):
+        raise SwatheError("each entry of 'nodes' needs an 'id' of its own, and edges must name those ids.")
     return from_networkx(graph)

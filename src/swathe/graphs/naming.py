@@ -8,16 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.files.tables import MISSING
+from swathe.files.tables.sheet import MISSING
 from swathe.graphs.graph import Graph, graph_of, plain_name
 
 WHOLE = r"0|-?[1-9]\d{0,17}"
 
 
-def numbered(nodes: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
+def numbered(nodes: "pd.Series[Any]") -> tuple[np.ndarray, np.ndarray]:
     """Each entry's node number, and the nodes' names, which are in rising order."""
     codes, distinct = pd.factorize(nodes)
-    texts = pd.Series(distinct)
+    texts = pd.Series(distinct).astype("string")
     bare = texts if texts.str.fullmatch(WHOLE).all() else texts.map(plain_name).astype("string")
     words = texts[~bare.str.fullmatch(WHOLE)]
     if 0 < len(words) < len(texts) - 1 and words.str.lower().isin([*MISSING, "-", "?"]).all():

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +17,14 @@ START = re.compile(r'(?:[ \t"]*(?:%[^\n]*)?\n)*+[ \t]*\*(network|vertices)\b', r
 VERTEX = re.compile(r'(\S+)\s*(?:"((?:\\.|[^"\\])*)"|"([^"]*)"|(\S+))?')
 LINKS = ("edges", "arcs", "edgeslist", "arcslist", "matrix")
 OF_PROJECTS = ("partition", "vector", "permutation", "cluster", "hierarchy")
-Line = tuple[int, str]
 
 
-@dataclass
-class _Section:
+class _Section(NamedTuple):
     line: int
     keyword: str  # As written.
+    kind: str  # In lower case.
     arguments: list[str]
-    body: list[Line] = field(default_factory=list)
-
-    @property
-    def kind(self) -> str:
-        return self.keyword.lower()
+    body: list[tuple[int, str]]  # Lines, with their numbers.
 
 
 def read_pajek(text: str) -> Graph:
@@ -37,13 +34,10 @@ def read_pajek(text: str) -> Graph:
             raise SwatheError("*Vertices needs the number of vertices.")
         count = _vertex(vertices.arguments[0], MAX_NODES)
         first_mode = _vertex(vertices.arguments[1], count) if vertices.arguments[1:2] not in ([], ["0"]) else 0
-    pairs, weighted = [], False
-    for section in links:
-        for source, target, has_weight in _links(section, count, first_mode):
-            pairs.append((source - 1, target - 1))
-            weighted |= has_weight
+    lines = chain.from_iterable(_links(section, count, first_mode) for section in links)
+    table = np.array(list(lines), np.int64).reshape(-1, 3)
     notes += ["directions ignored"] * any(section.kind.startswith("arcs") and section.body for section in links)
-    notes += ["weights ignored"] * weighted
+    notes += ["weights ignored"] * bool(table[:, 2].any())
     notes += ["times ignored"] * any(line.endswith("]") for section in links for _, line in section.body)
 
     labels, numbers = _labels(vertices, count), np.arange(count)
@@ -53,7 +47,7 @@ def read_pajek(text: str) -> Graph:
     # networkx writes its nodes in any order, and igraph those of the first mode first, labelled with their numbers.
     elif _is_from_networkx(vertices) or (first_mode and np.array_equal(np.sort(names), numbers + 1)):
         names, numbers = np.unique(names, return_inverse=True)
-    ends = numbers[np.array(pairs, np.int64).reshape(-1, 2)]
+    ends = numbers[table[:, :2] - 1]
     mirrored = not first_mode and all(section.kind == "matrix" for section in links)
     in_file = np.argsort(numbers) + 1
     graph = graph_of(ends[:, 0], ends[:, 1], in_file if names is None else names, notes, mirrored=mirrored)
@@ -66,7 +60,7 @@ def _network(text: str) -> tuple[list[_Section], list[str]]:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith("*"):
             keyword, *arguments = line[1:].partition("%")[0].replace(":", " :").split() or [""]
-            sections.append(_Section(number, keyword, arguments))
+            sections.append(_Section(number, keyword, keyword.lower(), arguments, []))
         elif line and not line.startswith("%") and sections:
             sections[-1].body.append((number, line))
     network: list[_Section] = []

@@ -37,9 +37,7 @@ def partition_of(graph: Graph, method: Any, parts: int | None = None) -> Nodes:
         else:
             ranks = np.asarray(method, float)
         if ranks.shape != (graph.node_count,):
-            raise SwatheError(
-                f"expected a rank for each of the {graph.node_count:,} nodes, not the shape {ranks.shape}."
-            )
+            raise SwatheError(f"expected a rank for each of {graph.node_count:,} nodes, not the shape {ranks.shape}.")
         if (wrong := ~np.isin(ranks, np.arange(parts or MAX_PARTS))).any():
             name = graph.names[wrong.argmax()]
             raise SwatheError(f"node '{name}' needs a rank from 0 to {(parts or MAX_PARTS) - 1}.")

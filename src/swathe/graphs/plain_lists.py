@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,17 +74,10 @@ def _has_third_column(body: str) -> bool:
 def _two_columns(body: str) -> tuple["pd.Series[str]", "pd.Series[str]"]:
     if not body.strip():
         raise SwatheError("the file has no edges.")
-    if lone := re.search(r"^[ \t]*\S+[ \t\r]*$", body, re.MULTILINE):
+    if lone := re.search(r"^[ \t]*\S+[ \t]*$", body, re.MULTILINE):
         raise SwatheError(f"line {body.count(chr(10), 0, lone.start()) + 1}: an edge needs two nodes.")
-    table = pd.read_csv(
-        io.StringIO(body),
-        sep=r"\s+",
-        header=None,
-        usecols=[0, 1],
-        dtype="string",
-        na_filter=False,
-        quoting=csv.QUOTE_NONE,
-    )
+    as_written: dict[str, Any] = {"dtype": "string", "na_filter": False, "quoting": csv.QUOTE_NONE}
+    table = pd.read_csv(io.StringIO(body), sep=r"\s+", header=None, usecols=[0, 1], **as_written)
     if tuple(map(fold, table.iloc[0])) in ENDS[:2]:
         table = table.iloc[1:]
     return table[0], table[1]

@@ -14,24 +14,42 @@ import scipy.io
 from scipy import sparse
 
 from swathe.errors import SwatheError
+from swathe.files.contents import inner_ending, read_text
 from swathe.files.tables import fold, read_sheet
+from swathe.files.tables.json_tables import JSON_START, json_documents, parse_json
+from swathe.files.tables.workbooks import WORKBOOKS, sheet_texts
+from swathe.files.tables.writing import PARQUET_ENDINGS
 from swathe.graphs import markup, pajek, plain_lists
-from swathe.graphs.edge_lists import ENDS, read_edge_list
+from swathe.graphs.edge_lists import ends_in, read_edge_list
 from swathe.graphs.graph import Graph, graph_of
 from swathe.graphs.naming import numbered
-from swathe.graphs.packed import inner_ending, unpacked
 from swathe.schema import at
 
 log = logging.getLogger(__name__)
 
 
 def read_graph(source: Any) -> Graph:
-    """A file of a graph, which may be compressed, a table of edges, a networkx graph or a SciPy sparse matrix.
+    """Read a network as a simple undirected graph.
 
-    A file is an edge list or table, GML, GraphML, GEXF, Pajek, KONECT, Matrix Market, NCOL, LGL, or an adjacency list
-    or matrix. Nodes are numbered in the order of their names, so names 0..n-1 keep those numbers; where igraph or Pajek
-    has numbered them, they keep that order. Whatever a simple undirected graph cannot hold is logged, and kept in
-    `notes`.
+    Parameters
+    ----------
+    source : path, DataFrame, networkx graph or SciPy sparse matrix
+        A file is an edge list or table, GML, GraphML, GEXF, Pajek, KONECT, Matrix Market, NCOL, LGL, node-link JSON, or
+        an adjacency list or matrix, and may be compressed. A table has the columns `source` and `target`.
+
+    Returns
+    -------
+    Graph
+        Nodes are numbered in the order of their names, so names 0..n-1 keep those numbers. Where igraph or Pajek has
+        numbered them, they keep that order. Whatever the graph cannot hold is logged, and listed in its `notes`.
+
+    Examples
+    --------
+    >>> graph = read_graph(pd.DataFrame({"source": ["cy", "al", "bo"], "target": ["al", "bo", "bo"]}))
+    >>> graph.names[graph.edges].tolist()
+    [['al', 'bo'], ['al', 'cy']]
+    >>> graph.notes
+    ('1 self-loop(s) dropped',)
     """
     if isinstance(source, Graph):
         return source
@@ -57,14 +75,16 @@ def _convert(source: Any) -> Graph:
 
 def _read_file(path: Path) -> Graph:
     ending = inner_ending(path)
-    if ending in (".parquet", ".pq", ".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in PARQUET_ENDINGS:
         return _from_table(read_sheet(path, ()).cells)
+    if path.suffix.lower() in WORKBOOKS:
+        text, *others = sheet_texts(path).values()
+        if others:
+            raise SwatheError("the workbook has several sheets; hide all but the one with the edges.")
+        return _read_edges(text)
     if ending in (".npy", ".npz"):
         raise SwatheError("this is an array, where a graph is expected. The graph comes before the traces.")
-    try:
-        text = unpacked(path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise SwatheError("this is not UTF-8 text; save it with the encoding UTF-8.") from None
+    text = read_text(path)
     return _reader(text, ending)(text)
 
 
@@ -81,6 +101,11 @@ def _reader(text: str, ending: str) -> Callable[[str], Graph]:
 
 def _read_edges(text: str) -> Graph:
     return _from_table(read_edge_list(text))
+
+
+def _read_json(text: str) -> Graph:
+    content = json_documents(text)[0]
+    return markup.read_node_links(content) if "nodes" in content else _from_table(parse_json(text))
 
 
 def _read_matrix_market(text: str) -> Graph:
@@ -107,19 +132,17 @@ def _from_matrix(matrix: Any, first: int) -> Graph:
     entries = sparse.coo_array(matrix)
     present = entries.data != 0
     notes = ["weights ignored"] * bool((entries.data[present] != 1).any())
-    return graph_of(
-        entries.row[present], entries.col[present], first + np.arange(matrix.shape[0]), notes, mirrored=True
-    )
+    names = first + np.arange(matrix.shape[0])
+    return graph_of(entries.row[present], entries.col[present], names, notes, mirrored=True)
 
 
 def _from_table(table: pd.DataFrame) -> Graph:
     named = {fold(name): name for name in table.columns}
-    ends = next(([named[end] for end in pair] for pair in ENDS if named.keys() >= set(pair)), None)
-    if ends is None and table.shape[1] != 2:
+    ends = [named[end] for end in ends_in(named) or ()] or list(table.columns)
+    if len(ends) != 2:
         raise SwatheError("name the columns of an edge's two nodes source and target.")
-    ends = ends or list(table.columns)
-    nodes = pd.concat([table[end].convert_dtypes().astype("string") for end in ends]).fillna("")
-    if (empty := (nodes == "").to_numpy(bool)).any():
+    nodes = pd.concat([table[end].convert_dtypes() for end in ends])
+    if (empty := (nodes.isna() | (nodes == "")).to_numpy(bool)).any():
         raise SwatheError(f"line {nodes.index[empty].min()}: an edge needs two nodes.")
     numbers, names = numbered(nodes)
     ignored = ", ".join(f"'{name}'" for name in table.columns if name not in ends)
@@ -132,6 +155,7 @@ MARKS: list[tuple[re.Pattern[str], Callable[[str], Graph]]] = [
     (re.compile(PROLOGUE + "<graphml", re.DOTALL), markup.read_graphml),
     (re.compile(PROLOGUE + "<gexf", re.DOTALL), markup.read_gexf),
     (re.compile(r'\s*(Creator\s+".*\s+)?(Version\s.*\s+)?graph\s*\['), markup.read_gml),
+    (JSON_START, _read_json),
     (pajek.START, pajek.read_pajek),
     (plain_lists.KONECT, plain_lists.read_konect),
 ]

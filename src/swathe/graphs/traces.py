@@ -34,11 +34,9 @@ class Trace:
         last, later = self.shape[0] - 1, self.steps > 0
         first = [np.zeros(self.shape[1], np.int32), np.arange(self.shape[1]), next(self.frames())]
         closing = [[last], [0], np.append(np.uint8(0), self.states[self.nodes == 0])[-1:]]
-        parts = [first, [own[later] for own in (self.steps, self.nodes, self.states)]]
-        return [
-            np.concatenate(column)
-            for column in zip(*parts, *[closing] * int(self.steps.max(initial=0) < last), strict=True)
-        ]
+        parts = [first, [self.steps[later], self.nodes[later], self.states[later]]]
+        parts += [closing] * int(self.steps.max(initial=0) < last)
+        return list(map(np.concatenate, zip(*parts, strict=True)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         dense = np.empty(self.shape, dtype or np.uint8)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
-from swathe.files.tables import MISSING, Sheet, unguard_text
+from swathe.files.tables import Sheet, unguard_text
+from swathe.files.tables.sheet import MISSING
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError, suggest
-from swathe.files.tables import Sheet, guard_text
+from swathe.files.tables import Sheet
+from swathe.files.tables.writing import guard_text
 from swathe.space.expressions import Columns, evaluate
 from swathe.space.parameters import Continuous, Discrete, Levels, Steps, Values, as_text
 from swathe.space.region import Space

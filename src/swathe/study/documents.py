@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from swathe.errors import SwatheError
-from swathe.files.atomic import read_text
+from swathe.files.contents import read_text
 
 MAX_DEPTH, MAX_ADDED = 50, 1_000_000  # The second counts the characters that aliases add.
 TOO_DEEP = f"lists and keys are nested more than {MAX_DEPTH} deep, or an alias stands inside its own anchor."

@@ -14,9 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
+from swathe.files.contents import inner_ending, is_compressed, read_bytes
 from swathe.files.tables import Sheet, read_sheet
 from swathe.graphs.graph import Graph, plain_name
-from swathe.graphs.packed import inner_ending, is_packed, unpacked
 from swathe.graphs.traces import Trace
 from swathe.kernels.jit import kernel
 
@@ -71,7 +71,7 @@ def read_side(source: Any, graph: Graph) -> Side:
 
 def _load_arrays(path: Path) -> Any:
     """An archive holds one array of runs, or an array for each run."""
-    packed = io.BytesIO(unpacked(path)) if is_packed(path) else None
+    packed = io.BytesIO(read_bytes(path)) if is_compressed(path) else None
     try:
         loaded = np.load(packed or path, mmap_mode=None if packed else "r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):

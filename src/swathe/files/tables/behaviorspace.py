@@ -31,8 +31,6 @@ def is_behaviorspace(text: str) -> bool:
 def parse_experiments(text: str, expected: Collection[str]) -> Sheet:
     """One experiment, or several in one file."""
     text = unwrapped(text, [RUN_NUMBER if RUN_NUMBER in text else STEP])
-    if "\r" in text:
-        text = re.sub(r"\r\n?", "\n", text)
     text, cut_off = _whole_lines(text)
     starts = [0, *(match.start() + 1 for match in START.finditer(text)), len(text)]
     tables, first_lines_of, line, delimiter, runs_ended = [], [], 1, ",", True

@@ -7,24 +7,29 @@ from typing import Any
 import pandas as pd
 
 from swathe.errors import SwatheError
+from swathe.files.tables.sheet import as_frame
 
-
-def is_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\[\s*[\[\]{]|\{\s*["}]|\["\[\{)', text))
+JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}]|\["\[\{)')
 
 
 def parse_json(text: str) -> pd.DataFrame:
     """Nested objects give columns named like `peak.size`."""
-    documents, decoder, blanks, place = [], json.JSONDecoder(), re.compile(r"\s*"), 0
-    try:
-        while (place := blanks.match(text, place).end()) < len(text):  # type: ignore[union-attr]
-            document, place = decoder.raw_decode(text, place)
-            documents.append(document)
-    except json.JSONDecodeError as error:
-        raise SwatheError(f"line {error.lineno}: this is not valid JSON: {error.msg}.") from None
+    documents = json_documents(text)
     if len(documents) == 1:
         return _table(documents[0])
     return _table([row for document in documents for row in (document if isinstance(document, list) else [document])])
+
+
+def json_documents(text: str) -> list[Any]:
+    """One, or several that follow each other, as in a file with a row on each line."""
+    documents, decoder, content, place = [], json.JSONDecoder(), re.compile(r"\S"), 0
+    try:
+        while start := content.search(text, place):
+            document, place = decoder.raw_decode(text, start.start())
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise SwatheError(f"line {error.lineno}: this is not valid JSON: {error.msg}.") from None
+    return documents
 
 
 def _table(content: Any) -> pd.DataFrame:
@@ -35,7 +40,7 @@ def _table(content: Any) -> pd.DataFrame:
             raise SwatheError("this JSON names no columns; save the table by rows or by columns, with its names.")
         return pd.DataFrame([{name: _unboxed(value) for name, value in _flat(row).items()} for row in content])
     if {"columns", "data"} <= content.keys() <= {"columns", "data", "index"}:
-        return _framed(content["data"], content["columns"])
+        return as_frame(content["data"], content["columns"])
     if len(tables := [value for value in content.values() if _is_rows(value)]) == 1 and not any(
         isinstance(value, list) and len(value) == len(tables[0]) and value is not tables[0]
         for value in content.values()
@@ -46,15 +51,7 @@ def _table(content: Any) -> pd.DataFrame:
             return _table(list(content.values()))
         if not any(isinstance(cell, list | dict) for value in content.values() for cell in value.values()):
             return pd.DataFrame(content)
-    columns = {name: _unboxed(values) for name, values in _flat(content).items()}
-    return _framed(columns if any(isinstance(values, list) for values in columns.values()) else [columns])
-
-
-def _framed(data: Any, columns: Any = None) -> pd.DataFrame:
-    try:
-        return pd.DataFrame(data, columns=columns)
-    except ValueError as error:
-        raise SwatheError(f"this is no table: {error}") from None
+    return as_frame({name: _unboxed(values) for name, values in _flat(content).items()})
 
 
 def _is_rows(content: Any) -> bool:

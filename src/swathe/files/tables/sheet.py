@@ -1,7 +1,7 @@
 """A table whose cells may still be text, and the numbers in it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,16 @@ def fold(name: object) -> str:
 def r_name(name: str) -> str:
     """A column's name after R's read.csv, which writes `[step]` as `X.step.`."""
     return ("" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X") + re.sub(r"[^\w.]", ".", name)
+
+
+def as_frame(source: Any, columns: Any = None) -> pd.DataFrame:
+    """Records, a mapping of columns in which a single value fills its column, or one row."""
+    try:
+        if isinstance(source, Mapping | pd.Series):
+            source = dict(source) if any(map(pd.api.types.is_list_like, dict(source).values())) else [dict(source)]
+        return pd.DataFrame(source, columns=columns)
+    except ValueError as error:
+        raise SwatheError(f"this is no table: {error}") from None
 
 
 @dataclass

@@ -35,7 +35,7 @@ def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) 
     """As `read_sheet`. With no names to expect, the header is the line above the first that has a number."""
     lines = first_lines(text)
     header = named_header(lines, expected) if expected else unnamed_header(lines)
-    cells = without_copies(cells_below(header, text, first_line), first_line + header.line)
+    cells = _without_copies(cells_below(header, text, first_line), first_line + header.line)
     if cells.empty:
         raise SwatheError("the table has no rows below its header.")
     return Sheet(cells, "," if header.delimiter == SPACES else header.delimiter, expected)
@@ -112,7 +112,7 @@ def _has_row_names(cells: pd.DataFrame, delimiter: str, first_row: str) -> bool:
     )
 
 
-def without_copies(cells: pd.DataFrame, line: int) -> pd.DataFrame:
+def _without_copies(cells: pd.DataFrame, line: int) -> pd.DataFrame:
     repeated = cells.columns.duplicated()
     for name in cells.columns[repeated]:
         if not cells[name].eq(cells[name].iloc[:, 0], axis=0).all(axis=None):
@@ -161,7 +161,7 @@ def _read_cells(body: str, delimiter: str, width: int, first_line: int, heading:
 def ragged_rows(text: str, delimiter: str) -> Iterator[list[str]]:
     """For layouts whose rows differ in length."""
     try:
-        yield from csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
+        yield from csv.reader(io.StringIO(text), delimiter=delimiter)
     except csv.Error as error:
         raise SwatheError(f"cannot be read as a table: {error}.") from None
 
@@ -186,5 +186,5 @@ def unwrapped(text: str, expected: Collection[str]) -> str:
     if (header := best_header(lines, expected)) and header.delimiter in DELIMITERS:
         padding = lines[header.line].rstrip("\n")[-1]
         if padding in ",;" and padding != header.delimiter:
-            return re.sub(rf"(?<!{padding}){padding}+(?=\r|$)", "", text, flags=re.MULTILINE)
+            return re.sub(rf"(?<!{padding}){padding}+$", "", text, flags=re.MULTILINE)
     return text

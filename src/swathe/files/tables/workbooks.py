@@ -3,6 +3,7 @@
 import csv
 import io
 from pathlib import Path
+from typing import Any
 
 from swathe.errors import SwatheError
 from swathe.files.tables.text import with_outer_quotes
@@ -16,15 +17,26 @@ def sheet_texts(path: Path) -> dict[str, str]:
 
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            sheets = {
-                sheet.name: workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            texts = {
+                sheet.name: _as_text(_cells(workbook, sheet.name, merges=path.suffix.lower() != ".ods"))
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
             }
     except (CalamineError, OSError) as error:
         raise SwatheError(f"cannot be read as a workbook: {error}") from None
-    texts = {name: _as_text([list(map(_cell_text, row)) for row in rows]) for name, rows in sheets.items()}
-    return {name: text for name, text in texts.items() if text.strip(",\n")}
+    if not (texts := {name: text for name, text in texts.items() if text.strip(",\n")}):
+        raise SwatheError("the workbook has no sheet with anything in it.")
+    return texts
+
+
+def _cells(workbook: Any, name: str, *, merges: bool) -> list[list[str]]:
+    """Cells that are merged down a column, as pandas writes an index, all hold the value."""
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _cell_text(cell: object) -> str:

@@ -14,6 +14,8 @@ from swathe.errors import SwatheError
 from swathe.files.atomic import replacing
 from swathe.files.tables.sheet import NUMBER
 
+PARQUET_ENDINGS = (".parquet", ".pq")
+
 
 def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path | None] = ()) -> None:
     """Parquet or CSV, by the file's ending; with no path, CSV on standard output. It never replaces an input."""
@@ -23,7 +25,7 @@ def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path 
         _write_text(table, sys.stdout.buffer, ",")
         return
     with replacing(path) as draft:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if path.suffix.lower() in PARQUET_ENDINGS:
             table.to_parquet(draft, index=False)
         else:
             _write_text(table, draft, "\t" if path.suffix.lower() == ".tsv" else ",")
@@ -31,9 +33,9 @@ def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path 
 
 def _write_text(table: pd.DataFrame, target: Any, delimiter: str) -> None:
     cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
-    options = pyarrow.csv.WriteOptions(
-        delimiter=delimiter, quoting_header=_quoting(cells), quoting_style=_quoting_of(cells)
-    )
+    texts = [text for column in cells.values() if column.dtype == "string" for text in column.dropna().unique()]
+    quoting = {"quoting_header": _quoting(cells), "quoting_style": _quoting(texts)}
+    options = pyarrow.csv.WriteOptions(delimiter=delimiter, **quoting)
     pyarrow.csv.write_csv(pa.Table.from_pandas(pd.DataFrame(cells), preserve_index=False), target, options)
 
 
@@ -56,9 +58,3 @@ def _guarded(column: "pd.Series[Any]") -> "pd.Series[Any]":
 def _quoting(texts: Collection[str]) -> str:
     """Arrow quotes all text or none."""
     return "needed" if any(re.search(r'[",\t\r\n]|^$', text) for text in texts) else "none"
-
-
-def _quoting_of(cells: dict[str, "pd.Series[Any]"]) -> str:
-    return _quoting(
-        [text for column in cells.values() if column.dtype == "string" for text in column.dropna().unique()]
-    )

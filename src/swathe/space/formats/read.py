@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from swathe.files.atomic import read_text
+from swathe.files.contents import read_text
 from swathe.space.formats import acts, pict
 from swathe.space.region import Space
 
