@@ -1,16 +1,16 @@
 """Covering arrays from Python and the command line: users' spaces and tables in, data frames out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from swathe.design.build import sampled_positions
-from swathe.design.coverage import NO_LEVEL, Coverage, measure_coverage, read_codes, set_difference
+from swathe.design.coverage import NO_LEVEL, Coverage, measure_coverage, read_codes
 from swathe.design.covering.generate import covering_array
+from swathe.design.covering.levels import FREE
 from swathe.design.covering.request import Group
-from swathe.design.covering.solver import FREE
 from swathe.design.kinds import Covering
 from swathe.design.seed_rows import SeedRows, read_seed_rows
 from swathe.errors import SwatheError
@@ -19,7 +19,7 @@ from swathe.schema import at
 from swathe.space.expressions import Columns
 from swathe.space.frames import to_frame
 from swathe.space.region import Space
-from swathe.study.spaces import SpaceSource, load_inputs
+from swathe.study.spaces import Inputs, SpaceSource, load_inputs
 
 
 def cover(
@@ -34,46 +34,57 @@ def cover(
     sample: int | None = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """A verified array in which every valid combination of the levels of any `strength` parameters occurs.
+    """Build a covering array: few rows in which every valid combination of levels of any t parameters occurs.
 
-    `space` is a study, ACTS or PICT file, or a mapping with a study's keys, or just its `parameters`. The objective
-    "spread" fills the space, and "smallest" searches for fewer rows. `groups` are (parameters, strength) pairs. The
-    array begins with the rows of `extend`, whose other columns it keeps. It shares no row with `exclude`, and is cut to
-    a random `sample` of rows.
+    Parameters
+    ----------
+    space : path or mapping
+        A study, ACTS or PICT file, a mapping with a study's keys, or just its `parameters`.
+    strength : int, optional
+        The number t, from 1 to 6. By default it is 2, or what an ACTS file says.
+    constraints : sequence of str
+        Conditions that every row meets, beside those of the space.
+    objective : {"spread", "smallest"}
+        Whether to fill the space, or to search longer for fewer rows.
+    groups : sequence of (parameters, strength)
+        Higher strengths among some parameters.
+    extend : table, optional
+        Rows to begin with. Their other columns are kept, and a cell `*` may be any level.
+    exclude : table or sequence of tables, optional
+        Rows to avoid.
+    sample : int, optional
+        Keep only this many rows, at random.
+    seed : int, optional
+        By default the study's. One seed gives the same array on every machine.
 
+    Returns
+    -------
+    DataFrame
+        A row for each setting. Its coverage has been verified.
+
+    References
+    ----------
+    Lei, Kacker, Kuhn, Okun and Lawrence (2007). IPOG: a general strategy for t-way software testing.
+
+    Examples
+    --------
     >>> len(cover({"a": [0, 1, 2], "b": [0, 1, 2], "c": ["x", "y"]}, 2, constraints=["a <= b"]))
     7
     """
-    options = {"objective": objective, "sample": sample}
-    return cover_table(space, strength, constraints, groups, extend, exclude, seed, as_text=False, **options).rows
-
-
-class CoverTable(NamedTuple):
-    rows: pd.DataFrame
-    extended: Sheet | None  # The table of `extend`, if `rows` has all of it.
+    inputs, design = load_inputs(space, constraints), design_of(strength, groups, objective=objective, sample=sample)
+    return cover_table(inputs, design, extend, exclude, seed, as_text=False)[0]
 
 
 def cover_table(
-    source: SpaceSource,
-    strength: int | None,
-    constraints: Sequence[str],
-    groups: Sequence[Group],
-    extend: TableSource | None,
-    exclude: TableSource | Sequence[TableSource] | None,
-    seed: int | None,
-    *,
-    as_text: bool,
-    **options: Any,
-) -> CoverTable:
-    """As `cover`. With `as_text`, numbers are spelt as in the files that they come from."""
-    inputs = load_inputs(source, constraints)
+    inputs: Inputs, design: Covering, extend: TableSource | None, exclude: Any, seed: int | None, *, as_text: bool
+) -> tuple[pd.DataFrame, Sheet | None]:
+    """The array, and the table of `extend` if the array has all of it. `as_text` spells numbers as their files do."""
     space, seed = inputs.space, inputs.seed if seed is None else seed
-    design = _design(strength, groups, **options)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise SwatheError(f"seed: expected a whole number from 0 up, not {seed!r}.")
     design.check(space)
     several = isinstance(exclude, list | tuple) and not any(isinstance(item, Mapping) for item in exclude)
-    tables: Any = exclude if several else [] if exclude is None else [exclude]
+    tables = exclude if several else [] if exclude is None else [exclude]
     start = None
     if extend is not None:
         with at(describe_source(extend)):
@@ -83,10 +94,9 @@ def cover_table(
     rows = _spelled(space, columns, start, as_text=as_text)
     if start:
         rows = start.beside(rows, as_text=as_text)
-    extended = start.sheet if start and start.whole else None
     if design.sample is not None and design.sample < len(rows):
-        rows, extended = rows.iloc[sampled_positions(columns, design.sample, seed)].reset_index(drop=True), None
-    return CoverTable(rows, extended)
+        return rows.iloc[sampled_positions(columns, design.sample, seed)].reset_index(drop=True), None
+    return rows, start.sheet if start and start.whole else None
 
 
 def coverage(
@@ -97,30 +107,39 @@ def coverage(
     constraints: Sequence[str] = (),
     groups: Sequence[Group] = (),
 ) -> Coverage:
-    """The t-way coverage of any table. A cell `*` may be any level, and so completes no combination."""
-    found = load_inputs(space, constraints).space
-    return measure_coverage(found, _design(strength, groups).to_cover(found), _table_codes(rows, found))
+    """Measure how many of a space's valid t-way combinations a table holds.
+
+    Parameters
+    ----------
+    space, strength, constraints, groups
+        As for `cover`.
+    rows : table
+        A file, a DataFrame or a list of dicts. A cell `*` may be any level, and so completes no combination.
+
+    Returns
+    -------
+    Coverage
+
+    Examples
+    --------
+    >>> space = {"a": [0, 1], "b": [0, 1], "c": ["x", "y"]}
+    >>> coverage(space, cover(space, 2), 2).complete, coverage(space, cover(space, 2), 3).share
+    (True, 0.5)
+    """
+    region = load_inputs(space, constraints).space
+    return measure_coverage(region, design_of(strength, groups).to_cover(region), table_codes(rows, region))
 
 
-def coverage_difference(
-    space: SpaceSource, first: TableSource, second: TableSource, strength: int | None, groups: Sequence[Group] = ()
-) -> tuple[float, float]:
-    found = load_inputs(space).space
-    wanted = _design(strength, groups).to_cover(found)
-    return set_difference(found, wanted, _table_codes(first, found), _table_codes(second, found))
-
-
-def _design(strength: int | None, groups: Sequence[Group], **more: Any) -> Covering:
-    pairs = [isinstance(group, list | tuple) and len(group) == 2 for group in groups]
+def design_of(strength: int | None, groups: Sequence[Group], **more: Any) -> Covering:
     listed = [
-        dict(zip(("parameters", "strength"), group, strict=True)) if pair else group
-        for group, pair in zip(groups, pairs, strict=True)
+        {"parameters": group[0], "strength": group[1]} if isinstance(group, list | tuple) and len(group) == 2 else group
+        for group in groups
     ]
     with at("covering array"):
         return Covering.model_validate({"kind": "covering", "strength": strength, "groups": listed} | more)
 
 
-def _table_codes(source: TableSource, space: Space) -> Columns:
+def table_codes(source: TableSource, space: Space) -> Columns:
     with at(describe_source(source)):
         return read_codes(read_sheet(source, space.names), space, space.names)
 

@@ -32,17 +32,14 @@ def build(design: Design, name: str, space: Space, seed: int, others: Mapping[st
         columns = take(columns, wanted)
     if isinstance(design, Sampled) and wanted.sum() < design.size:
         log.warning("Design '%s' has %s rows: the space has no more settings.", name, f"{wanted.sum():,}")
-    columns = sample_rows(columns, design.sample, seed)
+    if design.sample:
+        columns = take(columns, sampled_positions(columns, design.sample, seed))
     refuse_huge(len(columns[space.names[0]]))
     return columns
 
 
 def plan_of(design: Saltelli, space: Space, seed: int) -> Plan:
     return saltelli_plan(space, units_of(space, design.groups), design.size, seed)
-
-
-def sample_rows(columns: Columns, size: int | None, seed: int) -> Columns:
-    return columns if size is None else take(columns, sampled_positions(columns, size, seed))
 
 
 def sampled_positions(columns: Columns, size: int, seed: int) -> np.ndarray:
@@ -61,10 +58,10 @@ def _all_rows(
         start = codes[design.extend] if design.extend else None
         return covering_array(space, design, seed, start, [codes[other] for other in design.exclude])
     if isinstance(design, Sampled):
-        own_seed = text_key(f"{seed} {name}")  # Two designs of one kind must not coincide.
+        design_seed = text_key(f"{seed} {name}")  # Two designs of one kind must not coincide.
         if design.kind == "latin":
-            return latin(space, design.size, own_seed, excluded)
-        return sequence(space, design.kind, design.size, own_seed, excluded)
+            return latin(space, design.size, design_seed, excluded)
+        return sequence(space, design.kind, design.size, design_seed, excluded)
     if isinstance(design, Saltelli):
         return plan_of(design, space, seed).columns(space)
     if isinstance(design, Point):

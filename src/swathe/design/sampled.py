@@ -1,6 +1,6 @@
 """Sobol, random, Latin hypercube and factorial designs. All rows are valid and distinct."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,10 @@ from swathe.space.sampling import Quantiles, random_quantiles, valid_blocks
 
 def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: values[rows] for name, values in columns.items()}
+
+
+def _joined(parts: Sequence[Columns]) -> Columns:
+    return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def first_of_each(keys: Keys, excluded: Keys) -> np.ndarray:
@@ -52,9 +56,7 @@ def _distinct(space: Space, blocks: Iterator[Quantiles], size: int, excluded: Ke
             break
         parts.append(take(columns, new))
         seen, count = np.concatenate([seen, keys[new]]), count + len(new)
-    return (
-        parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in space.parameters}
-    )
+    return _joined(parts)
 
 
 def latin(space: Space, size: int, seed: int, excluded: Keys) -> Columns:
@@ -79,7 +81,7 @@ def latin(space: Space, size: int, seed: int, excluded: Keys) -> Columns:
     if new.all():
         return design
     rest = sequence(space, "random", size - new.sum(), seed + 1, np.concatenate([excluded, keys]))
-    return {name: np.concatenate([design[name], rest[name]]) for name in design}
+    return _joined([design, rest])
 
 
 def factorial(space: Space) -> Columns:
@@ -106,6 +108,6 @@ def _every_valid(group: Space) -> Columns:
             rows = np.arange(start, min(count, start + step))
             wider = {**take(columns, rows.repeat(parameter.count)), name: np.tile(parameter.values, len(rows))}
             parts.append(take(wider, known.valid(wider)))
-        columns = {key: np.concatenate([part[key] for part in parts]) for key in known.names}
+        columns = _joined(parts)
         count = len(columns[name])
     return columns

@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.design.coverage import NO_LEVEL, read_codes
+from swathe.design.covering.levels import FREE
 from swathe.design.covering.problem import Problem
-from swathe.design.covering.solver import FREE
 from swathe.errors import SwatheError
 from swathe.files.contents import read_text
 from swathe.files.tables import Sheet, TableSource, describe_source, fold, parse_sheet, read_sheet
@@ -52,7 +52,9 @@ class SeedRows:
             return array
         kept = {}
         for name in others:
-            column = _nullable(self.sheet.cells[name] if as_text or self.typed else _typed(self.sheet, name))
+            column = self.sheet.cells[name] if as_text or self.typed else _typed(self.sheet, name)
+            if column.dtype.kind in "iub":  # Beside empty cells, these would turn into floats and objects.
+                column = column.convert_dtypes()
             kept[name] = column[self.used].reset_index(drop=True)[~self.altered[self.used]].reindex(array.index)
         order = dict.fromkeys([*(parameter_of.get(name, name) for name in self.sheet.names), *array.columns])
         return pd.concat([array, pd.DataFrame(kept)], axis=1)[list(order)]
@@ -65,9 +67,7 @@ def read_seed_rows(source: TableSource, space: Space) -> SeedRows:
     codes = {name: np.full(len(sheet), FREE, np.int16) for name in absent}
     codes |= read_codes(sheet, space, [name for name in space.names if name not in absent])
     altered, gaps = np.zeros(len(sheet), bool), 0
-    for name in (name for name in space.names if name not in absent):
-        if not (codes[name] == NO_LEVEL).any():
-            continue
+    for name in (name for name in space.names if (codes[name] == NO_LEVEL).any()):
         texts = sheet.texts(name).to_numpy(object)
         for code in space.negatives.get(name, ()):  # PICT matches a negative value without its mark too.
             level = str(space.discrete("extending")[name].values[code]).removeprefix("~").casefold()
@@ -116,11 +116,6 @@ def _absent_parameters(sheet: Sheet, space: Space) -> list[str]:
                 f"there is no column '{name}'. Did you mean '{spare[close[0]]}'? Rename it, or add an empty '{name}'."
             )
     return absent
-
-
-def _nullable(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Beside empty cells, whole numbers and flags would turn into floats and objects."""
-    return column.convert_dtypes() if column.dtype.kind in "iub" else column
 
 
 def _typed(sheet: Sheet, name: str) -> "pd.Series[Any]":

@@ -12,7 +12,7 @@ from swathe.files.tables import Sheet, TableSource, read_sheet
 from swathe.models.series import SeriesSettings
 from swathe.run_tables.agents import model_rows
 from swathe.run_tables.exchangeability import BEYOND_CHANCE
-from swathe.run_tables.grouping import Runs
+from swathe.run_tables.grouping import Runs, counts_up
 from swathe.run_tables.layout import Floats, Integers, Layout
 from swathe.run_tables.outputs import all_outputs, named_outputs, with_items
 from swathe.run_tables.roles import STEP_COUNTER, Roles, codes_of, combined, is_named, names_time, roles_of
@@ -70,7 +70,7 @@ def read_runs(
         hint = f" To study how long runs last, name the output '{roles.step}'." if roles.step else ""
         raise SwatheError(f"there is no column of numbers beside the parameters, so no output.{hint}")
 
-    seeds = pd.Series(finals.texts(roles.seed).to_numpy() if roles.seed else [pd.NA] * len(finals))
+    seeds = pd.Series(finals.column(roles.seed).to_numpy(object) if roles.seed else [pd.NA] * len(finals))
     runs = to_frame(space, settings).assign(
         **{name: column for name, column in space.with_derived(settings).items() if name in space.derived},
         replicate=0,
@@ -156,8 +156,7 @@ def _unnamed_outputs(sheet: Sheet, finals: Sheet, roles: Roles, runs: Runs, inpu
 
 
 def _numbers_the_runs(finals: Sheet, name: str) -> bool:
-    numbers = np.sort(finals.lenient_numbers(name)[0])
-    return bool(len(numbers) >= BEYOND_CHANCE and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+    return len(finals) >= BEYOND_CHANCE and counts_up(np.sort(finals.lenient_numbers(name)[0]))
 
 
 def _tells_the_time(sheet: Sheet, name: str, clock: Sequence[str | None]) -> bool:
@@ -172,11 +171,11 @@ def _tells_the_time(sheet: Sheet, name: str, clock: Sequence[str | None]) -> boo
 
 def _repeated(sheet: Sheet, roles: Roles, setting: Integers, results: pd.DataFrame) -> np.ndarray:
     """Rows that list the same run again. Only a seed or a replicate number can show that."""
-    labels = [sheet.texts(name).to_numpy() for name in (roles.seed, sheet.find("replicate")) if name]
-    if not labels:
+    labels = sheet.cells[[name for name in (roles.seed, sheet.find("replicate")) if name]]
+    if labels.empty:
         return np.zeros(len(sheet), bool)
-    is_labelled = np.any([label != "" for label in labels], axis=0)
-    run = combined(setting, *(pd.factorize(label)[0] for label in labels))
+    is_labelled = (labels.notna() & (labels != "")).any(axis=1).to_numpy(bool)
+    run = combined(setting, *(codes_of(sheet, name) for name in labels))
     repeated = results.assign(replicate=run).duplicated().to_numpy() & is_labelled
     # Where one seed has two results it does not fix the run, and equal results are chance.
     distinct = run[~repeated & is_labelled & (results["status"] == OK).to_numpy()]

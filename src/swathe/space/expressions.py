@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial, reduce
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -83,14 +83,8 @@ ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {  # The function, and i
     **{name: (getattr(np, name), 1) for name in ("abs", "sqrt", "floor", "ceil", "round")},
     **{name: (partial(portable, getattr(np, name)), 1) for name in ("exp", "log", "log10")},
 }
-RELATIONS = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
+RELATIONS: dict[str, np.ufunc] = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+RELATIONS |= {"==": np.equal, "!=": np.not_equal}
 
 
 def implies(condition: Expression, consequence: Expression) -> Expression:
@@ -99,14 +93,14 @@ def implies(condition: Expression, consequence: Expression) -> Expression:
 
 def _joined(function: str, terms: list[Expression]) -> Expression:
     """Flat, because generated files put brackets around every step of a long chain."""
-    parts = (
-        term.args if isinstance(term, Call) and term.function == function and term.args else (term,) for term in terms
-    )
-    return Call(function, tuple(chain.from_iterable(parts)))
+    flat: list[Expression] = []
+    for term in terms:
+        flat += term.args if isinstance(term, Call) and term.function == function and term.args else [term]
+    return Call(function, tuple(flat))
 
 
-class Logic(Transformer[Token, Any]):
-    """Builds expressions from the rules that every constraint language shares."""
+class CommonRules(Transformer[Token, Any]):
+    """Builds expressions from the rules that the constraint languages have in common."""
 
     def implication(self, sides: list[Expression]) -> Expression:
         return implies(*sides)
@@ -120,8 +114,14 @@ class Logic(Transformer[Token, Any]):
     def negated(self, terms: list[Expression]) -> Expression:
         return Call("not", tuple(terms))
 
+    def negative(self, parts: list[Any]) -> Expression:
+        return -parts[1] if type(parts[1]) in (int, float) else Call("-", (0.0, parts[1]))
 
-class _Builder(Logic):
+    def text(self, tokens: list[Token]) -> Expression:
+        return tokens[0][1:-1]
+
+
+class _Builder(CommonRules):
     items = tuple
 
     def comparison(self, parts: list[Any]) -> Expression:
@@ -138,17 +138,11 @@ class _Builder(Logic):
     def binary(self, parts: list[Any]) -> Expression:
         return Call(str(parts[1]), (parts[0], parts[2]))
 
-    def negative(self, parts: list[Any]) -> Expression:
-        return -parts[1] if isinstance(parts[1], float) else Call("-", (0.0, parts[1]))
-
     def positive(self, parts: list[Any]) -> Any:
         return parts[1]
 
     def number(self, tokens: list[Token]) -> Expression:
         return float(tokens[0])
-
-    def text(self, tokens: list[Token]) -> Expression:
-        return tokens[0][1:-1]
 
     def name(self, tokens: list[Token]) -> Expression:
         word = str(tokens[0])
@@ -197,11 +191,17 @@ def refuse_deep(expression: Expression) -> None:
         raise SwatheError(f"this expression is nested more than {MAX_DEPTH} deep; split it.")
 
 
+def terms_in(expression: Expression) -> Iterator[Expression]:
+    """The expression and all its parts, in the order written."""
+    waiting = [expression]
+    while waiting:
+        yield (term := waiting.pop())
+        waiting += reversed(term.args) if isinstance(term, Call) else ()
+
+
 def names_in(expression: Expression) -> list[str]:
     """Each name once, in the order written."""
-    if isinstance(expression, Call):
-        return list(dict.fromkeys(name for arg in expression.args for name in names_in(arg)))
-    return [expression.name] if isinstance(expression, Name) else []
+    return list(dict.fromkeys(term.name for term in terms_in(expression) if isinstance(term, Name)))
 
 
 def as_name(name: str) -> str:
@@ -212,12 +212,10 @@ def as_name(name: str) -> str:
 
 def equalities_in(expression: Expression) -> Iterator[tuple[Expression, Expression]]:
     """The two sides of each == and !=, both ways round."""
-    if isinstance(expression, Call):
-        if expression.function in ("==", "!="):
-            left, right = expression.args
+    for term in terms_in(expression):
+        if isinstance(term, Call) and term.function in ("==", "!="):
+            left, right = term.args
             yield from ((left, right), (right, left))
-        for arg in expression.args:
-            yield from equalities_in(arg)
 
 
 def labels_named(expression: Expression) -> list[tuple[str, str]]:
@@ -227,7 +225,7 @@ def labels_named(expression: Expression) -> list[tuple[str, str]]:
 
 
 def functions_in(expression: Expression) -> set[str]:
-    return {expression.function}.union(*map(functions_in, expression.args)) if isinstance(expression, Call) else set()
+    return {term.function for term in terms_in(expression) if isinstance(term, Call)}
 
 
 def substitute(expression: Expression, known: Mapping[str, Expression]) -> Expression:
@@ -306,7 +304,7 @@ def _value(expression: Expression, columns: Columns) -> Any:
         return np.logical_not(args[0])
     if function in ("and", "or"):
         return reduce(np.logical_and if function == "and" else np.logical_or, args, function == "and")
-    if any(map(is_arithmetic, expression.args)) and all(np.asarray(arg).dtype != object for arg in args):
+    if any(map(_is_arithmetic, expression.args)) and all(np.asarray(arg).dtype != object for arg in args):
         # People mean decimal arithmetic, in which 0.1 + 0.2 <= 0.3.
         noise = 2e-15 * sum(_magnitude(arg, columns) for arg in expression.args)
         tied = (np.abs(np.subtract(*args, dtype=float)) <= noise) & np.isfinite(noise)
@@ -314,7 +312,7 @@ def _value(expression: Expression, columns: Columns) -> Any:
     return RELATIONS[function](*args)
 
 
-def is_arithmetic(expression: Expression) -> bool:
+def _is_arithmetic(expression: Expression) -> bool:
     return isinstance(expression, Call) and expression.function in ARITHMETIC
 
 

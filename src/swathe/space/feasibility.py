@@ -7,7 +7,7 @@ import numpy as np
 from swathe.errors import SwatheError
 from swathe.space.region import Space
 
-TRIALS = (2**8, 2**14, *[2**18] * 8)
+DRAWS = (2**8, 2**14, *[2**18] * 8)
 
 
 def require_satisfiable(space: Space) -> None:
@@ -21,7 +21,7 @@ def require_satisfiable(space: Space) -> None:
             texts = " and ".join(f'"{constraint.text}"' for constraint in needed)
             if math.isinf(group.box_size):
                 raise SwatheError(
-                    f"constraints: none of {sum(TRIALS):,} random settings meets {texts}. Loosen it or change the "
+                    f"constraints: none of {sum(DRAWS):,} random settings meets {texts}. Loosen it or change the "
                     "parameters' ranges; an equality needs parameters with steps."
                 )
             raise SwatheError(
@@ -33,7 +33,7 @@ def require_satisfiable(space: Space) -> None:
 def _satisfiable(space: Space) -> bool:
     # Every job validates its study, so the usual case must be quick: a few random settings find a valid one.
     continuous = math.isinf(space.box_size)
-    if any(_sampled_share(space, size, seed) for seed, size in enumerate(TRIALS if continuous else TRIALS[:2])):
+    if any(_sampled_share(space, size, seed) for seed, size in enumerate(DRAWS if continuous else DRAWS[:2])):
         return True
     if continuous:
         return False
@@ -45,7 +45,7 @@ def _satisfiable(space: Space) -> bool:
 
 def valid_share(space: Space) -> float:
     """An estimate of the share of the box that meets the constraints."""
-    return math.prod(_sampled_share(group, TRIALS[1], seed=0) for group in space.groups if group.constraints)
+    return math.prod(_sampled_share(group, DRAWS[1], seed=0) for group in space.groups if group.constraints)
 
 
 def _sampled_share(space: Space, size: int, seed: int) -> float:

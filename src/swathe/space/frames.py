@@ -80,19 +80,15 @@ def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
 
 
 def _rounded_to_fit(columns: dict[str, Values], space: Space, digits: int) -> dict[str, Values]:
-    if not space.constraints or (valid := _meets_constraints(columns, space)).all():
+    if (valid := space.valid(columns)).all():
         return columns
     rounded = dict(columns)
     for name, parameter in space.parameters.items():
         if isinstance(parameter, Continuous):
             rounded[name] = columns[name].copy()
             rounded[name][~valid] = to_digits(columns[name][~valid], digits).clip(parameter.low, parameter.high)
-    mended = _meets_constraints(rounded, space)
+    mended = space.valid(rounded)
     return {name: np.where(mended, rounded[name], values) for name, values in columns.items()}
-
-
-def _meets_constraints(columns: Columns, space: Space) -> Values:
-    return np.logical_and.reduce(np.broadcast_arrays(*(evaluate(c.expression, columns) for c in space.constraints)))
 
 
 def read_any_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
@@ -115,14 +111,11 @@ def read_any_settings(sheet: Sheet, space: Space) -> dict[str, Values]:
 
 def _levels_in(sheet: Sheet, name: str, parameter: Discrete, space: Space) -> Values:
     codes = level_codes(sheet, name, parameter, space.aliases.get(name))
-    if (codes < 0).any():
-        raise sheet.complaint(name, codes < 0, f"is none of its levels. {_levels_hint(sheet, name, parameter, codes)}")
-    return parameter.at(codes)
-
-
-def _levels_hint(sheet: Sheet, name: str, parameter: Discrete, codes: Values) -> str:
+    if (codes >= 0).all():
+        return parameter.at(codes)
     if isinstance(parameter, Levels):
         cell = "" if parameter.kind == "number" else sheet.texts(name).iloc[np.argmin(codes)]
-        return suggest(cell, map(as_text, parameter.levels))
-    first, second, last = parameter.extremes()
-    return f"They are {first}, {second}, ... {last}."
+        hint = suggest(cell, map(as_text, parameter.levels))
+    else:
+        hint = "They are {}, {}, ... {}.".format(*parameter.extremes())
+    raise sheet.complaint(name, codes < 0, f"is none of its levels. {hint}")

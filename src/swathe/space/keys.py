@@ -55,11 +55,7 @@ def _canonical(value: object) -> object:
         return {str(key): _canonical(value[key]) for key in sorted(value, key=str)}
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
-    if (
-        isinstance(value, int | float)
-        and not isinstance(value, bool)
-        and (isinstance(value, float) or abs(value) <= 2**53)
-    ):
+    if isinstance(value, float) or (isinstance(value, int) and not isinstance(value, bool) and abs(value) <= 2**53):
         return value + 0.0
     return value
 

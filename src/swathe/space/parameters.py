@@ -104,10 +104,12 @@ class Steps:
     def quantile(self, probabilities: Values) -> Values:
         return self.at(_codes(probabilities, self.count))
 
-    def codes(self, values: Values) -> Values:
+    def nearest(self, values: Values) -> Values:
         position = np.nan_to_num((values * float(self.scale) - self.first) / self.step)
-        nearest = np.rint(position).clip(0, self.count - 1).astype(np.int64)
-        return np.where(_close(values, self.at(nearest)), nearest, -1)
+        return np.rint(position).clip(0, self.count - 1).astype(np.int64)
+
+    def codes(self, values: Values) -> Values:
+        return np.where(_close(values, self.at(nearest := self.nearest(values))), nearest, -1)
 
     def extremes(self) -> list[Scalar]:
         return list(self.at(np.array([0, min(1, self.count - 1), self.count - 1])).tolist())

@@ -1,9 +1,10 @@
 """A space: named parameters, and the constraints that carve its valid region out of their box."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,8 @@ from numpy.typing import NDArray
 
 from swathe.errors import SwatheError, suggest
 from swathe.schema import at
-from swathe.space.expressions import (
-    Call,
-    Columns,
-    Expression,
-    Kind,
-    Name,
-    Scalar,
-    evaluate,
-    functions_in,
-    kind_of,
-    names_in,
-    parse,
-    refuse_deep,
-    substitute,
-)
+from swathe.space import expressions
+from swathe.space.expressions import Call, Columns, Expression, Kind, Scalar, evaluate, kind_of, parse, terms_in
 from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
 
 MAX_ADDED_TERMS = 100_000
@@ -38,7 +26,7 @@ class Constraint:
 
     @cached_property
     def names(self) -> list[str]:
-        return names_in(self.expression)
+        return expressions.names_in(self.expression)
 
 
 @dataclass(frozen=True)
@@ -49,7 +37,7 @@ class Space:
     # What an ACTS or PICT file may add. Levels are given by position.
     strength: int | None = None  # Where none is asked for.
     strengths: Sequence[tuple[Sequence[str], int]] = ()  # Parameters with a further strength among them.
-    bundles: Sequence[tuple[Sequence[str], int | None]] = ()  # PICT's sub-models, and their orders.
+    sub_models: Sequence[tuple[Sequence[str], int | None]] = ()  # Parameters, and their order.
     negatives: Mapping[str, Sequence[int]] = field(default_factory=dict)  # Out-of-range levels.
     aliases: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # Every spelling of every level.
     numerals: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Numeric levels as the file writes them.
@@ -67,11 +55,10 @@ class Space:
         return math.prod(math.inf if isinstance(p, Continuous) else float(p.count) for p in self.parameters.values())
 
     def discrete(self, purpose: str) -> dict[str, Discrete]:
-        found = {name: p for name, p in self.parameters.items() if not isinstance(p, Continuous)}
-        for name in self.parameters:
-            if name not in found:
-                raise SwatheError(f"{purpose} needs levels, but '{name}' is continuous; give it a step or list levels.")
-        return found
+        discrete = {name: p for name, p in self.parameters.items() if not isinstance(p, Continuous)}
+        if name := next((name for name in self.parameters if name not in discrete), None):
+            raise SwatheError(f"{purpose} needs levels, but '{name}' is continuous; give it a step or list levels.")
+        return discrete
 
     def spellings(self) -> dict[str, dict[Scalar, str]]:
         """Each level's text in the model file, for the parameters where Python would print some level otherwise."""
@@ -96,11 +83,6 @@ class Space:
     def with_derived(self, columns: Columns) -> Columns:
         rows = len(columns[self.names[0]])
         return {**columns, **{name: _derive(expression, columns, rows) for name, expression in self.derived.items()}}
-
-    def kind_over_runs(self, text: str, outputs: Sequence[str] | None) -> Kind:
-        """Check an expression over parameters and outputs. Where the outputs are not known, any name may be one."""
-        kinds: dict[str, Kind] = dict.fromkeys(outputs or names_in(parse(text)), "number")
-        return kind_of(parse(text), kinds | _kinds(self.parameters, self.derived))
 
     def check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
         for group, names in groups.items():
@@ -133,7 +115,7 @@ def _derive(expression: Expression, columns: Columns, rows: int) -> NDArray[Any]
     match expression:
         case Call("round" | "floor" | "ceil") if np.isfinite(values).all():
             return values.astype(np.int64)
-    return steadied(values) if functions_in(expression) & {"exp", "log", "log10", "**"} else values
+    return steadied(values) if expressions.functions_in(expression) & {"exp", "log", "log10", "**"} else values
 
 
 def read_space(parameters: Mapping[str, object], constraints: Iterable[str] = ()) -> Space:
@@ -155,76 +137,42 @@ def extended(
         n: v for n, v in fixed.items() if isinstance(v, Scalar) and n not in space.parameters
     }
     known |= space.derived
-    kinds, written_out = _kinds(space.parameters, known), _TermCount()
+    kinds = {name: parameter.kind for name, parameter in space.parameters.items()}
+    kinds |= {name: kind_of(expression, kinds) for name, expression in known.items()}
+    room = MAX_ADDED_TERMS
+
+    def written_out(expression: Expression) -> Expression:
+        """Derived values that each name an earlier one twice make a short study stand for a huge one."""
+        nonlocal room
+        whole = expressions.substitute(expression, known)
+        room += sum(1 for _ in terms_in(expression))
+        room -= sum(1 for _ in islice(terms_in(whole), room + 1))
+        if room < 0:
+            raise SwatheError(f"written out, the derived values add more than {MAX_ADDED_TERMS:,} terms; shorten them.")
+        expressions.refuse_deep(whole)
+        return whole
+
     for name, text in derived.items():
         with at(f"derived.{name}"):
             if name in space.parameters or name in fixed:
                 raise SwatheError("a parameter or fixed value has this name; keep it in one place.")
             if (kind := kind_of(expression := parse(text), kinds)) not in ("number", "flag"):
                 raise SwatheError("this is text; a derived value is a number or a condition.")
-            known[name], kinds[name] = written_out.substitute(expression, known), kind
+            known[name], kinds[name] = written_out(expression), kind
     more = []
     for text in constraints:
         with at(f'constraints: "{text}"'):
-            _check_condition(expression := parse(text), space.parameters, kinds)
-            more.append(Constraint(text, written_out.substitute(expression, known)))
+            check_condition(expression := parse(text), space.parameters, kinds)
+            more.append(Constraint(text, written_out(expression)))
     return replace(
         space, constraints=[*space.constraints, *more], derived={n: known[n] for n in [*space.derived, *derived]}
     )
 
 
-def _kinds(parameters: Mapping[str, Parameter], known: Mapping[str, Expression]) -> dict[str, Kind]:
-    kinds = {name: parameter.kind for name, parameter in parameters.items()}
-    return kinds | {name: kind_of(expression, kinds) for name, expression in known.items()}
-
-
-class _TermCount:
-    """Derived values that each name an earlier one twice make a short study stand for a huge one."""
-
-    def __init__(self) -> None:
-        self._added = 0
-
-    def substitute(self, expression: Expression, known: Mapping[str, Expression]) -> Expression:
-        whole = substitute(expression, known)
-        self._added -= sum(1 for _ in _terms(expression))
-        for _ in _terms(whole):
-            self._added += 1
-            if self._added > MAX_ADDED_TERMS:
-                raise SwatheError(
-                    f"the derived values add more than {MAX_ADDED_TERMS:,} terms when written out; shorten them."
-                )
-        refuse_deep(whole)
-        return whole
-
-
-def _terms(expression: Expression) -> Iterator[Expression]:
-    waiting = [expression]
-    while waiting:
-        yield (term := waiting.pop())
-        waiting += term.args if isinstance(term, Call) else ()
-
-
-def check_condition(
-    expression: Expression, parameters: Mapping[str, Parameter], constants: Mapping[str, Expression]
-) -> None:
-    _check_condition(expression, parameters, _kinds(parameters, constants))
-
-
-def _check_condition(expression: Expression, parameters: Mapping[str, Parameter], kinds: Mapping[str, Kind]) -> None:
-    if kind_of(expression, kinds) != "flag":
+def check_condition(expression: Expression, parameters: Mapping[str, Parameter], others: Mapping[str, Kind]) -> None:
+    """`others` has the kinds of any further names."""
+    if kind_of(expression, {**others, **{name: p.kind for name, p in parameters.items()}}) != "flag":
         raise SwatheError("this is a value, not a condition; compare it with something.")
-    _check_levels_named(expression, parameters)
-
-
-def _check_levels_named(expression: Expression, parameters: Mapping[str, Parameter]) -> None:
-    """A misspelt level would quietly switch its constraint off."""
-    match expression:
-        case Call("==" | "!=", (Name(name), str(level)) | (str(level), Name(name))):
-            parameter = parameters.get(name)
-            if isinstance(parameter, Levels) and level not in parameter.levels:
-                raise SwatheError(
-                    f"'{level}' is no level of '{name}'. {suggest(level, map(as_text, parameter.levels))}"
-                )
-        case Call(_, args):
-            for arg in args:
-                _check_levels_named(arg, parameters)
+    for name, level in expressions.labels_named(expression):  # A misspelt level would quietly switch a constraint off.
+        if isinstance(parameter := parameters.get(name), Levels) and level not in parameter.levels:
+            raise SwatheError(f"'{level}' is no level of '{name}'. {suggest(level, map(as_text, parameter.levels))}")

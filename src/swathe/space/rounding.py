@@ -14,19 +14,14 @@ def onto_bounds(values: Values, parameter: Continuous, *, printed: bool = True) 
     if not (outside := np.isfinite(values) & (values != bounds)).any():
         return values
     width = parameter.high - parameter.low
-    spacing = np.abs(bounds) if parameter.shape == "log" else width if np.isfinite(width) else _scale(parameter)
+    scale = width if np.isfinite(width) else parameter.sd if parameter.shape == "normal" else parameter.mean
+    spacing = np.abs(bounds) if parameter.shape == "log" else scale
     return np.where(outside & _is_rounded(values, bounds, spacing, printed), bounds, values)
-
-
-def _scale(parameter: Continuous) -> float:
-    return parameter.sd if parameter.shape == "normal" else parameter.mean
 
 
 def onto_levels(values: Values, levels: Steps | Values, *, printed: bool = True) -> Values:
     if isinstance(levels, Steps):
-        spacing = np.full(len(values), levels.step / levels.scale)
-        position = np.nan_to_num((values * float(levels.scale) - levels.first) / levels.step)
-        nearest = levels.at(np.rint(position).clip(0, levels.count - 1)).astype(float)
+        nearest, spacing = levels.at(levels.nearest(values)).astype(float), np.array(levels.step / levels.scale)
     else:
         ordered = np.sort(levels.astype(float))
         place = np.searchsorted(ordered[:-1] / 2 + ordered[1:] / 2, values)

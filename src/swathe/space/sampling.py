@@ -39,11 +39,11 @@ def random_quantiles(space: Space, size: int, seed: int) -> Quantiles:
     """Independent valid points."""
     random = np.random.default_rng(seed)
     blocks = valid_blocks(space, lambda n: random.random((n, len(space.parameters))), seed)
-    found, count = [], 0
+    points, count = [], 0
     while count < max(size, 1):
-        found.append(next(blocks))
-        count += len(found[-1])
-    return np.concatenate(found)[:size]
+        points.append(next(blocks))
+        count += len(points[-1])
+    return np.concatenate(points)[:size]
 
 
 class _Spares:
@@ -52,15 +52,15 @@ class _Spares:
     def __init__(self, group: Space, seed: list[int]) -> None:
         self._group, self._random = group, np.random.default_rng([*seed, 1])
         self._ready = np.zeros((0, len(group.parameters)))
-        self._tried = self._found = 0
+        self._tried = self._accepted = 0
 
     def take(self, count: int) -> Quantiles:
         while len(self._ready) < count:
             points = self._random.random((4 * BLOCK, len(self._group.parameters)))
             points = points[self._group.valid(self._group.at_quantiles(points))]
             self._ready = np.concatenate([self._ready, points])
-            self._tried, self._found = self._tried + 4 * BLOCK, self._found + len(points)
-            if self._found + 30 < MIN_SHARE * self._tried:
+            self._tried, self._accepted = self._tried + 4 * BLOCK, self._accepted + len(points)
+            if self._accepted + 30 < MIN_SHARE * self._tried:
                 raise SwatheError(
                     f"fewer than 1 in {1 / MIN_SHARE:,.0f} settings of {', '.join(self._group.names)} meet the "
                     "constraints, too few to sample; narrow their ranges, or use a covering or factorial design."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from swathe.space.expressions import Call, Expression, Name
-from swathe.space.parameters import Continuous, Levels, Steps, Values, as_text
+from swathe.space.parameters import Continuous, Levels, Parameter, Steps, Values, as_text
 from swathe.space.region import Constraint, Space
 
 
@@ -30,16 +30,18 @@ def space_to_data(space: Space) -> dict[str, Any]:
 
 
 def space_from_data(data: dict[str, Any]) -> Space:
-    parameters: dict[str, Any] = {
-        name: Levels(tuple(own["levels"])) if "levels" in own else (Steps if "step" in own else Continuous)(**own)
-        for name, own in data["parameters"].items()
-    }
-    constraints = [Constraint(own["text"], _expression(own["expression"])) for own in data["constraints"]]
+    parameters = {name: _parameter(fields) for name, fields in data["parameters"].items()}
+    constraints = [Constraint(fields["text"], _expression(fields["expression"])) for fields in data["constraints"]]
     return Space(parameters, constraints, aliases=data["aliases"])
+
+
+def _parameter(fields: dict[str, Any]) -> Parameter:
+    if "levels" in fields:
+        return Levels(tuple(fields["levels"]))
+    return Steps(**fields) if "step" in fields else Continuous(**fields)
 
 
 def _expression(data: Any) -> Expression:
     if isinstance(data, dict):
         return Name(data["name"]) if "name" in data else Call(data["function"], tuple(map(_expression, data["args"])))
-    scalar: Expression = data
-    return scalar
+    return data

@@ -6,7 +6,7 @@ from itertools import combinations, count, islice, product
 
 import numpy as np
 
-from swathe.design.covering.solver import FREE, Ints
+from swathe.design.covering.levels import FREE, Ints
 
 
 def constructions(sizes: Ints, strength: int, fewer_than: int) -> Iterator[Ints]:

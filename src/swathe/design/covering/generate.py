@@ -1,17 +1,18 @@
 """A verified covering array: the greedy pass or a construction, then local search."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from swathe.design.covering.algebra import constructions
 from swathe.design.covering.greedy import fill, grow
-from swathe.design.covering.problem import Problem, chosen_cells
+from swathe.design.covering.levels import FREE, Row, Rows
+from swathe.design.covering.problem import Problem, chosen_cells, extend_valid_rows
 from swathe.design.covering.request import overall_strength
 from swathe.design.covering.shrink import favour, shrink
-from swathe.design.covering.solver import FREE, Rows, Solver
+from swathe.design.covering.solver import Solver
 from swathe.design.covering.sub_models import cover_by_sub_models
 from swathe.design.covering.tuples import row_hashes
 from swathe.design.kinds import Covering
@@ -44,8 +45,8 @@ def covering_array(
 ) -> Columns:
     """The array as values. `start` and `excluded` hold level numbers; `start` may have free cells."""
     problem = Problem(space, design.to_cover(space))
-    own = dict(zip(space.names, np.array(space.start, int).reshape(-1, len(space.names)).T, strict=True))
-    given, tests = problem.no_rows if start is None else problem.rows_of(start), problem.rows_of(own)
+    in_file = dict(zip(space.names, np.array(space.start, int).reshape(-1, len(space.names)).T, strict=True))
+    given, tests = problem.no_rows if start is None else problem.rows_of(start), problem.rows_of(in_file)
     if not (valid := problem.valid(given)).all():
         raise SwatheError(f"row {np.argmin(valid) + 1} of those to extend breaks a constraint; mend or remove it.")
     if not (valid := problem.valid(tests)).all():
@@ -56,14 +57,14 @@ def covering_array(
     if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
         raise SwatheError("a row to extend is also excluded; drop it from one of the two.")
 
-    def search(problem: Problem, rows: Rows, forbidden: Rows) -> Rows:
-        return _positive_first(problem, design.objective, seed, rows, forbidden)[0]
+    def search(problem: Problem, start: Rows, excluded: Rows) -> Rows:
+        return generate(problem, design.objective, seed, start, excluded)[0]
 
-    if space.bundles and not (len(rows) and problem.measure(rows).complete):
+    if space.sub_models and not (len(rows) and problem.measure(rows).complete):
         strength, further = overall_strength(space, design.strength), design.further_groups
         seeds, avoided = problem.codes_of(rows), problem.codes_of(forbidden)
         rows = problem.rows_of(cover_by_sub_models(space, strength, further, seeds, avoided, search))
-    rows, impossible = _positive_first(problem, design.objective, seed, rows, forbidden)
+    rows, impossible = generate(problem, design.objective, seed, rows, forbidden)
     if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
         raise SwatheError("a row to extend can be completed only to excluded rows; drop it from one of the two.")
     if impossible:
@@ -78,27 +79,26 @@ def covering_array(
     return problem.columns_of(rows)
 
 
-def _positive_first(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> tuple[Rows, Tuples]:
-    """A row with a negative level would mask what the others do, so they get rows of their own."""
-    if problem.negatives:
-        start, clean = start.copy(), problem.positive.valid(start)
-        positive = generate(problem.positive, objective, seed, start[clean], excluded)[0]
-        start[clean] = positive[: clean.sum()]
-        start = np.concatenate([start, positive[clean.sum() :]])
-    return generate(problem, objective, seed, start, excluded)
-
-
 def generate(problem: Problem, objective: str, seed: int, start: Rows, excluded: Rows) -> tuple[Rows, Tuples]:
     """Rows that begin with `start` and share none with `excluded`, and the valid tuples that only those could hold."""
+    if problem.negatives:  # A negative level would mask what the others in its row do, so those are covered first.
+        start = extend_valid_rows(
+            problem.positive, start, excluded, lambda part, *rows: generate(part, objective, seed, *rows)[0]
+        )
     strategy, sets, solver = STRATEGIES[objective], problem.sets, problem.solver(seed)
     rows = grow(solver, sets, start, strategy.latitude)
     if not len(start) and not problem.network.tables and len(problem.groups) == 1:
         built = min(constructions(problem.sizes, sets.shape[1], len(rows)), key=len, default=rows)
         rows = _relabelled(problem, built, seed) if len(built) < len(rows) else rows
-    _complete(problem, solver, rows)
+    fill(solver, rows)
+    for number in np.flatnonzero((rows == FREE).any(axis=1)):
+        _complete(problem.sat, rows[number], chosen_cells(rows[number]), ())
 
     forbidden = np.sort(row_hashes(excluded))
-    _complete_otherwise(problem, rows, start, forbidden)
+    if len(clashes := np.flatnonzero(np.isin(row_hashes(rows[: len(start)]), forbidden))):
+        sat = SatSolver(problem.network)
+        for number in clashes:  # Their free cells were filled so as to make excluded rows.
+            _complete(sat, rows[number], chosen_cells(start[number]), forbidden)
     rows = _without_repeats(rows, forbidden, keep=len(start))
     rows, impossible = _cover_the_rest(problem, solver, rows, excluded)
     before = problem.measure(rows)
@@ -124,25 +124,15 @@ def _relabelled(problem: Problem, built: np.ndarray, seed: int) -> Rows:
     return problem.rows_of(codes)
 
 
-def _complete(problem: Problem, solver: Solver, rows: Rows) -> None:
-    fill(solver, rows)
-    for number in np.flatnonzero((rows == FREE).any(axis=1)):
-        solution = problem.sat.solve(chosen_cells(rows[number]))
-        assert solution is not None
-        rows[number, :-1] = solution[: len(problem.names)]
-
-
-def _complete_otherwise(problem: Problem, rows: Rows, start: Rows, forbidden: np.ndarray) -> None:
-    """Fill again the free cells of starting rows that have turned into excluded ones."""
-    if not len(clashes := np.flatnonzero(np.isin(row_hashes(rows[: len(start)]), forbidden))):
-        return
-    sat = SatSolver(problem.network)
-    for number in clashes:
-        while row_hashes(rows[number : number + 1])[0] in forbidden:
-            sat.forbid(rows[number, :-1].tolist())
-            if (solution := sat.solve(chosen_cells(start[number]))) is None:
-                break
-            rows[number, :-1] = solution[: len(problem.names)]
+def _complete(sat: SatSolver, row: Row, levels: Mapping[int, int], forbidden: Container[int]) -> bool:
+    """Make the row a full one that has these levels and no forbidden hash. False if there is none."""
+    while (has_gaps := (row == FREE).any()) or row_hashes(row[None])[0] in forbidden:
+        if not has_gaps:
+            sat.forbid(row[:-1].tolist())
+        if (solution := sat.solve(levels)) is None:
+            return False
+        row[:-1] = solution[: len(row) - 1]
+    return True
 
 
 def _without_repeats(rows: Rows, forbidden: np.ndarray, keep: int) -> Rows:
@@ -165,18 +155,11 @@ def _cover_the_rest(problem: Problem, solver: Solver, rows: Rows, excluded: Rows
         columns, values = list(levels), list(levels.values())
         if (added[max(0, count - 1000) : count, columns] == values).all(axis=1).any():
             continue
-        row = added[count : count + 1]
-        row[0, :-1] = FREE
-        row[0, columns] = values
-        fill(solver, row)
-        while (row == FREE).any() or int(row_hashes(row)[0]) in forbidden:
-            if not (row == FREE).any():
-                sat.forbid(row[0, :-1].tolist())
-            solution = sat.solve(levels)
-            if solution is None:
-                impossible.append(levels)
-                break
-            row[0, :-1] = solution[: len(problem.names)]
-        else:
+        added[count, :-1] = FREE
+        added[count, columns] = values
+        fill(solver, added[count : count + 1])
+        if _complete(sat, added[count], levels, forbidden):
             count += 1
+        else:
+            impossible.append(levels)
     return np.concatenate([rows, added[:count]]), impossible

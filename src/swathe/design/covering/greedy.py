@@ -11,27 +11,18 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, count_levels, has, random_level
 from swathe.design.covering.solver import (
-    FREE,
     GROUP,
     IS_TREE,
     ROOT,
     SIZE,
     WORD,
     WORDS,
-    YES,
-    Ints,
-    Row,
-    Rows,
     Solver,
-    Words,
     all_completable,
-    bit,
     completable,
-    count_levels,
-    has,
     open_levels,
-    random_level,
     restrict,
     search,
     settle_roots,
@@ -58,7 +49,7 @@ class Stage(NamedTuple):
 def grow(solver: Solver, sets: Rows, start: Rows, latitude: float) -> Rows:
     """Rows that begin with `start` and cover every tuple, unless its validity is hard to decide. Cells may be free.
 
-    Each level's worth to a row is raised at random by up to the share `latitude`, which trades rows for spread.
+    Each level's worth to a row is raised at random by a factor of up to 1 + `latitude`, which trades rows for spread.
     """
     rows, sizes = start.copy(), solver.variables[:, SIZE].copy()
     for column in tqdm(np.unique(sets[:, -1]).tolist(), "covering", unit="column", delay=2, leave=False, disable=None):

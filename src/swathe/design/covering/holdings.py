@@ -6,16 +6,8 @@ import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from swathe.design.covering.solver import (
-    SIZE,
-    Ints,
-    Row,
-    Rows,
-    Solver,
-    Words,
-    bit,
-    settle_roots,
-)
+from swathe.design.covering.levels import Ints, Row, Rows, Words, bit
+from swathe.design.covering.solver import SIZE, Solver, settle_roots
 from swathe.design.covering.tuples import tuple_index
 from swathe.kernels.jit import inline, kernel, routine
 

@@ -1,7 +1,7 @@
 """What a covering array has to cover, and the exact measure of how much of that some rows do."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from swathe.design.covering.levels import FREE, UNKNOWN, Ints, Rows
 from swathe.design.covering.request import Group
-from swathe.design.covering.solver import FREE, UNKNOWN, Ints, Rows, Solver, solver_of
+from swathe.design.covering.solver import Solver, solver_of
 from swathe.design.covering.tuples import column_sets, tally
 from swathe.errors import SwatheError
 from swathe.space.expressions import Call, Columns, Name
@@ -64,9 +65,9 @@ class Problem:
         live = [np.ones(size, bool) for size in self.sizes]
         if self.network.tables:
             singles = column_sets([(range(len(live)), 1)], len(live))
-            found = self._measure(solver_of(self.network, live, 0), singles, self.no_rows, self.sizes.sum())
+            measure = self._measure(solver_of(self.network, live, 0), singles, self.no_rows, self.sizes.sum())
             live = [np.zeros(size, bool) for size in self.sizes]
-            for example in found.missing_examples:
+            for example in measure.missing_examples:
                 [(column, level)] = example.items()
                 live[column][level] = True
         return live
@@ -124,9 +125,9 @@ class Problem:
         return self._measure(self.solver(0), self.sets, rows, examples)
 
     def _measure(self, solver: Solver, sets: Rows, rows: Rows, examples: int) -> Measure:
-        covered, missing, found = tally(solver, sets, rows, examples)
+        covered, missing, candidates = tally(solver, sets, rows, examples)
         listed = []
-        for number, index, validity in found.tolist():
+        for number, index, validity in candidates.tolist():
             columns = [column for column in sets[number].tolist() if column < len(self.names)]
             levels = dict(zip(columns, map(int, np.unravel_index(index, tuple(self.sizes[columns]))), strict=True))
             if validity == UNKNOWN and self.sat.solve(levels) is None:
@@ -164,6 +165,17 @@ class Problem:
             else:
                 bound *= math.prod(self.sizes[columns].tolist())
         return bound
+
+
+Search = Callable[[Problem, Rows, Rows], Rows]  # Given the rows to begin with and those to avoid.
+
+
+def extend_valid_rows(problem: Problem, start: Rows, excluded: Rows, search: Search) -> Rows:
+    """A starting row that is not valid in this problem keeps its place and its free cells."""
+    valid = problem.valid(start)
+    rows, start = search(problem, start[valid], excluded), start.copy()
+    start[valid] = rows[: valid.sum()]
+    return np.concatenate([start, rows[valid.sum() :]])
 
 
 def chosen_cells(row: NDArray[np.int16]) -> dict[int, int]:

@@ -9,7 +9,7 @@ from swathe.space.region import Space
 
 MAX_STRENGTH = 6
 MAX_LEVELS = 2**15 - 1
-MAX_BUNDLED_SETS = 200_000
+MAX_JOINED_SETS = 200_000
 Group = tuple[Sequence[str], int]  # Parameters, and the strength wanted among them.
 
 
@@ -33,30 +33,25 @@ def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] =
                 raise SwatheError(f"there is no parameter '{name}'. {suggest(name, parameters)}")
         if len(set(names)) < len(names):
             raise SwatheError(f"the group {', '.join(names)} names a parameter twice.")
-        if not 1 <= wanted <= min(len(names), MAX_STRENGTH):
-            raise SwatheError(
-                f"strength {wanted} is not possible for {len(names)} parameter(s); "
-                f"use 1 to {min(len(names), MAX_STRENGTH)}."
-            )
-    return _bundled(space, strength) + groups[1:] if space.bundles else groups
+        if not 1 <= wanted <= (most := min(len(names), MAX_STRENGTH)):
+            raise SwatheError(f"strength {wanted} is not possible for {len(names)} parameter(s); use 1 to {most}.")
+    return _across_sub_models(space, strength) + groups[1:] if space.sub_models else groups
 
 
-def _bundled(space: Space, strength: int) -> list[Group]:
+def _across_sub_models(space: Space, strength: int) -> list[Group]:
     """PICT treats a sub-model as one parameter, whose values hold every combination of the sub-model's order."""
-    inside = {name for names, _ in space.bundles for name in names}
-    units = [(names, min(order or strength, len(names))) for names, order in space.bundles]
+    inside = {name for names, _ in space.sub_models for name in names}
+    units = [(names, min(order or strength, len(names))) for names, order in space.sub_models]
     units += [([name], 1) for name in space.names if name not in inside]
     groups: list[Group] = []
     for chosen in combinations(units, min(strength, len(units))):
         variants = [chosen]
-        if any(
-            sum(not linked.parameters.keys().isdisjoint(names) for names, _ in chosen) > 1 for linked in space.groups
-        ):
+        if any(sum(not set(names).isdisjoint(linked.names) for names, _ in chosen) > 1 for linked in space.groups):
             # A sub-model's configurations are fixed first, so a constraint across its border leaves gaps.
             variants = [tuple((names, 1) for names, _ in chosen), *((unit,) for unit in chosen if unit[1] > 1)]
         for variant in variants:
-            if len(groups) + math.prod(math.comb(len(names), order) for names, order in variant) > MAX_BUNDLED_SETS:
-                raise SwatheError(f"the sub-models join over {MAX_BUNDLED_SETS:,} sets of parameters; lower an order.")
+            if len(groups) + math.prod(math.comb(len(names), order) for names, order in variant) > MAX_JOINED_SETS:
+                raise SwatheError(f"the sub-models join over {MAX_JOINED_SETS:,} sets of parameters; lower an order.")
             for parts in product(*(combinations(names, order) for names, order in variant)):
                 names = list(dict.fromkeys(chain(*parts)))
                 groups.append((names, len(names)))

@@ -13,34 +13,17 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from swathe.design.covering.holdings import (
-    DROPPED,
-    EFFORT,
-    MAX_UNCOVERED,
-    STEP,
-    UNCOVERED,
-    State,
-    change,
-    count_holders,
-    drop,
-    state_of,
-)
+from swathe.design.covering import holdings
+from swathe.design.covering.holdings import DROPPED, EFFORT, MAX_UNCOVERED, STEP, UNCOVERED, State, change, drop
+from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, has
 from swathe.design.covering.solver import (
     CHECK_COST,
-    FREE,
     GROUP,
     MEMBERS,
     MEMBERS_TO,
     ROOT,
     WORD,
-    YES,
-    Ints,
-    Row,
-    Rows,
     Solver,
-    Words,
-    bit,
-    has,
     restrict,
     search,
     still_valid,
@@ -60,17 +43,17 @@ class Move(NamedTuple):
     """Room for weighing up changes."""
 
     rivals: Ints
-    trial: Row
+    proposal: Row
     best: Row
     score: Ints
 
 
 def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, effort: int, excluded: Words) -> Rows:
     """The smallest array found that covers all that `rows` cover and keeps the first `frozen` of them."""
-    if len(rows) <= max(floor, frozen) or not (state := state_of(solver, sets, rows, excluded)):
+    if len(rows) <= max(floor, frozen) or not (state := holdings.state_of(solver, sets, rows, excluded)):
         return rows
     best, kept = rows.copy(), np.ones(len(rows), bool)
-    count_holders(solver, state, frozen)
+    holdings.count_holders(solver, state, frozen)
     with tqdm(range(SLICES), desc="searching", unit="%", delay=2, leave=False, disable=None) as slices:
         for done in slices:  # Between slices, the bar moves and Ctrl-C is heard.
             if _search(solver, state, best, kept, frozen, max(floor, frozen), effort * (done + 1) // SLICES):
@@ -82,11 +65,11 @@ def favour(
     solver: Solver, sets: Rows, rows: Rows, odds: Mapping[int, Sequence[int]], frozen: int, excluded: Words
 ) -> Rows:
     """Draw again, with these odds for each column's levels, the cells that coverage does not need."""
-    if not odds or not (state := state_of(solver, sets, rows, excluded)):
+    if not odds or not (state := holdings.state_of(solver, sets, rows, excluded)):
         return rows
-    count_holders(solver, state, frozen)
-    for column, own in odds.items():
-        _redraw(solver, state, frozen, column, np.cumsum(own))
+    holdings.count_holders(solver, state, frozen)
+    for column, weights in odds.items():
+        _redraw(solver, state, frozen, column, np.cumsum(weights))
     return state.rows
 
 
@@ -190,12 +173,12 @@ def _rows_lacking_only(state: State, columns: Row, levels: Ints, lacking: int, w
 
 
 @inline
-def _uncovered_with(state: State, column: int, level: int, found: Ints) -> int:
+def _uncovered_with(state: State, column: int, level: int, places: Ints) -> int:
     count = 0
     for place in range(state.counters[UNCOVERED]):
         for position in range(state.sets.shape[1]):
             if state.sets[state.uncovered[place, 1], position] == column:
-                found[count] = place
+                places[count] = place
                 count += state.uncovered[place, 2 + position] == level
                 break
     return count
@@ -242,38 +225,38 @@ def _is_excluded(state: State, cells: Row) -> bool:
 @routine
 def _improve(solver: Solver, state: State, move: Move, row: int, entry: Ints, to_beat: int) -> bool:
     """Try writing a tuple into a row and mending what that breaks. If it scores higher, it becomes the best move."""
-    trial, cells, columns = move.trial, state.rows[row], state.sets[entry[1]]
-    for column in range(len(trial)):
-        trial[column] = FREE
+    proposal, cells, columns = move.proposal, state.rows[row], state.sets[entry[1]]
+    for column in range(len(proposal)):
+        proposal[column] = FREE
     for position in range(len(columns)):
-        trial[columns[position]] = entry[2 + position]
+        proposal[columns[position]] = entry[2 + position]
     for column in columns:
-        if not _mend(solver, state, trial, cells, solver.variables[column, GROUP]):
+        if not _mend(solver, state, proposal, cells, solver.variables[column, GROUP]):
             return False
     score = 0
-    for column in range(len(trial)):
-        trial[column] = cells[column] if trial[column] == FREE else trial[column]
-        score -= state.losses[row, column] * (trial[column] != cells[column])
+    for column in range(len(proposal)):
+        proposal[column] = cells[column] if proposal[column] == FREE else proposal[column]
+        score -= state.losses[row, column] * (proposal[column] != cells[column])
     for place in range(state.counters[UNCOVERED]):
-        score += state.weights[state.uncovered[place, 0]] * _holds(state, trial, place, -1)
-    state.counters[EFFORT] += len(trial) + state.counters[UNCOVERED]
-    if score <= to_beat or _is_excluded(state, trial):
+        score += state.weights[state.uncovered[place, 0]] * _holds(state, proposal, place, -1)
+    state.counters[EFFORT] += len(proposal) + state.counters[UNCOVERED]
+    if score <= to_beat or _is_excluded(state, proposal):
         return False
-    for column in range(len(trial)):
-        move.best[column] = trial[column]
+    for column in range(len(proposal)):
+        move.best[column] = proposal[column]
     move.score[0] = score
     return True
 
 
 @inline
-def _mend(solver: Solver, state: State, trial: Row, cells: Row, group: int) -> bool:
-    """Complete one group of the trial row, with the old cells where they still fit."""
+def _mend(solver: Solver, state: State, proposal: Row, cells: Row, group: int) -> bool:
+    """Complete one group of the proposed row, with the old cells where they still fit."""
     if group < 0:
         return True
-    restrict(solver, trial, group)
+    restrict(solver, proposal, group)
     members = solver.lists[solver.groups[group, MEMBERS] : solver.groups[group, MEMBERS_TO]]
     for member in members:
-        if member < len(trial) and trial[member] == FREE:
-            trial[member] = cells[member]
+        if member < len(proposal) and proposal[member] == FREE:
+            proposal[member] = cells[member]
     state.counters[EFFORT] += 40 * len(members)
-    return bool(search(solver, group, trial, np.bool_(True)) == YES)
+    return bool(search(solver, group, proposal, np.bool_(True)) == YES)

@@ -1,7 +1,7 @@
 """Whether a partly filled row can be completed, asked millions of times from inside kernels.
 
-Sets of levels are bitsets. Propagation keeps every table arc-consistent, which settles the question where a group's
-tables form a tree; elsewhere a bounded search follows, and what it leaves `UNKNOWN` goes to the SAT solver.
+Propagation keeps every table arc-consistent, which settles the question where a group's tables form a tree; elsewhere
+a bounded search follows, and what it leaves `UNKNOWN` goes to the SAT solver.
 """
 
 from collections.abc import Sequence
@@ -12,18 +12,12 @@ from numpy import uint64
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
-from swathe.kernels.bits import count_bits, lowest_bit
+from swathe.design.covering import levels
+from swathe.design.covering.levels import FREE, NO, UNKNOWN, YES, Ints, Row, Words, bit, count_levels, has, next_level
 from swathe.kernels.jit import inline, routine
-from swathe.kernels.streams import draw
 from swathe.space.network import Network
 
-FREE = -1
-NO, YES, UNKNOWN = 0, 1, 2
 DEAD_ENDS = 2000
-Ints = NDArray[np.int64]
-Words = NDArray[np.uint64]
-Row = NDArray[np.int16]
-Rows = NDArray[np.int16]
 
 # The columns of `Solver.variables`, `.arcs` and `.groups`. Each *_TO is the end of a range in `Solver.lists`.
 SIZE, WORD, WORDS, GROUP, WATCHERS, WATCHERS_TO, CHECK_COST, QUEUED, QUEUE, CURSOR, BRANCH, TRIED = range(12)
@@ -42,13 +36,6 @@ class Solver(NamedTuple):
     masks: Words
     domains: Words
     random: Words
-
-
-def to_words(flags: NDArray[np.bool_]) -> Words:
-    """The last axis as a bitset."""
-    padded = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 64), bool)
-    padded[..., : flags.shape[-1]] = flags
-    return np.packbits(padded, axis=-1, bitorder="little").view("<u8").astype(uint64).ravel()
 
 
 def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) -> Solver:
@@ -77,7 +64,7 @@ def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) ->
                 watchers[other].append(len(arcs))
             linked.merge(target, members[0])
             arcs.append((target, offset, *listed(others)))
-            masks.append(to_words(np.moveaxis(allowed, position, -1)))
+            masks.append(levels.to_words(np.moveaxis(allowed, position, -1)))
             offset += len(masks[-1])
 
     variables = np.zeros((len(roots), 12), np.int64)
@@ -86,7 +73,7 @@ def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) ->
     for group in sorted(map(sorted, linked.subsets())):
         first = len(words)
         for variable in group:
-            bits, number = to_words(roots[variable]), len(groups) if len(group) > 1 else -1
+            bits, number = levels.to_words(roots[variable]), len(groups) if len(group) > 1 else -1
             variables[variable, :6] = len(roots[variable]), len(words), len(bits), number, *listed(watchers[variable])
             variables[variable, CHECK_COST] = 40 * len(group) if group[-1] > columns else len(watchers[variable])
             words.extend(bits)
@@ -103,45 +90,6 @@ def solver_of(network: Network, live: Sequence[NDArray[np.bool_]], seed: int) ->
         domains,
         np.array([seed % 2**64], uint64),
     )
-
-
-@inline
-def has(bits: Words, first_word: int, level: int) -> bool:
-    return bool(bits[first_word + (level >> 6)] >> uint64(level & 63) & uint64(1))
-
-
-@inline
-def bit(level: int) -> uint64:
-    return uint64(1) << uint64(level & 63)
-
-
-@inline
-def next_level(bits: Words, first_word: int, words: int, start: int) -> int:
-    """The lowest level in the set that is at least `start`, or -1."""
-    skipped = bit(start) - uint64(1)
-    for word in range(start >> 6, words):
-        rest = bits[first_word + word] & ~skipped
-        if rest:
-            level: int = 64 * word + lowest_bit(rest)
-            return level
-        skipped = uint64(0)
-    return -1
-
-
-@inline
-def count_levels(bits: Words, first_word: int, words: int) -> int:
-    total = 0
-    for word in range(first_word, first_word + words):
-        total += count_bits(bits[word])
-    return total
-
-
-@inline
-def random_level(bits: Words, first_word: int, words: int, random: Words) -> int:
-    level: int = next_level(bits, first_word, words, 0)
-    for _ in range(draw(random, count_levels(bits, first_word, words))):
-        level = next_level(bits, first_word, words, level + 1)
-    return level
 
 
 @inline
@@ -264,7 +212,7 @@ def search(solver: Solver, group: int, row: Row, write: bool) -> int:
         domain, first = solver.domains[depth], info[variable, WORD]
         level = np.int64(row[variable]) if variable < len(row) else FREE
         if level == FREE or not has(domain, first, level):
-            level = random_level(domain, first, info[variable, WORDS], solver.random)
+            level = levels.random_level(domain, first, info[variable, WORDS], solver.random)
         info[depth - CURRENT - 1, BRANCH], info[depth - CURRENT - 1, TRIED] = variable, level
         _copy_domains(solver, group, depth, depth + 1)
         depth += 1
@@ -313,10 +261,10 @@ def all_completable(solver: Solver, row: Row, columns: Row) -> int:
     answer = YES
     for position in range(len(columns)):
         if _first_of_group(solver, columns, position):
-            found = completable(solver, row, np.int64(columns[position]))
-            if found == NO:
+            outcome = completable(solver, row, np.int64(columns[position]))
+            if outcome == NO:
                 return NO
-            answer = max(answer, found)
+            answer = max(answer, outcome)
     return answer
 
 

@@ -1,21 +1,20 @@
 """PICT's sub-models: each gets a few configurations, and then counts as one parameter whose levels they are."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.design.covering.problem import Problem
+from swathe.design.covering.levels import FREE, Rows
+from swathe.design.covering.problem import Problem, Search, extend_valid_rows
 from swathe.design.covering.request import MAX_LEVELS, Group
-from swathe.design.covering.solver import FREE, Rows
 from swathe.errors import SwatheError
 from swathe.space.expressions import Call, Name
 from swathe.space.parameters import Levels
 from swathe.space.region import Constraint, Space
 
 Codes = dict[str, NDArray[np.int16]]  # Level numbers, by parameter.
-Search = Callable[[Problem, Rows, Rows], Rows]  # Given the rows to begin with and those to avoid.
 
 
 def cover_by_sub_models(
@@ -23,7 +22,7 @@ def cover_by_sub_models(
 ) -> Codes:
     """Rows that begin with `start`. Constraints across a sub-model's border may leave some combinations uncovered."""
     outer, start, excluded, configurations = space, dict(start), dict(excluded), {}
-    for number, (members, order) in enumerate(space.bundles):
+    for number, (members, order) in enumerate(space.sub_models):
         label = f"\0sub-model {number}"
         table, start[label] = _configurations(outer, members, min(order or strength, len(members)), start, search)
         excluded[label] = _positions(table, _stacked(excluded, members))
@@ -31,24 +30,16 @@ def cover_by_sub_models(
         outer = _with_sub_model(outer, label, members, table, _needed_outside(space, number, further))
         configurations[label] = members, table
 
-    inside = {name for members, _ in space.bundles for name in members}
+    inside = {name for members, _ in space.sub_models for name in members}
     units = [name for name in outer.names if name not in inside]
     problem = Problem(outer, [(units, min(strength, len(units))), *further])
-    codes = problem.codes_of(_extended(problem, problem.rows_of(start), problem.rows_of(excluded), search))
+    codes = problem.codes_of(extend_valid_rows(problem, problem.rows_of(start), problem.rows_of(excluded), search))
     for label, (members, table) in configurations.items():
         for name, levels in zip(members, table.T, strict=True):
             codes[name] = levels[codes[label]]
             unplaced = np.flatnonzero(codes[label] == FREE)
             codes[name][unplaced] = start[name][unplaced]
     return codes
-
-
-def _extended(problem: Problem, start: Rows, excluded: Rows, search: Search) -> Rows:
-    """A partial row that suits none of the configurations keeps its place and its free cells."""
-    valid = problem.valid(start)
-    rows, start = search(problem, start[valid], excluded), start.copy()
-    start[valid] = rows[: valid.sum()]
-    return np.concatenate([start, rows[valid.sum() :]])
 
 
 def _configurations(
@@ -59,7 +50,7 @@ def _configurations(
     problem = Problem(_part(space, linked), [(members, order)])
     seeded = (_stacked(start, members) != FREE).any(axis=1)
     seeds, seed_of = np.unique(problem.rows_of(start)[seeded], axis=0, return_inverse=True)
-    rows = _stacked(problem.codes_of(_extended(problem, seeds, problem.no_rows, search)), members)
+    rows = _stacked(problem.codes_of(extend_valid_rows(problem, seeds, problem.no_rows, search)), members)
     table = np.unique(rows[(rows != FREE).all(axis=1)], axis=0)
     if len(table) > MAX_LEVELS:
         raise SwatheError(
@@ -72,9 +63,9 @@ def _configurations(
 
 def _needed_outside(space: Space, number: int, further: Sequence[Group]) -> set[str]:
     """The members of a sub-model that a constraint, a group or another sub-model joins with something else."""
-    members = set(space.bundles[number][0])
+    members = set(space.sub_models[number][0])
     joined: list[Iterable[str]] = [c.names for c in space.constraints if not members.issuperset(c.names)]
-    joined += [names for other, (names, _) in enumerate(space.bundles) if other != number]
+    joined += [names for other, (names, _) in enumerate(space.sub_models) if other != number]
     return members.intersection(set().union(*joined, *(names for names, _ in further)))
 
 

@@ -3,28 +3,20 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import chain, combinations
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from swathe.design.covering.levels import FREE, NO, YES, Ints, Row, Rows, Words, has
 from swathe.design.covering.solver import (
-    FREE,
     GROUP,
     IS_TREE,
-    NO,
     ROOT,
     SIZE,
     WORD,
     WORDS,
-    YES,
-    Ints,
-    Row,
-    Rows,
     Solver,
-    Words,
     all_completable,
-    has,
     linked_columns,
     open_levels,
     settle_roots,
@@ -108,19 +100,15 @@ def write_last_levels(solver: Solver, columns: Row, row: Row, levels: Words) -> 
         levels[n] = domain[info[last, WORD] + n] if possible else np.uint64(0)
 
 
-class Tally(NamedTuple):
-    """By combination of columns, the tuples that rows hold and the others that are not known to be invalid."""
+def tally(solver: Solver, sets: Rows, rows: Rows, examples: int) -> tuple[Ints, Ints, Ints]:
+    """By combination of columns, the tuples that valid rows hold, and the others that are not known to be invalid.
 
-    covered: Ints
-    missing: Ints
-    examples: Ints  # Of missing tuples: the combination, the tuple's index, and YES or UNKNOWN for its validity.
-
-
-def tally(solver: Solver, sets: Rows, rows: Rows, examples: int) -> Tally:
-    """The rows must be valid. Gives every tuple of unknown validity, and this many other examples."""
+    Last comes every missing tuple of `UNKNOWN` validity and this many others, each as its combination of columns, its
+    index and its validity.
+    """
     sizes = solver.variables[:, SIZE].copy()
     seen = np.empty(int(np.prod(sizes[sets], axis=1).max()), np.bool_)
-    return Tally(*_tally(solver, sizes, sets, rows, seen, examples))
+    return _tally(solver, sizes, sets, rows, seen, examples)
 
 
 @kernel
@@ -129,7 +117,7 @@ def _tally(
 ) -> tuple[Ints, Ints, Ints]:
     settle_roots(solver)
     covered, missing = np.zeros(len(sets), np.int64), np.zeros(len(sets), np.int64)
-    examples, found = np.empty((16, 3), np.int64), 0
+    examples, listed = np.empty((16, 3), np.int64), 0
     probe, levels = np.full(rows.shape[1], FREE, np.int16), np.empty(solver.domains.shape[1], np.uint64)
     for number in range(len(sets)):
         columns = sets[number]
@@ -137,7 +125,7 @@ def _tally(
         covered[number] = _mark(seen[:total], sizes, columns, rows)
         if covered[number] == total:
             continue
-        # Single columns are how the live levels are found, so those cannot be taken on trust.
+        # Single columns are what tells the live levels, so those cannot be taken on trust.
         doubtful = (len(columns) == 1 or linked_columns(solver, columns)) and not _all_trees(solver, columns)
         for prefix in range(total // sizes[last]):
             free_cells(columns, probe)
@@ -150,13 +138,13 @@ def _tally(
                 validity = all_completable(solver, probe, columns) if doubtful else YES
                 missing[number] += validity != NO
                 if validity != NO and (validity != YES or wanted > 0):
-                    if found == len(examples):
+                    if listed == len(examples):
                         examples = np.concatenate((examples, examples))
-                    examples[found, 0], examples[found, 1] = number, prefix * sizes[last] + level
-                    examples[found, 2] = validity
-                    found, wanted = found + 1, wanted - (validity == YES)
+                    examples[listed, 0], examples[listed, 1] = number, prefix * sizes[last] + level
+                    examples[listed, 2] = validity
+                    listed, wanted = listed + 1, wanted - (validity == YES)
         free_cells(columns, probe)
-    return covered, missing, examples[:found]
+    return covered, missing, examples[:listed]
 
 
 @routine

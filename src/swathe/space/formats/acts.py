@@ -13,7 +13,7 @@ from lxml import etree
 
 from swathe.errors import SwatheError, suggest
 from swathe.schema import at
-from swathe.space.expressions import Call, Expression, Logic, Name, Scalar
+from swathe.space.expressions import Call, CommonRules, Expression, Name, Scalar
 from swathe.space.formats.common import build, number_in, parse_lines, single_negative
 from swathe.space.parameters import Levels, as_text
 from swathe.space.region import Constraint, Space, check_condition
@@ -41,6 +41,12 @@ TEXT: /"[^"]*"/
 """
 TYPES = {"int": "int", "number": "int", "range": "int", "enum": "enum", "bool": "boolean", "boolean": "boolean"}
 XML_TYPES = {"0": "int", "1": "enum", "2": "boolean"}
+XML_TAGS = {  # By path, those that may stand there.
+    ".": ["System"],
+    "*": ["Parameters", "OutputParameters", "Relations", "Constraints", "Testset", "Header", "Stat-Data"],
+    **{f"{tag}s/*": [tag] for tag in ("Parameter", "Relation", "Constraint")},
+    "Parameters/Parameter/*": ["values", "basechoices", "invalidValues"],
+}
 SECTIONS = ("system", "parameter", "relation", "constraint", "test set")
 
 
@@ -175,23 +181,21 @@ def read_sections(text: str) -> Space:
 
 
 def _add_parameter_line(model: _Model, line: str) -> None:
-    found = re.fullmatch(r"([^():]+?)\s*(?:\(\s*(\w+)\s*\))?\s*:(.*)", line)
-    if not found:
+    if not (match := re.fullmatch(r"([^():]+?)\s*(?:\(\s*(\w+)\s*\))?\s*:(.*)", line)):
         raise SwatheError(f"expected a parameter such as 'size (int): 1, 2, 3', not '{line[:40]}'.")
-    name, kind = found[1], (found[2] or "enum").lower()
+    name, kind = match[1], (match[2] or "enum").lower()
     if kind not in TYPES:
         raise SwatheError(f"the type '{kind}' is not supported. {suggest(kind, TYPES)}")
-    valid, _, invalid = (part.strip() for part in found[3].partition(";"))
+    valid, _, invalid = (part.strip() for part in match[3].partition(";"))
     # Brackets mark a base choice, which only ACTS's base-choice mode uses.
     values = [re.sub(r"^\s*\[(.*)\]\s*$", r"\1", item) for item in valid.split(",")]
     model.add_parameter(name, TYPES[kind], values, invalid.split(",") if invalid else [])
 
 
 def _add_relation_line(model: _Model, line: str) -> None:
-    found = re.fullmatch(r"[^:]*:\s*\((.+),\s*(\w+)\s*\)", line)
-    if not found:
+    if not (match := re.fullmatch(r"[^:]*:\s*\((.+),\s*(\w+)\s*\)", line)):
         raise SwatheError(f"expected a relation such as 'R1: (a, b, c, 3)', not '{line[:40]}'.")
-    model.add_relation([name.strip() for name in found[1].split(",")], found[2])
+    model.add_relation([name.strip() for name in match[1].split(",")], match[2])
 
 
 def read_xml(text: str) -> Space:
@@ -200,13 +204,10 @@ def read_xml(text: str) -> Space:
         system = etree.fromstring(text.lstrip().encode(), parser)
     except etree.XMLSyntaxError as error:
         raise SwatheError(f"line {error.lineno}: not valid XML: {error.msg}.") from None
-    _require_tags([system], "System")
-    _require_tags(
-        system, "Parameters", "OutputParameters", "Relations", "Constraints", "Testset", "Header", "Stat-Data"
-    )
-    for section, tags in (("Parameters", ["Parameter"]), ("Relations", ["Relation"]), ("Constraints", ["Constraint"])):
-        _require_tags(system.findall(f"{section}/*"), *tags)
-    _require_tags(system.findall("Parameters/Parameter/*"), "values", "basechoices", "invalidValues")
+    for path, tags in XML_TAGS.items():
+        for element in system.findall(path):
+            if element.tag not in tags:
+                raise SwatheError(f"line {element.sourceline}: <{element.tag}> is not supported here.")
 
     def texts(element: Any, path: str) -> list[str]:
         return [item.text or "" for item in element.findall(path)]
@@ -243,18 +244,12 @@ def read_xml(text: str) -> Space:
     return model.space()
 
 
-def _require_tags(elements: Any, *tags: str) -> None:
-    for element in elements:
-        if element.tag not in tags:
-            raise SwatheError(f"line {element.sourceline}: <{element.tag}> is not supported here.")
-
-
 @cache
 def _parser() -> Lark:
     return Lark(GRAMMAR, parser="lalr")
 
 
-class _Builder(Logic):
+class _Builder(CommonRules):
     def __init__(self, model: _Model) -> None:
         super().__init__()
         self._model = model
@@ -274,14 +269,8 @@ class _Builder(Logic):
         function = {"/": "quotient", "%": "remainder"}.get(parts[1], str(parts[1]))  # Whole numbers, as in Java.
         return Call(function, (parts[0], parts[2]))
 
-    def negative(self, parts: list[Any]) -> Expression:
-        return -parts[1] if isinstance(parts[1], int | float) else Call("-", (0, parts[1]))
-
     def number(self, tokens: list[Token]) -> Expression:
         return _level(str(tokens[0]), "int", "a constraint")
-
-    def text(self, tokens: list[Token]) -> Expression:
-        return tokens[0][1:-1]
 
     def name(self, tokens: list[Token]) -> Expression:
         if (word := str(tokens[0])).lower() in ("true", "false"):

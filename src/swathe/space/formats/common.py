@@ -50,11 +50,9 @@ def parse_lines(parser: Lark, lines: Sequence[str], first_line: int) -> Any:
 def build(builder: Transformer[Any, Any], tree: Any) -> Expression:
     try:
         expression: Expression = builder.transform(tree)
-    except VisitError as error:
-        if isinstance(error.orig_exc, RecursionError):
+    except (VisitError, RecursionError) as error:
+        if isinstance(cause := getattr(error, "orig_exc", error), RecursionError):
             raise SwatheError("the constraint is nested too deep; split it.") from None
-        raise error.orig_exc from None
-    except RecursionError:
-        raise SwatheError("the constraint is nested too deep; split it.") from None
+        raise cause from None
     refuse_deep(expression)
     return expression

@@ -1,19 +1,19 @@
 """PICT models: parameters, then sub-models, then constraints. Letter case never matters."""
 
 import logging
-import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from lark import Lark, Token
 
 from swathe.errors import SwatheError, suggest
 from swathe.schema import at
-from swathe.space.expressions import Call, Expression, Logic, Name, implies
+from swathe.space.expressions import Call, CommonRules, Expression, Name, implies
 from swathe.space.formats.common import build, number_in, one_of, parse_lines, single_negative
 from swathe.space.parameters import Levels, as_text
 from swathe.space.region import Constraint, Space
@@ -40,14 +40,7 @@ TEXT: /"(\\.|[^"\\\n])*"/
 %ignore /\s+/
 """
 CONSTRAINT_START = re.compile(r"(\(|if\b|not\b|\s)*(\[|is(negative|positive)\s*\(|$)", re.IGNORECASE)
-RELATIONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "<>": operator.ne,
-}
+RELATIONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "<>": ne}
 
 
 @dataclass(frozen=True)
@@ -73,8 +66,7 @@ class Parameter:
         numbers = [number_in(value.names[0]) for value in self.values]
         self.numeric = None not in numbers
         keys: list[Any] = numbers if self.numeric else [value.names[0].lower() for value in self.values]
-        self.keys = keys
-        as_numbers = self.numeric and len(set(numbers)) == len(numbers)
+        self.keys, as_numbers = keys, self.numeric and len(set(numbers)) == len(numbers)
         pairs = zip(self.values, self.keys, strict=True)
         self.levels = Levels(tuple(key if as_numbers and not v.negative else v.spellings[0] for v, key in pairs))
 
@@ -97,20 +89,19 @@ class Parameter:
 class Parameters(dict[str, Parameter]):
     def named(self, name: str) -> Parameter:
         if (key := name.strip().lower()) not in self:
-            raise SwatheError(
-                f"there is no parameter '{name.strip()}'. {suggest(name, (p.name for p in self.values()))}"
-            )
+            hint = suggest(name, (parameter.name for parameter in self.values()))
+            raise SwatheError(f"there is no parameter '{name.strip()}'. {hint}")
         return self[key]
 
 
 def read(text: str) -> Space:
     lines = ["" if line.lstrip().startswith("#") else line.strip() for line in text.split("\n")]
     end = next((n for n, line in enumerate(lines) if line and CONSTRAINT_START.match(line)), len(lines))
-    parameters, bundles, aliases = Parameters(), [], {}
+    parameters, sub_models, aliases = Parameters(), [], {}
     for number, line in enumerate(lines[:end], 1):
         with at(f"line {number}"):
             if line.startswith("{"):
-                bundles.append(_sub_model(line, parameters))
+                sub_models.append(_sub_model(line, parameters))
             elif line:
                 parameter = _parameter(line, parameters)
                 parameters[parameter.name.lower()], aliases[parameter.name] = parameter, parameter.aliases
@@ -129,7 +120,7 @@ def read(text: str) -> Space:
     return Space(
         levels,
         constraints + single_negative(levels, negatives),
-        bundles=bundles,
+        sub_models=sub_models,
         negatives=negatives,
         aliases={name: spelled for name, spelled in aliases.items() if spelled},
         numerals={p.name: [v.names[0] for v in p.values] for p in parameters.values() if p.levels.kind == "number"},
@@ -163,13 +154,12 @@ def _parameter(line: str, earlier: Parameters) -> Parameter:
 
 
 def _sub_model(line: str, parameters: Parameters) -> tuple[list[str], int | None]:
-    found = re.fullmatch(r"\{(.+)\}\s*(?:@\s*(\d{1,9}))?", line)
-    if not found:
+    if not (match := re.fullmatch(r"\{(.+)\}\s*(?:@\s*(\d{1,9}))?", line)):
         raise SwatheError(f"expected a sub-model such as '{{A, B, C}} @ 2', not '{line[:40]}'.")
-    names = list(dict.fromkeys(parameters.named(name).name for name in found[1].split(",")))
-    if found[2] and not 1 <= int(found[2]) <= len(names):
-        raise SwatheError(f"a sub-model of {len(names)} parameter(s) cannot have the order {found[2]}.")
-    return names, int(found[2]) if found[2] else None
+    names = list(dict.fromkeys(parameters.named(name).name for name in match[1].split(",")))
+    if match[2] and not 1 <= int(match[2]) <= len(names):
+        raise SwatheError(f"a sub-model of {len(names)} parameter(s) cannot have the order {match[2]}.")
+    return names, int(match[2]) if match[2] else None
 
 
 @cache
@@ -181,7 +171,7 @@ def _inside(token: Token) -> str:
     return re.sub(r"\\(.)", r"\1", token[1:-1])
 
 
-class _Builder(Logic):
+class _Builder(CommonRules):
     """Each term becomes the set of levels that meet it, so that PICT's rules of comparison stay in this file."""
 
     def __init__(self, parameters: Parameters, place: str) -> None:
@@ -196,7 +186,7 @@ class _Builder(Logic):
     def compare(self, tokens: list[Token]) -> Expression:
         parameter = self._parameters.named(_inside(tokens[0]))
         key = self._key(parameter, tokens[2], warn=tokens[1] in ("=", "<>"))
-        return parameter.where(lambda own: RELATIONS[tokens[1]](own, key))
+        return parameter.where(lambda value: RELATIONS[tokens[1]](value, key))
 
     def relate(self, tokens: list[Token]) -> Expression:
         first, second = (self._parameters.named(_inside(token)) for token in tokens[::2])
@@ -207,7 +197,7 @@ class _Builder(Logic):
 
         def given(key: Any) -> Expression:
             partners = second.where(lambda other: RELATIONS[tokens[1]](key, other))
-            return Call("and", (first.where(lambda own: own == key), partners))
+            return Call("and", (first.where(lambda value: value == key), partners))
 
         return Call("or", tuple(map(given, first.keys)))
 
@@ -216,12 +206,12 @@ class _Builder(Logic):
         if parameter.numeric:
             raise SwatheError(f"LIKE needs text, but '{parameter.name}' is numeric.")
         pattern = _inside(tokens[2]).lower().replace("[", "[[]")  # Only * and ? are special.
-        return parameter.where(lambda own: fnmatchcase(own, pattern) != bool(tokens[1]))
+        return parameter.where(lambda value: fnmatchcase(value, pattern) != bool(tokens[1]))
 
     def member(self, tokens: list[Token]) -> Expression:
         parameter = self._parameters.named(_inside(tokens[0]))
         keys = {self._key(parameter, token, warn=True) for token in tokens[2:]}
-        return parameter.where(lambda own: (own in keys) != bool(tokens[1]))
+        return parameter.where(lambda value: (value in keys) != bool(tokens[1]))
 
     def sign(self, tokens: list[Token]) -> Expression:
         negative, name = tokens[0].lower() == "isnegative", tokens[1]
