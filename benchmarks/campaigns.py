@@ -37,7 +37,7 @@ def chunk(study, size, ranks, model="", plan=False):
         began, (seconds, _) = time.time(), bench.chunk(ranks)
         bench.stage("runs-main")
         wait = next(bench.results.glob("*/store/*/runs/*/works")).stat().st_mtime - began
-        return seconds, pd.read_parquet(bench.campaign.table("runs", "main")), wait, float(planned)
+        return seconds, pd.read_parquet(bench.workspace.table("runs", "main")), wait, float(planned)
 
 
 if __name__ == "__main__":

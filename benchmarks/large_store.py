@@ -28,9 +28,9 @@ def study(rows, chunks):
 
 
 def pretend_to_run(bench, design):
-    folder, random = bench.campaign.store.runs_folder(bench.campaign.fingerprint) / design, np.random.default_rng(0)
-    with parquet.reading(bench.campaign.schedule_folder(design) / "schedule.parquet") as schedule:
-        writer = SegmentWriter(bench.campaign, folder, 0)
+    folder, random = bench.workspace.store.runs_folder(bench.workspace.fingerprint) / design, np.random.default_rng(0)
+    with parquet.reading(bench.workspace.schedule_folder(design) / "schedule.parquet") as schedule:
+        writer = SegmentWriter(bench.workspace, folder, 0)
         writer.save(schedule.read_row_group(0)[:1], [("ok", "", 0.0, dict.fromkeys(OUTPUTS, 0.0), {})])
         [example] = folder.iterdir()
         with parquet.reading(example) as file:

@@ -33,30 +33,39 @@ class Bench:
     """A study whose stages run as the workflow's jobs do, one process each."""
 
     def __init__(self, folder, study, model=""):
-        from swathe.config import campaigns_for
+        from swathe.workflow.config import workspaces_for
 
         self.path, self.results = Path(folder) / "study.yaml", Path(folder) / "results"
         self.path.parent.mkdir(exist_ok=True)
         self.path.write_text(json.dumps(study))
         self.path.with_name("model.py").write_text(model)
-        [self.campaign] = campaigns_for(self.path, self.results)
+        [self.workspace] = workspaces_for(self.path, self.results)
 
     def _job(self, action, marker, launcher=(), cores=1):
         return timed(
-            *launcher, "swathe", "stage", action, self.path, marker, "--results", self.results, "--cores", cores
+            *launcher,
+            "swathe",
+            "stage",
+            action,
+            self.path,
+            marker,
+            "--results",
+            self.results,
+            "--ranks" if launcher else "--cores",
+            cores,
         )
 
     def stage(self, name, cores=1):
-        from swathe.stages.catalogue import Catalogue
+        from swathe.stages.declarations import stages_of
 
-        stamp = Catalogue(self.campaign).stamp(name)
+        stamp = stages_of(self.workspace)[name].stamp
         stamp.parent.mkdir(parents=True, exist_ok=True)
         stamp.touch()
         return self._job(name.partition("-")[0], stamp, cores=cores)
 
     def schedule(self, design="main"):
-        return self._job("schedule", self.campaign.schedule_folder(design) / "schedule.parquet")
+        return self._job("schedule", self.workspace.schedule_folder(design) / "schedule.parquet")
 
     def chunk(self, ranks, design="main"):
         launcher = ["mpiexec", "-n", ranks] * (ranks > 1)
-        return self._job("simulate", self.campaign.schedule_folder(design) / "0.done", launcher, ranks)
+        return self._job("simulate", self.workspace.schedule_folder(design) / "0.done", launcher, ranks)

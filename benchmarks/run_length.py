@@ -9,14 +9,14 @@ from measuring import CHECKOUT
 
 import swathe
 from swathe.prediction.targets import fix_target
-from swathe.study.study import load_study
+from swathe.study.loading import load_study
 from swathe.surrogates.samples import samples_of
 
 ROWS = 200
 
 if __name__ == "__main__":
     study = load_study(CHECKOUT / "config/heatbugs-reduced.yaml")
-    prediction, runs = study.settings.prediction, pd.read_parquet(Path(sys.argv[1], study.name, "runs/train.parquet"))
+    prediction, runs = study.options.prediction, pd.read_parquet(Path(sys.argv[1], study.name, "runs/train.parquet"))
     training = samples_of(runs, study.space, prediction.values)
     targets = [fix_target(outcome, training) for outcome in prediction.expanded]
     settings = runs[study.space.names].drop_duplicates().sample(ROWS, random_state=0).to_dict("records")

@@ -14,15 +14,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.chunk import run_chunk
 from swathe.campaign.schedule import write_schedule
-from swathe.campaign.workers.dispatch import assignment_of
-from swathe.campaign.workers.ranks import crew_of
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workspace import Workspace
 from swathe.cli.main import main
-from swathe.cli.stages import run_stage
-from swathe.stages.catalogue import Catalogue
-from swathe.study.study import load_study
+from swathe.stages.declarations import stages_of
+from swathe.stages.performing import call
+from swathe.study.loading import load_study
 
 CHECKOUT = Path(__file__).parent.parent
 MODEL = """
@@ -104,41 +103,49 @@ class Project:
         return self
 
     @property
-    def campaign(self):
-        return Campaign(load_study(self.path), self.results)
+    def workspace(self):
+        return Workspace(load_study(self.path), self.results)
 
     def swathe(self, command, *arguments):
         return swathe(command, self.path, *arguments, "--results", self.results)
 
+    @property
+    def stages(self):
+        return list(stages_of(self.workspace))
+
     def stage(self, name):
-        catalogue = Catalogue(self.campaign)
-        run_stage(catalogue.campaign, name, catalogue.stages[name], cores=1)
-        catalogue.stamp(name).parent.mkdir(parents=True, exist_ok=True)
-        catalogue.stamp(name).touch()
+        stage = stages_of(self.workspace)[name]
+        with Pool() as pool:
+            call(stage, pool)
+        stage.stamp.parent.mkdir(parents=True, exist_ok=True)
+        stage.stamp.touch()
 
     def schedule(self, design="main"):
         self.stage(f"design-{design}")
-        write_schedule(self.campaign, design)
+        workspace = self.workspace
+        write_schedule(workspace, design, self.schedule_file(design), workspace.study.chunks(design))
+
+    def schedule_file(self, design):
+        return self.workspace.schedule_folder(design) / "schedule.parquet"
 
     def chunk_command(self, ranks, chunk=0, design="main"):
-        marker = self.campaign.schedule_folder(design) / f"{chunk}.done"
-        command = ["swathe", "stage", "simulate", self.path, marker, "--results", self.results, "--cores", ranks]
+        marker = self.workspace.schedule_folder(design) / f"{chunk}.done"
+        command = ["swathe", "stage", "simulate", self.path, marker, "--results", self.results, "--ranks", ranks]
         return list(map(str, ["mpiexec", "-n", ranks, *command]))
 
     def simulate(self, design="main", ranks=1):
-        campaign = self.campaign
-        for chunk in range(campaign.study.chunks(design)):
+        workspace = self.workspace
+        for chunk in range(workspace.study.chunks(design)):
             if ranks > 1:
                 subprocess.run(self.chunk_command(ranks, chunk, design), check=True, stdin=subprocess.DEVNULL)
                 continue
-            with crew_of(1) as crew:
-                crew.assign(assignment_of(campaign.study))
-                run_chunk(campaign, design, chunk, crew)
+            with Pool() as pool:
+                run_chunk(workspace, self.schedule_file(design), chunk, pool)
 
     def run(self, ranks=1):
         """Make every design's runs, and return those of the last."""
         for design in self.study["designs"]:
-            if design in self.campaign.study.simulated:
+            if design in self.workspace.study.simulated:
                 self.schedule(design)
                 self.simulate(design, ranks)
             else:

@@ -110,6 +110,6 @@ def test_an_executable_gets_whole_arguments_and_a_folder_of_its_own(project):
     assert runs["length"][:2].tolist() == [9, 5] and runs["fresh"][:2].all() and runs["bits"].max() <= 31
     assert runs["error"][2:].tolist() == ["exit status 1: out of cheese", "the program wrote no 'out.csv'"]
     assert (project.folder / "x").exists()
-    before = project.campaign.fingerprint
+    before = project.workspace.fingerprint
     project.write("tool.py", "")
-    assert project.campaign.fingerprint != before
+    assert project.workspace.fingerprint != before

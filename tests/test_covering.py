@@ -140,7 +140,7 @@ def test_a_study_can_extend_exclude_and_sample(project):
     project.change(parameters=None, space="m.pict", designs=designs)
     for name in designs:
         project.stage(f"design-{name}")
-    two, three, new = (rows_of(pd.read_parquet(project.campaign.table("designs", name))) for name in designs)
+    two, three, new = (rows_of(pd.read_parquet(project.workspace.table("designs", name))) for name in designs)
     assert three[: len(two)] == two and len(three) == 48 and len(new) == 9 and set(new) <= set(three) - set(two)
 
 

@@ -10,7 +10,6 @@ from projects import Project
 
 import swathe
 from swathe.campaign.trace_files import read_traces, write_traces
-from swathe.stages.catalogue import Catalogue
 from swathe.verification import detector, images
 from swathe.verification.orders import effectiveness, order_of
 
@@ -80,7 +79,7 @@ def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, m
         verification={"detector": own | {"orders": ["original", "BEA"]}},
     )
     project.run()
-    for name in list(Catalogue(project.campaign).stages)[2:]:
+    for name in project.stages[2:]:
         project.stage(name)
     ranked = project.table("verification/hardest").set_index("fault")
     assert len(ranked) == 15 and ranked["distance"].is_monotonic_increasing

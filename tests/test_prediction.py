@@ -22,7 +22,6 @@ from swathe.prediction.targets import fix_target
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.stages import tables
-from swathe.stages.catalogue import Catalogue
 from swathe.surrogates import gaussian_process, regressors
 from swathe.surrogates.omissions import Omissions
 from swathe.surrogates.samples import samples_of
@@ -54,7 +53,7 @@ def with_tables(project, prediction, **designs):
         runs.to_parquet(project.folder / f"{name}.parquet")
     designs = {name: {"kind": "runs", "path": f"{name}.parquet"} for name in designs}
     project.change(model=None, parameters=PARAMETERS, designs=designs, prediction=prediction).run()
-    for name in Catalogue(project.campaign).stages:
+    for name in project.stages:
         if name.partition("-")[0] in ("search", "fit", "score"):
             project.stage(name)
     return project
@@ -188,7 +187,9 @@ def test_the_papers_search_fans_out_and_without_a_test_rows_are_held_out(project
         "search_jobs": 2,
     }
     with_tables(project, settings, train=made_runs(200, 1))
-    searched = pd.concat([project.table(f"work/search/C-{part}") for part in range(2)])
+    searched = pd.concat(
+        [pd.read_parquet(project.results / f"study/work/search/C-{part}.parquet") for part in range(2)]
+    )
     assert sorted(searched["candidate"]) == [0, 1, 2, 3] and searched["score"].between(0.5, 1).all()
     assert project.table("prediction/scores").loc[0, ["test", "settings"]].tolist() == ["holdout", 40]
     assert project.table("prediction/balance")["settings"].tolist() == [40] * 4

@@ -20,7 +20,7 @@ from swathe.report.campaign import DesignFacts, runs_section
 from swathe.report.prediction_words import answer, learning_advice
 from swathe.space.expressions import as_name, evaluate, evaluate_with_gaps, parse
 from swathe.space.region import read_space
-from swathe.study.study import load_study
+from swathe.study.loading import load_study
 from swathe.surrogates import regressors
 
 UNIT = {"min": 0, "max": 1}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from swathe import SwatheError
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.run_tables import read_runs
 from swathe.space.region import read_space
 
@@ -95,7 +95,7 @@ def test_equal_results_count_once_only_where_the_seed_fixes_the_run():
 
 def test_any_table_with_steps_has_series():
     table = pd.DataFrame({"run": [1, 1, 1, 1, 2, 2, 2], "food": 1, "t": [0, 1, 2, 3, 0, 2, 3], "fish": range(7)})
-    settings = SeriesSettings(keep=["fish"], reduce={"low": {"series": "fish", "statistic": "min"}})
+    settings = SeriesOptions(keep=["fish"], reduce={"low": {"series": "fish", "statistic": "min"}})
     runs, series = read_runs(table, SPACE, ["low"], settings)
     assert runs["low"].tolist() == [0, 4]
     np.testing.assert_array_equal(series["fish"], [[0, 1, 2, 3], [4, np.nan, 5, 6]])

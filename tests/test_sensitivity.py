@@ -171,7 +171,7 @@ def test_a_saltelli_campaign_subtracts_noise_and_feeds_derived_values(project):
     assert project.table("sensitivity/fits")["noise_share"][0] == pytest.approx(0.49 / (0.49 + 5 / 12), abs=0.03)
     spread = project.table("sensitivity/uncertainty").set_index("design")
     assert spread["runs"]["nominal"] == 300 and spread["sd"].tolist() == pytest.approx([0.95, 0.7], abs=0.07)
-    again = swathe.sensitivity_indices(project.path, project.campaign.table("runs", "main"))
+    again = swathe.sensitivity_indices(project.path, project.workspace.table("runs", "main"))
     assert again["total"].tolist() == pytest.approx(found["total"].tolist())
     project.stage("report")
     assert "y depends most on x (0." in (project.results / "study/report.html").read_text()

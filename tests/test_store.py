@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from projects import Project, wait_until
 
 from swathe import SwatheError
-from swathe.campaign import collect, parquet, recorder
+from swathe.campaign import collect, parquet, runner
 from swathe.space.keys import run_seeds, setting_keys
 
 
@@ -89,14 +89,14 @@ def test_an_edit_invalidates_runs_until_it_is_accepted_or_undone(project):
     assert_frame_equal(project.run(), first)
     assert project.calls() == []
     provenance = project.provenance()
-    assert (provenance["format"], provenance["fingerprint"]) == (2, project.campaign.fingerprint)
+    assert (provenance["format"], provenance["fingerprint"]) == (2, project.workspace.fingerprint)
     assert [(a["reason"], a["changed_files"]) for a in provenance["accepted"]] == [("unused file", ["data.txt"])]
     assert provenance["study"] == project.study
 
 
 def test_runs_made_while_the_model_is_edited_are_not_stored(project):
     project.model("if x == 3: open('model.py', 'a').write('#')")
-    with pytest.raises(SwatheError, match="changed after the workflow started"):
+    with pytest.raises(SwatheError, match="changed after the work started"):
         project.run()
     assert not list(project.results.glob("study/store/*/runs/*/*.parquet"))
 
@@ -145,7 +145,7 @@ def test_a_full_disk_keeps_what_was_saved(project, monkeypatch):
 
     project.model("time.sleep(0.02)").change(replicates=3).schedule()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(recorder, "SAVE_SECONDS", (0, 0))
+        patch.setattr(runner, "SAVE_SECONDS", (0, 0))
         patch.setattr(os, "fsync", filling)
         project.simulate()
     [saved] = project.results.glob("study/store/*/runs/*/*.*")
@@ -162,7 +162,7 @@ def test_series_are_kept_and_reduced_also_afterwards(project):
     runs = project.change(series={"keep": "s", "reduce": reduce}).run()
     assert project.calls() == []
     assert runs.loc[3, list(reduce)].tolist() == [4, 1, 3, 5, 5]
-    assert pd.read_parquet(project.campaign.table("series", "main"))["s"][3].tolist() == [9, 3, 5]
+    assert pd.read_parquet(project.workspace.table("series", "main"))["s"][3].tolist() == [9, 3, 5]
 
 
 def test_plan_finds_misspelt_outputs_and_series(project):
@@ -207,8 +207,8 @@ def test_a_lost_file_is_named_and_its_runs_are_made_again(project, fate):
 
 
 def test_one_workflow_at_a_time_has_a_results_folder(project):
-    claim = project.campaign.claim()
+    claim = project.workspace.claim()
     with pytest.raises(SwatheError, match=f"another workflow .*process {os.getpid()}"):
-        project.campaign.claim()
+        project.workspace.claim()
     claim.release()
-    project.campaign.claim().release()
+    project.workspace.claim().release()

@@ -6,19 +6,19 @@ import pytest
 from projects import CHECKOUT
 
 from swathe import SwatheError
-from swathe.config import Slurm, read_config
 from swathe.design.kinds import KINDS
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
-from swathe.models.series import Reduction, SeriesSettings
+from swathe.models.series import Reduction, SeriesOptions
 from swathe.prediction.options import OutcomeOptions, PredictionOptions
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.parameters import Range
+from swathe.study.loading import load_study
 from swathe.study.schema import Execution, StudyFile
-from swathe.study.study import load_study
 from swathe.verification.options import CompareOptions, DetectorOptions
+from swathe.workflow.config import Slurm, read_config
 
 HEATBUGS = {"model": "heatbugs", "parameters": {"diffusion_rate": [0, 1], "bug_count": [1, 2]}}
 MISTAKES = [
@@ -66,14 +66,14 @@ def test_bad_yaml_is_explained(project, text, message):
 
 def test_two_studies_cannot_share_a_folder():
     with pytest.raises(SwatheError, match="two files are named 's'"):
-        read_config({"studies": ["a/s.yaml", "b/s.yaml"]}).campaigns()
+        read_config({"studies": ["a/s.yaml", "b/s.yaml"]}).workspaces()
 
 
 @pytest.mark.parametrize(
     "path", [*CHECKOUT.glob("config/*-*.yaml"), *CHECKOUT.glob("examples/*/*.yaml")], ids=lambda p: p.stem
 )
 def test_shipped_studies_are_valid(path):
-    assert load_study(path).settings.designs
+    assert load_study(path).options.designs
 
 
 def test_random_expressions_mean_what_they_do_in_python():
@@ -106,7 +106,7 @@ def test_comparisons_use_decimal_arithmetic():
     ("page", "sections"),
     [
         ("study", [StudyFile, Execution, Range, *KINDS.values()]),
-        ("models", [*ADAPTERS.values(), SeriesSettings, Reduction]),
+        ("models", [*ADAPTERS.values(), SeriesOptions, Reduction]),
         ("prediction", [PredictionOptions, OutcomeOptions]),
         ("sensitivity", [SensitivityOptions]),
         ("clusters", [Slurm]),

@@ -12,7 +12,7 @@ from workbooks import write_workbook
 
 from swathe import SwatheError
 from swathe.files.tables import parse_sheet, read_sheet, write_table
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.run_tables import read_runs
 from swathe.space.frames import read_any_settings, read_settings
 from swathe.space.region import read_space
@@ -98,7 +98,7 @@ def test_a_behaviorspace_table_gives_each_runs_last_step(corpus):
     path = corpus / "tables" / "behaviorspace_segregation.csv"
     raw = pd.read_csv(path, skiprows=6).sort_values("[step]").groupby("[run number]")
     space = read_space({"density": {"min": 0, "max": 100}, "%-similar-wanted": {"min": 0, "max": 100}})
-    series = SeriesSettings(reduce={"worst": {"series": "percent-unhappy", "statistic": "max"}})
+    series = SeriesOptions(reduce={"worst": {"series": "percent-unhappy", "statistic": "max"}})
     runs = read_runs(path, space, series=series).runs
     expected = raw.last().assign(worst=raw["percent-unhappy"].max())
     names = [*space.names, "percent-unhappy", "worst"]

@@ -12,7 +12,6 @@ from projects import swathe as command
 
 import swathe
 from swathe import SwatheError
-from swathe.stages.catalogue import Catalogue
 from swathe.study.documents import read_yaml
 from swathe.verification.law import learn_law
 from swathe.verification.sides import read_side
@@ -275,7 +274,7 @@ def test_the_example_finds_the_bug_and_passes_its_fix(project, name, passed):
     shutil.copytree(CHECKOUT / "examples/parallel", project.folder, dirs_exist_ok=True)
     project.study = read_yaml(project.folder / f"{name}.yaml")
     project.change().run()
-    for stage in list(Catalogue(project.campaign).stages)[2:]:
+    for stage in project.stages[2:]:
         project.stage(stage)
     verdict = project.table("verification/verdict").iloc[0]
     assert verdict["passed"] == passed and ("are random numbers shared" in verdict["note"]) != passed
@@ -288,7 +287,7 @@ def test_a_simulator_that_hangs_or_dies_stops_the_comparison_with_its_seed(proje
     project.model(body).change(fixed={"graph": {"file": "pair.edges"}}, parameters={"x": [1]})
     project.change(execution={"timeout": 0.5}, verification={"compare": {"candidate": project.study["model"]}})
     project.stage("design-main")
-    with pytest.raises(SwatheError, match=rf"the candidate, with seed \d+: .*{words}"):
+    with pytest.raises(SwatheError, match=rf"the candidate: with seed \d+: .*{words}"):
         project.stage("side-candidate")
 
 

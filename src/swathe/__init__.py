@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from swathe.version import VERSION
 
 if TYPE_CHECKING:
+    from swathe.api.campaign import Campaign as Campaign
+    from swathe.api.campaign import run as run
     from swathe.api.covering import cover as cover
     from swathe.api.covering import coverage as coverage
     from swathe.api.prediction import predict as predict
@@ -15,11 +17,15 @@ if TYPE_CHECKING:
     from swathe.graphs.reading import read_graph as read_graph
     from swathe.models.registry import partitioned as partitioned
     from swathe.models.registry import simulate as simulate
+    from swathe.workflow.template import RULES as RULES
 
 __version__ = VERSION
 
 # Loaded on first use, so that a job pays only for what it needs.
 _HOMES = {
+    "Campaign": "swathe.api.campaign",
+    "run": "swathe.api.campaign",
+    "RULES": "swathe.workflow.template",
     "SwatheError": "swathe.errors",
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",

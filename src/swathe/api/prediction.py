@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.config import campaigns_for
 from swathe.errors import SwatheError, suggest
 from swathe.files.tables import TableSource, describe_source, fold, read_sheet
 from swathe.prediction import archive
 from swathe.schema import at
 from swathe.space.frames import read_any_settings, to_frame
-from swathe.stages.catalogue import Catalogue
+from swathe.stages.declarations import stages_of
+from swathe.workflow.config import workspaces_for
 
 
 def predict(
@@ -58,15 +58,15 @@ def predict(
 def _saved_fit(path: Path, results: Path | None) -> Path:
     if path.suffix.lower() not in (".yaml", ".yml", ".json"):
         return path
-    catalogue = Catalogue(campaigns_for(path, results)[0])
-    if "fit" not in catalogue.stages:
-        raise SwatheError(f"{path} has no 'prediction' section; add one and run snakemake.")
-    saved = catalogue.stages["fit"].outputs[0]
+    stages = stages_of(workspaces_for(path, results)[0])
+    if "fit" not in stages:
+        raise SwatheError(f"{path} has no 'prediction' section; add one and run the campaign.")
+    saved = stages["fit"].outputs[0]
     if not saved.exists():
-        raise SwatheError(f"there is no fit at {saved}; run snakemake first, or name the results folder.")
-    if not catalogue.stamp("fit").exists():
+        raise SwatheError(f"there is no fit at {saved}; run the campaign first, or name the results folder.")
+    if not stages["fit"].stamp.exists():
         raise SwatheError(
-            f"{path}, its model or swathe has changed since the fit was made. Run snakemake again, or name {saved} "
+            f"{path}, its model or swathe has changed since the fit was made. Run the campaign again, or name {saved} "
             "itself to use the old fit."
         )
     return saved

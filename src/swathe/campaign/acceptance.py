@@ -2,28 +2,26 @@
 
 import getpass
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
-from swathe.campaign.chunk import batch_of
 from swathe.campaign.dependencies.states import Inspector
 from swathe.campaign.dependencies.tracker import Tracker
-from swathe.campaign.designs import Designs
-from swathe.campaign.ledger import ERROR_CODE, OK_CODE, Ledger
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.workers.dispatch import Dispatcher, assignment_of
 from swathe.campaign.workers.messages import OUTPUT, PARAMETER, REDUCED, SERIES, TEXT, Result
-from swathe.campaign.workers.ranks import crew_of
-from swathe.errors import SwatheError
-from swathe.space.columns import OK
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workspace import Workspace
+from swathe.errors import SwatheError, suggest
+from swathe.space.columns import ERROR, OK
+from swathe.space.stored import to_columns
 
 FEWEST_REPLAYS, MOST_REPLAYS, FAILURES_REPLAYED = 5, 20, 2
-CANDIDATES = 2000  # Of a design's settings, those among which the replays are chosen.
+CANDIDATES = 2000  # Of the stored runs, those among which the replays are chosen.
 
 
 class Stored(NamedTuple):
@@ -36,72 +34,87 @@ class Replay(NamedTuple):
     mended: bool  # A run that had failed now succeeds.
 
 
-def accept(campaign: Campaign, older: str, reason: str, replays: int | None) -> Replay:
-    """Have the runs of an older version count for this one. With `replays` of 0, on the user's word alone."""
-    version, study = campaign.version, campaign.study
-    tracker = Tracker(version, study.known_files(study.model))
-    replay = Replay(0, False) if replays == 0 else _replay(campaign, older, replays, tracker)
+def accept(workspace: Workspace, older: str | None, reason: str, replays: int | None) -> str:
+    """Have the runs of an older version count for this one. Returns what to tell the user."""
+    versions = workspace.version.others
+    if not versions:
+        raise SwatheError(f"{workspace.folder} has no runs of another version of the model, so nothing to accept.")
+    if (older := older or versions[0]) not in versions:
+        raise SwatheError(f"the store has no unaccepted runs of version '{older}'. {suggest(older, versions)}")
+    if replays is not None and (replays < 0 or not (replays or reason)):
+        raise SwatheError("--runs takes the number of runs to replay, and 0 only together with a --reason.")
+    changes = ", ".join(workspace.version.changes_since(older))
+    with workspace.claim():
+        identical, mended = _accept(workspace, older, reason, replays)
+    return (
+        (f"{identical} stored runs were made again, and are identical." if identical else "No run was checked.")
+        + f" The runs of version {older} now count for version {workspace.fingerprint}, which differs in {changes}."
+        + " This is recorded in the provenance."
+        + "\nA run that had failed now succeeds, so the failed runs will be tried again." * mended
+    )
+
+
+def _accept(workspace: Workspace, older: str, reason: str, replays: int | None) -> Replay:
+    version, study = workspace.version, workspace.study
+    with Pool() as pool:
+        replay = Replay(0, False) if replays == 0 else _replay(workspace, older, replays, pool)
     # The runs that were not replayed may have used other files, which must go on being watched.
     inspector = Inspector(study.model.folder)
     version.note()
     version.note_dependencies(list(map(inspector.current, version.dependencies(older))))
-    tracker.record()
+    Tracker(version, study.known_files).record(pool.openings)
     details = {"reason": reason, "changed_files": version.changes_since(older), "replayed": replay.identical}
-    campaign.store.accept(older, version.name, details | {"user": getpass.getuser()})
+    workspace.store.accept(older, version.name, details | {"user": getpass.getuser()})
     if replay.mended:
-        campaign.store.request_retry()
+        workspace.store.request_retry()
     return replay
 
 
-def _replay(campaign: Campaign, older: str, replays: int | None, tracker: Tracker) -> Replay:
-    study = campaign.study
-    chosen = list(_choose(campaign, older, replays))
+def _replay(workspace: Workspace, older: str, replays: int | None, pool: Pool) -> Replay:
+    study = workspace.study
+    chosen = list(_choose(workspace, older, replays))
     if not any(stored.row["status"] == OK for stored in chosen):
-        raise SwatheError(f"version {older} has no successful run of the study's present designs, so none to compare.")
+        raise SwatheError(f"version {older} has no successful run at the study's present values, so none to compare.")
     runs = pa.Table.from_pylist(
         [{n: v for n, v in run.row.items() if n == "seed" or n.startswith(PARAMETER)} for run in chosen]
     )
     identical, mended = 0, False
-    with crew_of(1) as crew:
-        assert crew
-        crew.assign(assignment_of(study))
-        dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(study, runs[start:stop]))
-        for position, result in (item for finished in dispatcher.run() for item in finished):
-            if (stored := chosen[position]).row["status"] != OK:
-                mended |= result[0] == OK
-            elif difference := _difference(stored, result, study.settings.outputs):
-                changes = ", ".join(campaign.version.changes_since(older))
-                raise SwatheError(
-                    f"the change ({changes}) gives other results, so the stored runs are not accepted. With seed "
-                    f"{stored.row['seed']}, {difference}. Undo the change to use them, or run snakemake to simulate "
-                    "afresh. For a model that never repeats a run exactly, --runs 0 with a --reason accepts unchecked."
-                )
-            else:
-                identical += 1
-        tracker.add(dispatcher.take_openings())
+    dispatcher = Dispatcher(pool, assignment_of(workspace), study, runs)
+    for position, result in (item for finished in dispatcher.run() for item in finished):
+        if (stored := chosen[position]).row["status"] != OK:
+            mended |= result[0] == OK
+        elif difference := _difference(stored, result, study.options.outputs):
+            changes = ", ".join(workspace.version.changes_since(older))
+            raise SwatheError(
+                f"the change ({changes}) gives other results, so the stored runs are not accepted. With seed "
+                f"{stored.row['seed']}, {difference}. Undo the change to use them, or run the campaign to simulate "
+                "afresh. For a model that never repeats a run exactly, --runs 0 with a --reason accepts unchecked."
+            )
+        else:
+            identical += 1
     return Replay(identical, mended)
 
 
-def _choose(campaign: Campaign, older: str, replays: int | None) -> Iterator[Stored]:
-    lineage = [older, *(record["accepted"] for record in campaign.store.acceptances([older]))]
-    segments, designs, random = stored_segments(campaign, lineage), Designs(campaign), np.random.default_rng()
-    candidates, failures, tables = [], [], []
-    for design in campaign.study.simulated:
-        ledger = Ledger(campaign, design, designs.keys(design), segments)
-        succeeded = random.permutation(np.flatnonzero(ledger.status == OK_CODE))
-        runs = np.sort(succeeded[: max(CANDIDATES, replays or 0)])
-        tables.append(designs.take(design, runs // ledger.replicates) if len(runs) else None)
-        candidates += [(ledger, run, tables[-1][n : n + 1]) for n, run in enumerate(runs)]  # type: ignore[index]
-        failed = random.permutation(np.flatnonzero(ledger.status == ERROR_CODE))[:FAILURES_REPLAYED]
-        failures += [(ledger, run, designs.take(design, np.array([run // ledger.replicates]))) for run in failed]
-    if candidates:
-        order = _diverse(pa.concat_tables(filter(None, tables), promote_options="permissive"), replays, random)
-        for ledger, run, setting in [*(candidates[n] for n in order), *failures[:FAILURES_REPLAYED]]:
-            segment = ledger.segments[int(ledger.segment[run])]
-            with parquet.reading(segment.path) as file:
-                [row] = file.read().slice(ledger.row[run], 1).to_pylist()
-            row = {name: value for name, value in row.items() if not name.startswith(PARAMETER)}
-            yield Stored(row | {PARAMETER + name: value for name, value in setting.to_pylist()[0].items()}, segment)
+def _choose(workspace: Workspace, older: str, replays: int | None) -> Iterator[Stored]:
+    """Among the stored runs at the study's present space and fixed values, whichever design or call made them."""
+    study, random = workspace.study, np.random.default_rng()
+    lineage = [older, *(record["accepted"] for record in workspace.store.acceptances([older]))]
+    inputs = [PARAMETER + name for name in study.space.names]
+    segments = [each for each in stored_segments(workspace.store, lineage) if set(inputs) <= set(each.columns)]
+    candidates: dict[str, list[tuple[Segment, int, dict[str, Any]]]] = {OK: [], ERROR: []}
+    for segment in segments:
+        table = segment.read(["setting", "status", *inputs])
+        rows = random.permutation(len(table))[: max(CANDIDATES, replays or 0) // len(segments) + 1]
+        settings = table.select(inputs).rename_columns(study.space.names).take(rows)
+        with suppress(KeyError):  # A level that the study no longer has.
+            current = study.keys(to_columns(study.space, settings)) == table["setting"].to_numpy()[rows]
+            statuses = table["status"].take(rows[current]).to_pylist()
+            for row, status, setting in zip(rows[current], statuses, settings.filter(current).to_pylist(), strict=True):
+                candidates.get(status, []).append((segment, row, setting))
+    if candidates[OK]:
+        order = _diverse(pa.Table.from_pylist([setting for *_, setting in candidates[OK]]), replays, random)
+        for segment, row, _ in [*(candidates[OK][n] for n in order), *candidates[ERROR][:FAILURES_REPLAYED]]:
+            yield Stored(segment.read(segment.columns).slice(row, 1).to_pylist()[0], segment)
 
 
 def _diverse(settings: pa.Table, count: int | None, random: np.random.Generator) -> NDArray[np.int64]:

@@ -10,18 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.dependencies.tracker import Tracker
 from swathe.campaign.failures import all_failed, failure_of
 from swathe.campaign.lease import RENEW_SECONDS, Lease
-from swathe.campaign.recorder import Recorder
+from swathe.campaign.runner import Runner
 from swathe.campaign.segments import SegmentWriter
 from swathe.campaign.unfinished import SUFFIX, Unfinished, describe_longest, read_unfinished
-from swathe.campaign.workers.dispatch import Dispatcher, Finished
-from swathe.campaign.workers.messages import PARAMETER, Batch
-from swathe.campaign.workers.ranks import Crew, Stopped
+from swathe.campaign.workers.dispatch import Dispatcher, Finished, assignment_of
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workers.ranks import Stopped
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
-from swathe.space.stored import to_columns
 from swathe.study.study import Study
 
 log = logging.getLogger(__name__)
@@ -30,90 +29,68 @@ HOPELESS_FAILURES = 10
 LONG_SECONDS = 30  # A run this long is noted as it goes, in case the job is killed without warning.
 
 
-def batch_of(study: Study, runs: pa.Table) -> Batch:
-    stored = {name: runs[PARAMETER + name].to_pylist() for name in study.space.names}
-    arrays = {name: np.array(values, object) for name, values in stored.items()}
-    columns = study.columns_for_model(to_columns(study.space, arrays))
-    return list(zip(*columns.values(), runs["seed"].to_pylist(), strict=True))
-
-
-def run_chunk(campaign: Campaign, design: str, chunk: int, crew: Crew) -> None:
-    """The crew must have its assignment."""
-    schedule = campaign.schedule_folder(design) / "schedule.parquet"
+def run_chunk(workspace: Workspace, schedule: Path, chunk: int, pool: Pool) -> None:
     with parquet.reading(schedule) as file:
         about = parquet.provenance_of(file, schedule)
         dealt = file.read_row_group(chunk, use_threads=False) if chunk < file.num_row_groups else None
     if dealt is None:
-        if chunk == 0 and not campaign.version.dependencies():
-            _record_loading(campaign, crew)
+        if chunk == 0 and workspace.study.model.watched and not workspace.version.dependencies():
+            _record_loading(workspace, pool)
         return
-    folder = campaign.store.runs_folder(campaign.fingerprint) / about["token"]
-    lease = Lease(schedule.with_name(f"{chunk}.running"), ranks=crew.size)
+    folder = workspace.store.runs_folder(workspace.fingerprint) / about["token"]
+    lease = Lease(schedule.with_name(f"{chunk}.running"), ranks=pool.world.size if pool.world else pool.cores)
     while not lease.acquire():  # A job that outlived its workflow is still at work on these runs.
-        crew.heed_signals()
         time.sleep(RENEW_SECONDS / 4)
-    try:
-        job = _Job(campaign, schedule, chunk, _still_to_run(dealt, folder, chunk), folder, crew)
-        job.run(_Prognosis(campaign.study, folder, schedule.parent, about["proven"], len(dealt) - len(job.runs)), lease)
-    finally:
-        lease.release()
-
-
-def _record_loading(campaign: Campaign, crew: Crew) -> None:
-    """Runs of format 1 have no record of what they used. What the model needs to load is watched from now on."""
-    tracker = Tracker(campaign.version, campaign.study.known_files(campaign.study.model))
-    with suppress(SwatheError):  # No run is needed, so the model need not work on this machine.
-        while campaign.study.model.watched and not crew.supervisor.ready:
-            tracker.add(opening for report in crew.reports() for opening in report.openings)
-        tracker.record()
-
-
-class _Job:
-    def __init__(
-        self, campaign: Campaign, schedule: Path, chunk: int, runs: pa.Table, folder: Path, crew: Crew
-    ) -> None:
-        self._schedule, self._notes = schedule, schedule.with_name(f"{chunk}{SUFFIX}")
-        self._unfinished = Unfinished(self._notes, runs)
-        self.runs = runs = self._unfinished.runs
-        self._recorder = Recorder(campaign, runs, SegmentWriter(campaign, folder, chunk))
-        self._dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(campaign.study, runs[start:stop]))
-
-    def run(self, prognosis: "_Prognosis", lease: Lease) -> None:
-        dispatcher, checked, noted = self._dispatcher, time.monotonic(), time.monotonic()
+    with lease:
+        notes = schedule.with_name(f"{chunk}{SUFFIX}")
+        unfinished = Unfinished(notes, _still_to_run(dealt, folder, chunk))
+        prognosis = _Prognosis(
+            workspace.study, folder, schedule.parent, about["proven"], len(dealt) - len(unfinished.runs)
+        )
+        watch = _Watch(schedule, lease, unfinished, prognosis)
         try:
-            for finished in dispatcher.run():
-                self._add(finished)
-                if dispatcher.cautious and finished:
-                    dispatcher.cautious = not prognosis.works(finished)
-                self._recorder.save_if_due()
-                if (now := time.monotonic()) - checked > RENEW_SECONDS:
-                    checked = now
-                    if not (lease.held() and self._schedule.exists()):
-                        raise SwatheError(
-                            "a newer job has taken over these runs, so this one stops. Its finished runs are kept."
-                        )
-                if now - noted > LONG_SECONDS:
-                    noted = now
-                    self._unfinished.note({n: age for n, age in dispatcher.running().items() if age > LONG_SECONDS})
-            self._unfinished.note({})
+            if len(unfinished.runs):
+                Runner(workspace, pool).make(unfinished.runs, SegmentWriter(workspace, folder, chunk), watch)
         except Stopped as stop:
-            self._add(dispatcher.stop())
-            self._recorder.drop_failures()
-            self._recorder.save()
-            if stop.signal == signal.SIGTERM:
-                self._unfinished.note(dispatcher.running())
-                if entries := read_unfinished(self._notes):
+            if stop.signal == signal.SIGTERM and watch.dispatcher:
+                unfinished.note(watch.dispatcher.running())
+                if entries := read_unfinished(notes):
                     log.warning(describe_longest(entries))
             raise
-        except SwatheError:
-            self._add(dispatcher.stop())
-            raise
-        finally:
-            self._recorder.save()
+        unfinished.note({})
 
-    def _add(self, finished: Finished) -> None:
-        self._recorder.add(finished, self._dispatcher.take_openings())
+
+def _record_loading(workspace: Workspace, pool: Pool) -> None:
+    """Runs of format 1 have no record of what they used. What the model needs to load is watched from now on."""
+    pool.assign(assignment_of(workspace), 1)
+    with suppress(SwatheError):  # No run is needed, so the model need not work on this machine.
+        while not pool.supervisors[0].ready:
+            list(pool.reports())
+        Tracker(workspace.version, workspace.study.known_files).record(pool.openings)
+
+
+class _Watch:
+    """Follows a chunk's runs, and stops them if they are hopeless or no longer this job's to make."""
+
+    def __init__(self, schedule: Path, lease: Lease, unfinished: Unfinished, prognosis: "_Prognosis") -> None:
+        self._schedule, self._lease, self._unfinished, self._prognosis = schedule, lease, unfinished, prognosis
+        self._checked = self._noted = time.monotonic()
+        self.dispatcher: Dispatcher | None = None
+
+    def __call__(self, finished: Finished, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
         self._unfinished.forget(finished)
+        if dispatcher.cautious and finished:
+            dispatcher.cautious = not self._prognosis.works(finished)
+        if (now := time.monotonic()) - self._checked > RENEW_SECONDS:
+            self._checked = now
+            if not (self._lease.held() and self._schedule.exists()):
+                raise SwatheError(
+                    "a newer job has taken over these runs, so this one stops. Its finished runs are kept."
+                )
+        if now - self._noted > LONG_SECONDS:
+            self._noted = now
+            self._unfinished.note({n: age for n, age in dispatcher.running().items() if age > LONG_SECONDS})
 
 
 def _still_to_run(runs: pa.Table, folder: Path, chunk: int) -> pa.Table:

@@ -11,71 +11,77 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.campaign.failures import all_failed
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.segments import SERIES_TYPE, stored_segments
 from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.space.columns import STATUSES
 from swathe.space.stored import to_columns
+from swathe.study.study import Study
 
 BLOCK_BYTES = 2**26
 
 
-def collect(campaign: Campaign, design: str) -> None:
-    series = campaign.study.settings.series
-    ledger = Ledger(campaign, design, Designs(campaign).keys(design), stored_segments(campaign, campaign.lineage))
+def collect(workspace: Workspace, design: str) -> None:
+    study, series = workspace.study, workspace.study.options.series
+    keys, segments = Designs(workspace).keys(design), stored_segments(workspace.store, workspace.lineage)
+    ledger = Ledger(workspace, keys, range(study.replicates(design)), segments)
     if absent := np.count_nonzero(ledger.status == ABSENT):
-        for name in [*campaign.earlier_designs(design), design]:
-            shutil.rmtree(campaign.schedule_folder(name), ignore_errors=True)
+        for name in [*workspace.earlier_designs(design), design]:
+            shutil.rmtree(workspace.schedule_folder(name), ignore_errors=True)
         raise SwatheError(
-            f"{absent:,} run(s) of '{design}' are gone from the store, or damaged; run snakemake again to make them."
+            f"{absent:,} run(s) of '{design}' are gone from the store, or damaged; run the campaign again to make them."
         )
     if not (ledger.status == OK_CODE).any():
-        raise all_failed(campaign.study, len(ledger.status), ledger.error_of(0))
+        raise all_failed(workspace.study, len(ledger.status), ledger.error_of(0))
 
-    size = max(1, int(BLOCK_BYTES / (ledger.bytes_per_run + 8 * (len(ledger.outputs) + 8))))
+    workspace.table("series", design).unlink(missing_ok=True)
+    size = max(
+        1, int(BLOCK_BYTES / (max(segment.size / segment.rows for segment in segments) + 8 * (len(ledger.outputs) + 8)))
+    )
     with ExitStack() as stack:
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix=".collect-", dir=campaign.folder / "work"))
-        settings = stack.enter_context(parquet.reading(campaign.table("designs", design)))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix=".collect-", dir=workspace.work))
+        settings = stack.enter_context(parquet.reading(workspace.table("designs", design)))
         files = {}
-        for block in _in_order(_stored_runs(ledger, series), size, Path(scratch) / "runs.arrow"):
-            for kind, table in _tables(campaign, ledger, settings, block).items():
+        for block in _in_order(stored_runs(ledger, series), size, Path(scratch) / "runs.arrow"):
+            rows = block["run"].to_numpy().astype(np.int64) // len(ledger.replicates)
+            repeated = parquet.read_rows(settings, rows[0], rows[-1] + 1).take(rows - rows[0])
+            for kind, table in tabulate(study, ledger, repeated, block).items():
                 if kind not in files:
-                    path = campaign.table(kind, design)
-                    files[kind] = stack.enter_context(parquet.writing(path, table.schema, campaign.provenance()))
+                    path = workspace.table(kind, design)
+                    files[kind] = stack.enter_context(parquet.writing(path, table.schema, workspace.provenance()))
                 files[kind].write_table(table)
 
 
-def _stored_runs(ledger: Ledger, series: SeriesSettings) -> Iterator[pa.Table]:
+def stored_runs(ledger: Ledger, series: SeriesOptions) -> Iterator[pa.Table]:
     """The ledger's runs, a segment at a time, each with its number in the column `run`."""
     runs = np.argsort(ledger.segment, kind="stable").astype(np.int32)
     ends = np.cumsum(np.bincount(ledger.segment, minlength=len(ledger.segments)))
     kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs} | {SERIES + n: SERIES_TYPE for n in series.keep}
     texts = ledger.texts
     kinds |= {TEXT + name: pa.string() for name in sorted(texts)}
-    for segment, own in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
-        if not len(own):
+    for segment, held in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
+        if not len(held):
             continue
-        with parquet.reading(segment.path) as file:
-            unreduced = [r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
-            wanted = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
-            present = [name for name in file.schema_arrow.names if name in wanted]
-            table = file.read(["seed", "error", "seconds", *present], use_threads=False).take(ledger.row[own])
-        columns = {name: table[name] if name in present else pa.nulls(len(own), kind) for name, kind in kinds.items()}
+        unreduced = [r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
+        wanted = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
+        present = [name for name in segment.columns if name in wanted]
+        table = segment.read(["seed", "error", "seconds", *present]).take(ledger.row[held])
+        columns = {name: table[name] if name in present else pa.nulls(len(held), kind) for name, kind in kinds.items()}
         for name in texts:
             columns[OUTPUT + name] = _as_text(columns[OUTPUT + name], columns.pop(TEXT + name))
         for formula, reduction in series.by_formula.items():
             if REDUCED + formula in present:
                 columns[REDUCED + formula] = table[REDUCED + formula]
             else:
-                kept = table[SERIES + reduction.series] if SERIES + reduction.series in present else pa.nulls(len(own))
+                kept = table[SERIES + reduction.series] if SERIES + reduction.series in present else pa.nulls(len(held))
                 values = [reduction.apply(item.values.to_numpy()) if item.is_valid else None for item in kept]
                 columns[REDUCED + formula] = pa.array(values, pa.float64())
-        yield pa.table({"run": own, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
+        yield pa.table({"run": held, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
 
 
 def _as_text(numbers: pa.Array, texts: pa.Array) -> pa.Array:
@@ -115,12 +121,12 @@ def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _tables(campaign: Campaign, ledger: Ledger, design: object, block: pa.Table) -> dict[str, pa.Table]:
-    series, runs = campaign.study.settings.series, block["run"].to_numpy()
-    rows, replicates = np.divmod(runs.astype(np.int64), ledger.replicates)
-    settings = parquet.read_rows(design, rows[0], rows[-1] + 1).take(rows - rows[0])
+def tabulate(study: Study, ledger: Ledger, settings: pa.Table, block: pa.Table) -> dict[str, pa.Table]:
+    """The tables that users see, from stored runs and a row of `settings` for each."""
+    series, runs = study.options.series, block["run"].to_numpy()
+    replicates = runs.astype(np.int64) % len(ledger.replicates) + ledger.replicates.start
     identity = {name: settings[name] for name in settings.column_names}
-    if (space := campaign.study.space).derived:
+    if (space := study.space).derived:
         identity |= {n: v for n, v in space.with_derived(to_columns(space, settings)).items() if n in space.derived}
     identity |= {"replicate": replicates, "seed": block["seed"]}
     succeeded = ledger.status[runs] == OK_CODE

@@ -8,23 +8,22 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from swathe.campaign.chunk import HOPELESS_FAILURES, batch_of
+from swathe.campaign.chunk import HOPELESS_FAILURES
 from swathe.campaign.progress import DesignProgress, Progress
-from swathe.campaign.recorder import Recorder
+from swathe.campaign.runner import Runner
 from swathe.campaign.schedule import describe_runs, withdraw_schedules
 from swathe.campaign.segments import SegmentWriter
-from swathe.campaign.workers.dispatch import Dispatcher, assignment_of
+from swathe.campaign.workers.dispatch import Dispatcher, Finished
 from swathe.campaign.workers.messages import Result
-from swathe.campaign.workers.ranks import crew_of
+from swathe.campaign.workers.pool import Pool
 from swathe.design.kinds import MAX_CHUNKS
 from swathe.space.columns import OK
 
 PILOT_FOLDER = "pilot"
 MAX_PILOT_RUNS = 4000
 MIN_PILOT_RUNS = 3
-GOOD_ENOUGH = 0.03  # The standard error of the mean time, as a share of it.
+GOOD_ENOUGH = 0.03  # The standard error of the mean time, as a fraction of it.
 CHUNK_SECONDS = 30 * 60  # Short enough to be scheduled soon, and long enough for start-up not to matter.
 RANK_MB = 200  # A rank itself, beside its worker.
 
@@ -33,8 +32,8 @@ RANK_MB = 200  # A rank itself, beside its worker.
 class Cost:
     results: list[Result]  # The pilot's.
     runs: int
-    run_seconds: float  # With swathe's own share.
-    uncertainty: float  # Half of the 95% interval of `run_seconds`, as a share of it.
+    run_seconds: float  # With swathe's overhead.
+    uncertainty: float  # Half of the 95% interval of `run_seconds`, as a fraction of it.
     start_seconds: float
     memory_mb: int
     disk_bytes: int
@@ -56,34 +55,27 @@ def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost
 
     The runs that succeed are stored. A failure here may be this machine's, so the campaign tries that run itself.
     """
-    campaign, study = progress.campaign, progress.campaign.study
+    workspace, study = progress.workspace, progress.workspace.study
     runs = _pilot_runs(progress, design)
     for name in study.simulated:
-        withdraw_schedules(campaign, name)
-    campaign.version.note()
-    writer = SegmentWriter(campaign, campaign.store.runs_folder(campaign.fingerprint) / PILOT_FOLDER, 0)
-    recorder, results = Recorder(campaign, runs, writer), list[Result]()
-    began, first_done = time.perf_counter(), 0.0
-    with crew_of(1) as crew, tqdm(desc=f"pilot of {design.name}", unit="run", leave=False, disable=None) as bar:
-        assert crew
-        crew.assign(assignment_of(study))
-        dispatcher = Dispatcher(crew, len(runs), lambda start, stop: batch_of(study, runs[start:stop]))
-        try:
-            for finished in dispatcher.run():
-                results += [result for _, result in finished]
-                recorder.add([item for item in finished if item[1][0] == OK], dispatcher.take_openings())
-                recorder.save_if_due()
-                bar.update(len(finished))
-                if finished:
-                    dispatcher.cautious = not any(result[0] == OK for result in results)
-                    first_done = first_done or time.perf_counter()
-                    # Counting the run that has just begun, which is left to finish.
-                    if _enough(results, time.perf_counter() - first_done + results[-1][2], seconds):
-                        dispatcher.finish_early()
+        withdraw_schedules(workspace, name)
+    workspace.version.note()
+    writer = SegmentWriter(workspace, workspace.store.runs_folder(workspace.fingerprint) / PILOT_FOLDER, 0)
+    results, began, first_done, elapsed = list[Result](), time.perf_counter(), 0.0, 0.0
+
+    def observe(finished: Finished, dispatcher: Dispatcher) -> None:
+        nonlocal first_done, elapsed
+        if finished:
+            results.extend(result for _, result in finished)
+            dispatcher.cautious = not any(result[0] == OK for result in results)
+            first_done = first_done or time.perf_counter()
             elapsed = time.perf_counter() - first_done
-        finally:
-            recorder.save()
-        memory = crew.supervisor.peak_memory
+            if _enough(results, elapsed + results[-1][2], seconds):  # The run that has just begun is left to finish.
+                dispatcher.finish_early()
+
+    with Pool() as pool, pool.bar.shown(f"pilot of {design.name}"):
+        Runner(workspace, pool, keep_failures=False).make(runs, writer, observe)
+    memory = pool.supervisors[0].peak_memory
 
     times = np.array([result[2] for result in results])
     overhead = max(0.0, elapsed - times[1:].sum()) / len(times)
@@ -102,10 +94,15 @@ def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost
 
 
 def _pilot_runs(progress: Progress, design: DesignProgress) -> pa.Table:
-    random, replicates = np.random.default_rng(0), progress.campaign.study.replicates(design.name)
+    random, replicates = np.random.default_rng(0), progress.workspace.study.replicates(design.name)
     chosen = np.sort(random.choice(design.to_run, min(len(design.to_run), MAX_PILOT_RUNS), replace=False))
     rows, replicate = np.divmod(chosen, replicates)
-    runs = describe_runs(progress.designs.take(design.name, rows), progress.designs.keys(design.name)[rows], replicate)
+    runs = describe_runs(
+        progress.workspace.study,
+        progress.designs.take(design.name, rows),
+        progress.designs.keys(design.name)[rows],
+        replicate,
+    )
     return runs.take(random.permutation(len(runs)))
 
 

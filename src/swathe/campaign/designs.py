@@ -7,37 +7,37 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
+from swathe.campaign.workspace import Workspace
 from swathe.design.build import build
 from swathe.schema import at
 from swathe.space.expressions import Columns
-from swathe.space.frames import to_frame
 from swathe.space.keys import Keys
-from swathe.space.stored import to_columns
+from swathe.space.stored import to_columns, to_stored
 from swathe.study.study import refuse_too_many_runs
+
+
+def write_design(workspace: Workspace, name: str) -> None:
+    parquet.write(workspace.table("designs", name), Designs(workspace).generate(name), workspace.provenance())
 
 
 class Designs:
     """Reads a design where the workflow has written it and it is current, and otherwise generates it."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self._campaign = campaign
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._generated: dict[str, pa.Table] = {}
 
-    def write(self, name: str) -> None:
-        parquet.write(self._campaign.table("designs", name), self._generate(name), self._campaign.provenance())
-
     def batches(self, name: str) -> Iterator[pa.RecordBatch]:
-        campaign = self._campaign
-        path = campaign.table("designs", name)
-        if campaign.stamp(f"design-{name}", campaign.design_digest(name)).exists() and path.exists():
+        workspace = self._workspace
+        path = workspace.table("designs", name)
+        if workspace.stamp(f"design-{name}", workspace.design_digest(name)).exists() and path.exists():
             with parquet.reading(path) as file:
                 yield from file.iter_batches(parquet.ROW_GROUP)
         else:
-            yield from self._generate(name).to_batches(parquet.ROW_GROUP)
+            yield from self.generate(name).to_batches(parquet.ROW_GROUP)
 
     def keys(self, name: str) -> Keys:
-        study = self._campaign.study
+        study = self._workspace.study
         return np.concatenate([study.keys(to_columns(study.space, batch)) for batch in self.batches(name)])
 
     def take(self, name: str, rows: NDArray[np.int64]) -> pa.Table:
@@ -50,15 +50,15 @@ class Designs:
         return pa.Table.from_batches(parts)
 
     def columns(self, name: str) -> Columns:
-        return to_columns(self._campaign.study.space, pa.Table.from_batches(self.batches(name)))
+        return to_columns(self._workspace.study.space, pa.Table.from_batches(self.batches(name)))
 
-    def _generate(self, name: str) -> pa.Table:
+    def generate(self, name: str) -> pa.Table:
         if name not in self._generated:
-            study = self._campaign.study
-            design = study.settings.designs[name]
+            study = self._workspace.study
+            design = study.options.designs[name]
             others = {other: self.columns(other) for other in design.builds_on}
-            with at(f"{study.path}: designs.{name}"):
-                frame = to_frame(study.space, build(design, name, study.space, study.settings.seed, others))
-                refuse_too_many_runs(len(frame), study.replicates(name))
-            self._generated[name] = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            with at(f"{study.label}: designs.{name}"):
+                table = pa.table(to_stored(study.space, build(design, name, study.space, study.options.seed, others)))
+                refuse_too_many_runs(len(table), study.replicates(name))
+            self._generated[name] = table
         return self._generated[name]

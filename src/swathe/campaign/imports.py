@@ -5,25 +5,25 @@ import pandas as pd
 import pyarrow as pa
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.campaign.segments import series_column
+from swathe.campaign.workspace import Workspace
 from swathe.design.kinds import Runs
 from swathe.run_tables import read_runs
 from swathe.schema import at
 from swathe.space.stored import to_columns
 
 
-def import_runs(campaign: Campaign, design: str) -> None:
-    study, source = campaign.study, campaign.study.settings.designs[design]
+def import_runs(workspace: Workspace, design: str) -> None:
+    study, source = workspace.study, workspace.study.options.designs[design]
     assert isinstance(source, Runs)
-    with at(f"{study.path}: designs.{design}: {source.path.name}"):
-        runs, series = read_runs(source.path, study.space, study.settings.outputs, study.settings.series)
+    with at(f"{study.label}: designs.{design}: {source.path.name}"):
+        runs, series = read_runs(source.path, study.space, study.options.outputs, study.options.series)
     # `exclude` and `sample` may have narrowed the design.
-    wanted = np.flatnonzero(pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(campaign).keys(design)))
+    wanted = np.flatnonzero(pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(workspace).keys(design)))
     table = pa.Table.from_pandas(runs, preserve_index=False).replace_schema_metadata()
-    parquet.write(campaign.table("runs", design), table.take(wanted), campaign.provenance())
+    parquet.write(workspace.table("runs", design), table.take(wanted), workspace.provenance())
     if series:
         columns = {name: table[name] for name in [*study.space.names, "replicate", "seed"]}
         table = pa.table(columns | {name: series_column(values) for name, values in series.items()})
-        parquet.write(campaign.table("series", design), table.take(wanted), campaign.provenance())
+        parquet.write(workspace.table("series", design), table.take(wanted), workspace.provenance())

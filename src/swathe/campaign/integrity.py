@@ -3,16 +3,16 @@
 import shutil
 from pathlib import Path
 
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.store import lost_record
+from swathe.campaign.workspace import Workspace
 
 SET_ASIDE = ".damaged"
 
 
-def losses(campaign: Campaign, *, thorough: bool) -> dict[Path, str]:
+def losses(workspace: Workspace, *, thorough: bool) -> dict[Path, str]:
     """What has become of each lost file. Unless `thorough`, only files that changed since their receipt are read."""
-    store, lost = campaign.store, {}
-    for version in campaign.lineage:
+    store, lost = workspace.store, {}
+    for version in workspace.lineage:
         receipts = store.receipt(store.folder / version)
         files = store.run_files(version)
         for receipt in sorted([*receipts.glob("runs/*/*"), *receipts.glob("uses/*")]):
@@ -32,20 +32,19 @@ def losses(campaign: Campaign, *, thorough: bool) -> dict[Path, str]:
     return lost
 
 
-def mend(campaign: Campaign) -> list[str]:
+def mend(workspace: Workspace) -> list[str]:
     """Set damaged files aside, and outdate all that was made from the store. Returns what to tell the user."""
-    tables = [(name, campaign.table("runs", name)) for name in campaign.study.simulated]
-    current = all(path.exists() and campaign.stamp(f"runs-{n}", campaign.runs_digest(n)).exists() for n, path in tables)
-    if not (lost := losses(campaign, thorough=not current)):
+    current = all(map(workspace.has_runs_table, workspace.study.simulated))
+    if not (lost := losses(workspace, thorough=not current)):
         return []
-    work = campaign.folder / "work"
+    work = workspace.work
     for folder in [work / "schedules", *(work / "stamps").glob("*")]:
         if not folder.name.startswith("design-"):
             shutil.rmtree(folder, ignore_errors=True)
     for path in lost:
         if path.exists():
             path.replace(path.with_suffix(SET_ASIDE))
-        campaign.store.receipt(path).unlink(missing_ok=True)
+        workspace.store.receipt(path).unlink(missing_ok=True)
     return describe_losses(lost)
 
 

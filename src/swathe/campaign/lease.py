@@ -41,6 +41,12 @@ class Lease:
         identity = {"holder": uuid.uuid4().hex, "host": socket.gethostname(), "process": os.getpid()}
         self._text = json.dumps(identity | about)
 
+    def __enter__(self) -> None:
+        """For one that has been acquired."""
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
     def acquire(self) -> bool:
         """False while someone else holds it."""
         self._path.parent.mkdir(parents=True, exist_ok=True)

@@ -23,14 +23,14 @@ SEAL_KEY, SEAL, UNSEALED = "swathe-checksum", b"crc32=", b"00000000"
 
 @contextmanager
 def writing(
-    path: Path, schema: pa.Schema, provenance: dict[str, Any], *, sealed: bool = False
+    path: Path, schema: pa.Schema, provenance: dict[str, Any], *, sealed: bool = False, synced: bool = True
 ) -> Iterator[pq.ParquetWriter]:
     schema = schema.with_metadata({KEY: json.dumps(provenance, default=str)})
     # Dictionaries only slow down columns whose values never repeat.
     repeating = [
         f.name for f in schema if f.name not in ("setting", "seed", "seconds") and not f.name.startswith("out:")
     ]
-    with replacing(path) as draft:
+    with replacing(path, synced=synced) as draft:
         with pq.ParquetWriter(
             draft, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
         ) as file:
@@ -50,8 +50,10 @@ def _checksum(data: bytes) -> tuple[int, bytes]:
     return place, b"%08x" % zlib.crc32(view[place + len(UNSEALED) :], zlib.crc32(UNSEALED, zlib.crc32(view[:place])))
 
 
-def write(path: Path, table: pa.Table, provenance: dict[str, Any], *, sealed: bool = False) -> None:
-    with writing(path, table.schema, provenance, sealed=sealed) as file:
+def write(
+    path: Path, table: pa.Table, provenance: dict[str, Any], *, sealed: bool = False, synced: bool = True
+) -> None:
+    with writing(path, table.schema, provenance, sealed=sealed, synced=synced) as file:
         file.write_table(table, row_group_size=ROW_GROUP)
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
 from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
-from swathe.campaign.schedule import own_runs
+from swathe.campaign.schedule import first_listed
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
+from swathe.campaign.workspace import Workspace
 from swathe.space.columns import STATUSES
 
 
@@ -35,21 +35,38 @@ class DesignProgress:
     def runs(self) -> int:
         return self.done + self.failed.total() + self.remaining
 
+    @property
+    def counts(self) -> dict[str, object]:
+        failed = self.failed.total()
+        return {
+            "design": self.name,
+            "runs": self.runs,
+            "done": self.done,
+            "failed": failed,
+            "remaining": self.remaining,
+        }
+
 
 class Progress:
-    def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.designs = campaign, Designs(campaign)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.designs = workspace, Designs(workspace)
 
     @cached_property
     def segments(self) -> list[Segment]:
-        return stored_segments(self.campaign, self.campaign.lineage)
+        return stored_segments(self.workspace.store, self.workspace.lineage)
+
+    @property
+    def stored_runs(self) -> int:
+        return sum(segment.rows for segment in self.segments) if self.workspace.study.options.model else 0
 
     def ledger(self, design: str) -> Ledger:
-        return Ledger(self.campaign, design, self.designs.keys(design), self.segments)
+        return Ledger(
+            self.workspace, self.designs.keys(design), range(self.workspace.study.replicates(design)), self.segments
+        )
 
     def of(self, design: str) -> DesignProgress:
         ledger = self.ledger(design)
-        keys, due = ledger.keys, ledger.due
+        keys, replicates, due = ledger.keys, ledger.replicates, ledger.due
         failed = np.flatnonzero((ledger.status != OK_CODE) & ~due)
         made = ledger.status != ABSENT
         counts = {
@@ -62,14 +79,16 @@ class Progress:
         example_error = ledger.error_of(failed[0]) if len(failed) else ""
         del ledger
         invalidated = 0
-        if self.campaign.version.others and not made.all():
-            older = Ledger(self.campaign, design, keys, stored_segments(self.campaign, self.campaign.version.others))
+        if self.workspace.version.others and not made.all():
+            older = Ledger(
+                self.workspace, keys, replicates, stored_segments(self.workspace.store, self.workspace.version.others)
+            )
             invalidated = int((~made & (older.status != ABSENT)).sum())
         return DesignProgress(
             design,
             len(keys),
             failed=reasons,
-            to_run=np.flatnonzero(due & own_runs(self.campaign, self.designs, design, keys)),
+            to_run=np.flatnonzero(due & first_listed(self.workspace, self.designs, design, keys)),
             mean_seconds=mean_seconds,
             example_error=example_error,
             invalidated=invalidated,
@@ -77,10 +96,10 @@ class Progress:
         )
 
     def running_ranks(self) -> int:
-        leases = (self.campaign.folder / "work" / "schedules").glob("*/*/*.running")
+        leases = (self.workspace.work / "schedules").glob("*/*/*.running")
         return sum((holder_of(path) or {}).get("ranks", 0) for path in leases)
 
     def unfinished(self, design: str) -> list[dict[str, Any]]:
         """The runs that were still going when a job ended, in chunks that no job is working on now."""
-        paths = self.campaign.schedule_folder(design).glob(f"*{SUFFIX}")
+        paths = self.workspace.schedule_folder(design).parent.glob(f"*/*{SUFFIX}")
         return [run for path in paths if not holder_of(path.with_suffix(".running")) for run in read_unfinished(path)]

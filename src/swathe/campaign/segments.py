@@ -1,12 +1,13 @@
-"""The files that hold finished runs. Each is written by one attempt at one chunk, and only ever grows."""
+"""The files that hold finished runs. Each has one writer at a time, and only ever grows."""
 
 import json
 import logging
 import math
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,68 +16,90 @@ import numpy as np
 import pyarrow as pa
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
-from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT, Result
-from swathe.models.series import SeriesSettings
+from swathe.campaign.store import Store
+from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT, Result, Signature, signature_of
+from swathe.campaign.workspace import Workspace
+from swathe.models.series import SeriesOptions
 
 log = logging.getLogger(__name__)
 
 SERIES_TYPE = pa.large_list(pa.float64())
-FULL_BYTES = 2**22
+# A file is full at the second size, or at the first if saves follow so quickly that rewriting it would be felt.
+FULL_BYTES, BYTES_PER_SECOND = (2**16, 2**22), 2**21
+SYNC_SECONDS = 1  # Runs that took less in all are not worth a wait for the disk at every call.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
     path: Path
     format: int
-    texts: frozenset[str]  # The outputs that some run gave as text.
     retries: int
     timeout: float
     recorded: frozenset[str]  # The series and reductions that were asked for when it was written.
+    columns: Sequence[str]
+    rows: int
+    size: int  # In bytes, unpacked.
+    table: pa.Table | None = None  # Its rows, if they are still in memory.
 
-    def serves(self, wanted: SeriesSettings) -> bool:
+    @property
+    def texts(self) -> list[str]:
+        """The outputs that some run gave as text."""
+        return [name.removeprefix(TEXT) for name in self.columns if name.startswith(TEXT)]
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        if self.table is not None:
+            return self.table.select(columns)
+        with parquet.reading(self.path, read_dictionary=["status", "gave"]) as file:
+            return file.read(columns, use_threads=False)
+
+    def serves(self, wanted: SeriesOptions) -> bool:
         """Whether its successful runs have all that the study now asks of their series."""
         reducible = ({REDUCED + r.formula, SERIES + r.series} & self.recorded for r in wanted.reduce.values())
         return all(SERIES + name in self.recorded for name in wanted.keep) and all(reducible)
 
 
-def stored_segments(campaign: Campaign, lineage: Sequence[str]) -> list[Segment]:
+def stored_segments(store: Store, lineage: Sequence[str]) -> list[Segment]:
     """The segments of these model versions. Where two hold one run, the later in this list has the better claim."""
-    segments = []
-    for version in reversed(lineage):
-        whole = filter(None, map(_describe, campaign.store.run_files(version)))
-        segments += sorted(whole, key=lambda segment: (segment.retries, segment.timeout, segment.format))
-    return segments
+    whole = filter(None, (describe(path) for version in lineage for path in store.run_files(version)))
+    return sorted(whole, key=lambda segment: claim_order(segment, lineage))
 
 
-def _describe(path: Path) -> Segment | None:
+def claim_order(segment: Segment, lineage: Sequence[str]) -> tuple[float, ...]:
+    return -lineage.index(segment.path.parents[2].name), segment.retries, segment.timeout, segment.format
+
+
+def describe(path: Path) -> Segment | None:
     if damage := parquet.damage_to(path):
         log.warning("%s is damaged (%s); its runs are made again.", path, damage)
         return None
     with parquet.reading(path) as file:
-        about = parquet.provenance_of(file, path)
-    texts, recorded = frozenset(about.get("texts", ())), frozenset(about["recorded"])
-    return Segment(path, about["format"], texts, about["retries"], about["timeout"] or math.inf, recorded)
+        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        return _segment(path, parquet.provenance_of(file, path), file.schema_arrow, file.metadata.num_rows, size)
+
+
+def _segment(path: Path, about: dict[str, Any], schema: pa.Schema, rows: int, size: int) -> Segment:
+    timeout, recorded = about["timeout"] or math.inf, frozenset(about["recorded"])
+    return Segment(path, about["format"], about["retries"], timeout, recorded, schema.names, rows, size)
 
 
 class SegmentWriter:
-    """Replaces its newest file with a longer one at each save, so that frequent saves make few files."""
+    """Replaces its newest file with a longer one at each save, so that frequent saves make few files.
 
-    def __init__(self, campaign: Campaign, folder: Path, chunk: int) -> None:
-        series = campaign.study.settings.series
-        self._store, self._folder, self._chunk = campaign.store, folder, chunk
+    If `continuing`, it goes on with the file that another holder of this `number` has begun.
+    """
+
+    def __init__(self, workspace: Workspace, folder: Path, number: int, *, continuing: bool = False) -> None:
+        series = workspace.study.options.series
+        self._store, self._folder, self._number, self._continuing = workspace.store, folder, number, continuing
         self._series = [SERIES + name for name in series.keep]
         self._reduced = [REDUCED + formula for formula in series.by_formula]
-        self._about = campaign.provenance(with_dependencies=False) | {
-            "retries": campaign.retries,
-            "timeout": campaign.study.settings.execution.timeout,
+        self._about = workspace.provenance(with_dependencies=False) | {
+            "retries": workspace.retries,
+            "timeout": workspace.study.options.execution.timeout,
             "recorded": [*self._series, *self._reduced],
         }
-        self._start_file()
-
-    def _start_file(self) -> None:
-        self._path = self._folder / f"{self._chunk}-{uuid.uuid4().hex}.parquet"
-        self._parts: list[pa.Table] = []
+        self._open: tuple[Segment, Signature] | None = None
+        self._saved = time.monotonic()
 
     def size_of(self, runs: pa.Table, results: Sequence[Result]) -> int:
         """The bytes that these runs would take."""
@@ -84,15 +107,30 @@ class SegmentWriter:
             parquet.write(path := Path(folder, "runs"), self._tabulate(runs, results), {})
             return path.stat().st_size
 
-    def save(self, runs: pa.Table, results: Sequence[Result]) -> None:
-        """`runs` are rows of the schedule, one for each result."""
-        table = pa.concat_tables([*self._parts, self._tabulate(runs, results)], promote_options="default")
-        texts = [name.removeprefix(TEXT) for name in table.column_names if name.startswith(TEXT)]
-        parquet.write(self._path, table, self._about | {"texts": texts}, sealed=True)
-        self._store.give_receipt(self._path)
-        self._parts = [table]
-        if table.nbytes > FULL_BYTES:
-            self._start_file()
+    def save(self, runs: pa.Table, results: Sequence[Result]) -> Segment:
+        """`runs` are rows of the schedule, one for each result. Returns just these, as a segment in memory."""
+        added, (path, earlier) = self._tabulate(runs, results), self._file_to_grow()
+        table = pa.concat_tables([*earlier, added], promote_options="default").combine_chunks()
+        synced = not self._continuing or table["seconds"].to_numpy().sum() > SYNC_SECONDS
+        parquet.write(path, table, self._about, sealed=True, synced=synced)
+        self._store.give_receipt(path)
+        segment = _segment(path, self._about, table.schema, len(table), size := table.get_total_buffer_size())
+        self.last_written = replace(segment, table=table), signature_of(path)
+        full = size > min(max(FULL_BYTES[0], BYTES_PER_SECOND * (time.monotonic() - self._saved)), FULL_BYTES[1])
+        self._open, self._saved = None if full else self.last_written, time.monotonic()
+        return replace(segment, table=added, columns=added.column_names)
+
+    def _file_to_grow(self) -> tuple[Path, list[pa.Table]]:
+        if self._open and self._open[1] == signature_of(self._open[0].path):
+            return self._open[0].path, [self._open[0].table]
+        paths = self._folder.glob(f"{self._number}-*.parquet") if self._continuing else ()
+        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)[-1:]:
+            if path.stat().st_size < FULL_BYTES[0] and not parquet.damage_to(path):
+                with parquet.reading(path) as file:
+                    table = file.read(use_threads=False).replace_schema_metadata()
+                if table.nbytes < 0.9 * FULL_BYTES[0]:
+                    return path, [table]
+        return self._folder / f"{self._number}-{uuid.uuid4().hex}.parquet", []
 
     def _tabulate(self, runs: pa.Table, results: Sequence[Result]) -> pa.Table:
         statuses, errors, seconds, outputs, extras = zip(*results, strict=True)

@@ -16,15 +16,21 @@ from swathe.models.base import Model
 
 
 class Version:
-    def __init__(self, store: Store, model: Model) -> None:
-        self.store, self.model = store, model
-        self._files = model.source_digests()
-        self.source = digest(model.settings(), self._files)
-        self._stored, self._inspector = store.versions(), Inspector(model.folder)
+    def __init__(self, store: Store, model: Model, role: str = "") -> None:
+        self.store, self.model, self._inspector = store, model, Inspector(model.folder)
+        self._inspector.look_at(*model.sources().values(), *getattr(model, "files", ()), store.folder / "retries")
+        self.files, self._variant = model.source_digests(), model.variant + role
+        self.source = digest(model.identity(), self.files, *filter(None, [role]))
+        self._stored = store.versions()
         names = [name for name, about in self._stored.items() if about.get("source", name) == self.source]
         self._unchanged = sorted(filter(self._is_unchanged, names), key=lambda name: (name != self.source, name))
         candidates = (digest(self.source, n) if n else self.source for n in count())
         self.name = next(iter(self._unchanged), None) or next(name for name in candidates if name not in self._stored)
+        self._inspector.look_at(store.folder / self.name / "uses", store.folder / self.name / "accepted")
+
+    def is_current(self) -> bool:
+        """Quickly, whether all that this judgement rested on is untouched."""
+        return self._inspector.sees_no_change() and self.model.is_current()
 
     @cached_property
     def equals(self) -> list[str]:
@@ -50,14 +56,12 @@ class Version:
     @cached_property
     def others(self) -> list[str]:
         """The versions of the model that have runs which do not count now, the last used first."""
-        names = [
-            n for n, about in self._stored.items() if n not in self.lineage and about["variant"] == self.model.variant
-        ]
+        names = [n for n, about in self._stored.items() if n not in self.lineage and about["variant"] == self._variant]
         return [name for name in names if self.store.run_files(name)]
 
     def changes_since(self, older: str) -> list[str]:
         """How the model differs from an older version, in words."""
-        then, now = self._stored[older]["files"], self._files
+        then, now = self._stored[older]["files"], self.files
         shared = not all(name.startswith("swathe/") for name in then | now)  # Releases list swathe's own files unalike.
         files = sorted(name for name in (then | now if shared else now) if then.get(name) != now.get(name))
         return [*files, *self._inspector.changes(self.dependencies(older))] or ["its entry in the study"]
@@ -76,15 +80,16 @@ class Version:
             described[group][dependency.name] = dependency.state
         return described
 
-    def note(self) -> None:
+    def note(self, *, if_new: bool = False) -> None:
         """Make the version's folder, and mark it as the last used."""
-        about = {"model": self.model.label, "variant": self.model.variant, "source": self.source, "files": self._files}
+        if if_new and (self.store.folder / self.name / "model.json").exists():
+            return
+        about = {"model": self.model.label, "variant": self._variant, "source": self.source, "files": self.files}
         self.store.note_version(self.name, about)
 
     def note_dependencies(self, dependencies: Sequence[Dependency]) -> None:
         if dependencies:
-            if self.name not in self.store.versions():
-                self.note()
+            self.note(if_new=True)
             self.store.note_dependencies(self.name, [dependency._asdict() for dependency in dependencies])
 
     def _is_unchanged(self, name: str) -> bool:

@@ -20,29 +20,30 @@ from swathe.campaign.unfinished import describe_longest
 from swathe.campaign.units import duration, figure, size
 from swathe.campaign.workers.dispatch import task_of
 from swathe.campaign.workers.messages import Result
-from swathe.config import Slurm, campaigns_for
 from swathe.errors import SwatheError, suggest
 from swathe.models.outputs import RunFailedError
 from swathe.schema import at
 from swathe.space.columns import OK
-from swathe.study.study import Study, check_analyses
+from swathe.study.loading import check_analyses
+from swathe.study.study import Study
+from swathe.workflow.config import Slurm, workspaces_for
 
 
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:
-    for campaign in campaigns_for(options.study, options.results):
-        study, progress = campaign.study, Progress(campaign)
+    for workspace in workspaces_for(options.study, options.results):
+        study, progress = workspace.study, Progress(workspace)
         if study.simulated:
-            print(f"{study.path}: model {study.model.label}, version {campaign.fingerprint}, in {campaign.folder}")
+            print(f"{study.label}: model {study.model.label}, version {workspace.fingerprint}, in {workspace.folder}")
             yield progress, list(map(progress.of, study.simulated))
         else:
-            print(f"{study.path}: nothing to simulate; its runs were made elsewhere.")
+            print(f"{study.label}: nothing to simulate; its runs were made elsewhere.")
 
 
 def _only(options: Namespace) -> Progress:
-    campaigns = campaigns_for(options.study, options.results)
-    if len(campaigns) > 1:
-        raise SwatheError(f"name the study. {suggest('', (campaign.study.path for campaign in campaigns))}")
-    return Progress(campaigns[0])
+    workspaces = workspaces_for(options.study, options.results)
+    if len(workspaces) > 1:
+        raise SwatheError(f"name the study. {suggest('', (workspace.study.label for workspace in workspaces))}")
+    return Progress(workspaces[0])
 
 
 def _print_table(rows: Sequence[dict[str, object]]) -> None:
@@ -52,26 +53,21 @@ def _print_table(rows: Sequence[dict[str, object]]) -> None:
 
 def _print_invalidated(progress: Progress, designs: Sequence[DesignProgress]) -> None:
     if count := sum(design.invalidated for design in designs):
-        print(describe_change(progress.campaign, count))
+        print(describe_change(progress.workspace, count))
     if count := sum(design.needing_series for design in designs):
         print(f"{count:,} stored runs lack a series or an output that the study now wants, and will be made again.")
 
 
 def status(options: Namespace) -> None:
     for progress, designs in _each(options):
-        _print_table(
-            [
-                {"design": d.name, "runs": d.runs, "done": d.done, "failed": d.failed.total(), "remaining": d.remaining}
-                for d in designs
-            ]
-        )
+        _print_table([design.counts for design in designs])
         for design in designs:
             if design.failed:
                 kinds = ", ".join(f"{count:,} {kind}" for kind, count in design.failed.items())
                 print(f"Failed in {design.name}: {kinds}. The first: {design.example_error}")
             if design.remaining and (unfinished := progress.unfinished(design.name)):
                 print(describe_longest(unfinished))
-        deleted = {path: fate for path, fate in losses(progress.campaign, thorough=False).items() if not path.exists()}
+        deleted = {path: fate for path, fate in losses(progress.workspace, thorough=False).items() if not path.exists()}
         for line in describe_losses(deleted):
             print(line)
         _print_invalidated(progress, designs)
@@ -92,8 +88,8 @@ def _time_left(progress: Progress, designs: Sequence[DesignProgress]) -> str:
 def plan(options: Namespace) -> int:
     hopeless = False
     for progress, designs in _each(options):
-        study, waiting = progress.campaign.study, [design for design in designs if len(design.to_run)]
-        ranks = max(1, options.ranks or study.settings.execution.ranks or Slurm().ranks)
+        study, waiting = progress.workspace.study, [design for design in designs if len(design.to_run)]
+        ranks = max(1, options.ranks or study.options.execution.ranks or Slurm().ranks)
         _print_invalidated(progress, designs)
         costs = _pilots(progress, waiting, options.pilot_seconds)
         _print_table(
@@ -117,14 +113,11 @@ def plan(options: Namespace) -> int:
 def _pilots(progress: Progress, designs: Sequence[DesignProgress], seconds: float) -> dict[str, Cost]:
     if not designs or seconds <= 0:
         return {}
-    if progress.campaign.claimant() is not None:
+    if progress.workspace.claimant() is not None:
         print("A workflow is making these runs now, so there is no pilot; `swathe status` gives the time left.")
         return {}
-    claim = progress.campaign.claim()
-    try:
+    with progress.workspace.claim():
         return {design.name: estimate(progress, design, seconds / len(designs)) for design in designs}
-    finally:
-        claim.release()
 
 
 def _cost_cells(cost: Cost, ranks: int) -> dict[str, object]:
@@ -162,25 +155,25 @@ def _pilot_works(study: Study, results: Sequence[Result]) -> bool:
     errors = [error for result in results if (error := failure_of(study, result))]
     if errors:
         print(f"{len(errors):,} of the {len(results):,} pilot runs failed. The first: {errors[0]}")
-    if len(errors) < len(results) and len(study.simulated) == len(study.settings.designs):
+    if len(errors) < len(results) and len(study.simulated) == len(study.options.designs):
         given = dict.fromkeys(name for result in results for name in result[3])
-        with at(study.path):
-            check_analyses(study, study.known_outputs or [*given, *study.settings.series.reduce])
+        with at(study.label):
+            check_analyses(study, study.known_outputs or [*given, *study.options.series.reduce])
     return len(errors) < len(results)
 
 
 def replay(options: Namespace) -> int:
     progress = _only(options)
-    study = progress.campaign.study
-    found = find_run(progress, options.design, options.run, options.seed)
-    print(f"Run {found.number} of {found.design}, seed {found.seed}: {found.params}", flush=True)
-    if found.status not in (OK, None):
+    study = progress.workspace.study
+    chosen = find_run(progress, options.design, options.run, options.seed)
+    print(f"Run {chosen.number} of {chosen.design}, seed {chosen.seed}: {chosen.params}", flush=True)
+    if chosen.status not in (OK, None):
         print(
-            f"Its stored status is '{found.status}'. A crash or a hang will end or hold this command too.", flush=True
+            f"Its stored status is '{chosen.status}'. A crash or a hang will end or hold this command too.", flush=True
         )
     os.chdir(study.model.folder)
     try:
-        run = task_of(study).simulator()(found.params, found.seed)
+        run = task_of(study).simulator()(chosen.params, chosen.seed)
     except RunFailedError as error:
         print(f"The run failed: {error}", file=sys.stderr)
         return 1
@@ -188,7 +181,7 @@ def replay(options: Namespace) -> int:
         traceback.print_exc()
         return 1
     reduced = {
-        n: r.apply(run.series[r.series]) for n, r in study.settings.series.reduce.items() if r.series in run.series
+        n: r.apply(run.series[r.series]) for n, r in study.options.series.reduce.items() if r.series in run.series
     }
     for name, value in (run.outputs | reduced).items():
         print(f"{name} = {value!r}")
@@ -200,34 +193,11 @@ def replay(options: Namespace) -> int:
 def retry(options: Namespace) -> None:
     for progress, designs in _each(options):
         if failed := sum(design.failed.total() for design in designs):
-            progress.campaign.store.request_retry()
-            print(f"{failed:,} failed runs will be tried again when snakemake next runs.")
+            progress.workspace.store.request_retry()
+            print(f"{failed:,} failed runs will be tried again when the campaign next runs.")
         else:
             print("No failed run is waiting for a retry.")
 
 
 def accept(options: Namespace) -> None:
-    campaign = _only(options).campaign
-    versions = campaign.version.others
-    if not versions:
-        raise SwatheError(f"{campaign.folder} has no runs of another version of the model, so nothing to accept.")
-    old = options.version or versions[0]
-    if old not in versions:
-        raise SwatheError(f"the store has no unaccepted runs of version '{old}'. {suggest(old, versions)}")
-    if options.runs is not None and (options.runs < 0 or not (options.runs or options.reason)):
-        raise SwatheError("--runs takes the number of runs to replay, and 0 only together with a --reason.")
-    changes = ", ".join(campaign.version.changes_since(old))
-    claim = campaign.claim()
-    try:
-        replay = acceptance.accept(campaign, old, options.reason, options.runs)
-    finally:
-        claim.release()
-    print(
-        f"{replay.identical} stored runs were made again, and are identical."
-        if replay.identical
-        else "No run was checked.",
-        f"The runs of version {old} now count for version {campaign.fingerprint}, which differs in {changes}. This is "
-        "recorded in the provenance.",
-    )
-    if replay.mended:
-        print("A run that had failed now succeeds, so the failed runs will be tried again.")
+    print(acceptance.accept(_only(options).workspace, options.version, options.reason, options.runs))

@@ -17,6 +17,12 @@ from swathe.version import VERSION
 BAD_INPUT = 2
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="swathe", description="Campaigns of stochastic simulations.")
     parser.add_argument("--version", action="version", version=f"swathe {VERSION}")
@@ -43,6 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     add = command("init", "projects", "Make a project with an example model.")
     add("folder", type=Path)
 
+    add = command("upgrade", "projects", "Replace a project's Snakefile from an earlier swathe with today's.")
+    add("folder", type=Path, nargs="?", default=Path())
+
+    add = campaign_command("run", "runs", "Make whatever is out of date, on this machine or on the ranks of mpiexec.")
+    add("--cores", type=positive, metavar="N", help="default: all")
+
     add = campaign_command("plan", "campaigns", "Time a small pilot and say what the remaining runs will cost.")
     add("--pilot-seconds", type=float, default=20, metavar="S", help="the pilot's length (default: 20; 0 for none)")
     add("--ranks", type=int, metavar="N", help="the ranks in a job, for the advice (default: the study's, or 4)")
@@ -54,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--run", type=int, metavar="N", help="its row in runs/<design>.parquet, counting from 0")
     add("--seed", type=int, help="its value in the column 'seed'")
 
-    campaign_command("retry", "campaigns", "Have the next workflow run try the failed runs again.")
+    campaign_command("retry", "campaigns", "Have the failed runs tried again when the campaign next runs.")
 
     add = campaign_command(
         "accept", "campaigns", "Keep the stored runs after a change to the model, if some replay identically."
@@ -109,6 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     add("marker", type=Path, help="the stamp or schedule file, whose path holds the job's digest")
     add("--results", type=Path, required=True)
     add("--cores", type=int, default=1)
+    add("--ranks", type=int, default=1)
     return parser
 
 

@@ -1,9 +1,9 @@
-"""`swathe init`."""
+"""`swathe init` and `swathe upgrade`."""
 
 import shlex
 from argparse import Namespace
 
-from swathe.project import create_project
+from swathe.workflow.template import create_project, upgrade_snakefile
 
 
 def init(options: Namespace) -> None:
@@ -12,5 +12,10 @@ def init(options: Namespace) -> None:
         f"Made a project in {options.folder}. Its model is model.py, and its study is study.yaml. Next:\n\n"
         f"    cd {shlex.quote(str(options.folder))}\n"
         "    swathe plan\n"
-        "    snakemake --cores all    # or, after a look at profiles/slurm/site.yaml: snakemake --profile slurm"
+        "    swathe run    # or, after a look at profiles/slurm/site.yaml: snakemake --profile slurm"
     )
+
+
+def upgrade(options: Namespace) -> None:
+    kept = upgrade_snakefile(options.folder)
+    print(f"Replaced the Snakefile. The earlier one is {kept}." if kept else "The Snakefile is up to date.")

@@ -9,14 +9,15 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, synced: bool = True) -> Iterator[Path]:
     """Yield a hidden path to write to, which then takes the place of `path` in one rename."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())  # Network file systems report a full disk only here.
+        if synced:
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())  # Network file systems may report a full disk only here.
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

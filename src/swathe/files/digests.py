@@ -68,7 +68,9 @@ def package_sources(*modules: str) -> dict[str, Path]:
 
 @cache
 def package_digest(*modules: str) -> str:
-    return digest({name: file_digest(file) for name, file in package_sources(*modules).items()})
+    """Of all their code that can change a result, which the wording of errors cannot."""
+    files = {name: file for name, file in package_sources(*modules).items() if name != "swathe/errors.py"}
+    return digest({name: file_digest(file) for name, file in files.items()})
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
-from swathe.files.digests import digest, file_digest, imported_packages
+from swathe.files.digests import file_digest, imported_packages
 from swathe.models.outputs import Run
 from swathe.schema import ExistingPath, OneOrMore, Section, folder_of
 
@@ -40,7 +40,7 @@ class Model(Section):
     def load(self) -> Simulator:
         """Import whatever it takes to run."""
 
-    def warm_up(self, simulate: Simulator) -> None:
+    def warm_up(self) -> None:
         """Do what would otherwise count towards the first run's time."""
 
     @abstractmethod
@@ -52,16 +52,16 @@ class Model(Section):
         """How it is split and what faults it has. Runs of another variant can never be accepted."""
         return ""
 
-    def settings(self) -> object:
+    def identity(self) -> object:
         """Whatever else decides its results."""
         return self.label
 
     def source_digests(self) -> dict[str, str]:
         return {name: file_digest(path) for name, path in sorted(self.sources().items())}
 
-    def fingerprint(self) -> str:
-        """Of all that is known without running it. What it opens as it runs is checked apart."""
-        return digest(self.settings(), self.source_digests())
+    def is_current(self) -> bool:
+        """Whether what it holds in memory is as it was when the study was read."""
+        return True
 
     def was_fingerprinted(self, fingerprint: str, files: Mapping[str, str]) -> bool:
         """Whether an earlier release gave this same model that fingerprint, from files with those digests."""

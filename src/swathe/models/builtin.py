@@ -174,14 +174,14 @@ class BuiltinModel(Model):
     def accepted(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return self.defaults() | {name: self._accept(name, value, name) for name, value in params.items()}
 
-    def warm_up(self, simulate: Simulator) -> None:
-        simulate(dict(self.definition.smallest), 0)
+    def warm_up(self) -> None:
+        self.load()(dict(self.definition.smallest), 0)
 
     def sources(self) -> dict[str, Path]:
         return {name: path for name, path in package_sources(self.definition.module).items() if decides_results(name)}
 
     def was_fingerprinted(self, fingerprint: str, files: Mapping[str, str]) -> bool:
-        return fingerprint == digest(self.settings(), files) and same_revision(files, self.source_digests())
+        return fingerprint == digest(self.identity(), files) and same_revision(files, self.source_digests())
 
     def defaults(self) -> dict[str, Any]:
         return {name: item.default for name, item in self.definition.inputs.items()}

@@ -76,7 +76,7 @@ class CommandModel(UserModel):
         model._spellings = spellings
         return model
 
-    def settings(self) -> object:
+    def identity(self) -> object:
         return self._settings(self._named_files)
 
     def _settings(self, files: Collection[str]) -> object:

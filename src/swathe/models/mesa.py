@@ -36,7 +36,7 @@ class MesaModel(UserModel):
     def label(self) -> str:
         return self.mesa
 
-    def settings(self) -> object:
+    def identity(self) -> object:
         target = Target(self.mesa, self.folder)
         return target.file.name, target.name, self.steps, sorted(self.reporters)
 

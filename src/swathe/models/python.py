@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,26 @@ from swathe.models.base import Simulator, UserModel
 from swathe.models.local_code import Target
 from swathe.models.lookups import ANY_NAME, Lookups, lookups_in, parse_files
 from swathe.models.outputs import Run, as_run
-from swathe.models.seeding import seed_global_generators, unrelated_seed
+from swathe.models.seeding import GENERATORS, reseed, seed_global_generators, unrelated_seed
 
 
-class PythonModel(UserModel):
+class CallableModel(UserModel):
+    @abstractmethod
+    def lookups(self) -> Lookups:
+        """The names that it may look up in its parameters."""
+
+    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
+        lookups = self.lookups()
+        defaulted = sorted(lookups.optional - set(values))
+        for name in values:
+            if not lookups.may_read(name) and name not in (*helpers, *self.unused):
+                # A parameter without effect can be meant, as a yardstick for the indices of the others.
+                meant = difflib.get_close_matches(name, defaulted, n=1)
+                if meant or keys[name].startswith("fixed"):
+                    raise SwatheError(f"{keys[name]}: {self.never_read(name, meant)}")
+
+
+class PythonModel(CallableModel):
     python: str
 
     def model_post_init(self, context: Any) -> None:
@@ -25,24 +42,14 @@ class PythonModel(UserModel):
     def label(self) -> str:
         return self.python
 
-    def settings(self) -> object:
+    def identity(self) -> object:
         target = Target(self.python, self.folder)
         return target.file.name, target.name
 
     def sources(self) -> dict[str, Path]:
         return Target(self.python, self.folder).sources(self.files)
 
-    def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
-        lookups = self._lookups()
-        defaulted = sorted(lookups.optional - set(values))
-        for name in values:
-            if not lookups.may_read(name) and name not in (*helpers, *self.unused):
-                # A parameter without effect can be meant, as a yardstick for the indices of the others.
-                meant = difflib.get_close_matches(name, defaulted, n=1)
-                if meant or keys[name].startswith("fixed"):
-                    raise SwatheError(f"{keys[name]}: {self.never_read(name, meant)}")
-
-    def _lookups(self) -> Lookups:
+    def lookups(self) -> Lookups:
         target = Target(self.python, self.folder)
         trees = parse_files(self.sources().values())
         body = trees[file].body if (file := target.file.resolve()) in trees else []
@@ -54,12 +61,18 @@ class PythonModel(UserModel):
 
     def load(self) -> Simulator:
         seed_global_generators(0)  # What a module draws as it is imported must be the same in every worker.
-        return simulator_of(Target(self.python, self.folder).load())
+        function = Target(self.python, self.folder).load()
+        values = getattr(function, "__globals__", {}).values()
+        return simulator_of(function, [value for value in values if isinstance(value, GENERATORS)])
 
 
-def simulator_of(function: Any) -> Simulator:
+def simulator_of(function: Any, generators: Sequence[Any] = ()) -> Simulator:
+    """`generators` were made outside the function. Left alone, they would give every worker the same draws."""
+
     def simulate(params: dict[str, Any], seed: int) -> Run:
         seed_global_generators(unrelated_seed(seed))
+        for number, generator in enumerate(generators):
+            reseed(generator, seed, number)
         return as_run(function(params, seed))
 
     return simulate

@@ -8,6 +8,7 @@ from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model
 from swathe.models.builtin import DEFINITIONS, NETWORK_MODELS, BuiltinModel
 from swathe.models.command import CommandModel
+from swathe.models.function import FunctionModel
 from swathe.models.mesa import MesaModel
 from swathe.models.networks.model import NetworkModel
 from swathe.models.outputs import Run, refuse_unstorable
@@ -19,7 +20,9 @@ ADAPTERS: dict[str, type[Model]] = {"python": PythonModel, "mesa": MesaModel, "c
 
 
 def read_model(given: object, context: Any = None) -> Model:
-    given = given if isinstance(given, Mapping) else {"builtin": given}
+    given = given if isinstance(given, Mapping) else {"python" if callable(given) else "builtin": given}
+    if callable(given.get("python")):
+        return FunctionModel.model_validate(given, context=context)
     if "builtin" in given:
         if (name := str(given["builtin"])) not in DEFINITIONS:
             raise SwatheError(
@@ -65,6 +68,6 @@ def partitioned(model: str | Mapping[str, Any], params: Mapping[str, Any], comm:
     graph, and only it gets the trace. Without a fault, a run equals that of `simulate`.
     """
     with at("model"):
-        found = read_model({"parts": comm.size} | (dict(model) if isinstance(model, Mapping) else {"builtin": model}))
-    assert isinstance(found, NetworkModel)  # No other model takes `parts`.
-    return found.on_ranks(params, comm)
+        network = read_model({"parts": comm.size} | (dict(model) if isinstance(model, Mapping) else {"builtin": model}))
+    assert isinstance(network, NetworkModel)  # No other model takes `parts`.
+    return network.on_ranks(params, comm)

@@ -4,9 +4,26 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import numpy.random
+
+GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+
+
+def global_generator(kind: str) -> Any:
+    """The object behind the functions of `random` or of `numpy.random`."""
+    return (np.random.normal if kind == "numpy" else random.gauss).__self__  # type: ignore[union-attr]
+
+
+def reseed(generator: Any, seed: int, number: int) -> None:
+    """Give the `number`-th generator of a model a stream of its own for this run."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(number, 1))
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(sequence).state
+    else:
+        generator.seed(int(sequence.generate_state(1)[0]))
 
 
 def seed_global_generators(seed: int) -> None:

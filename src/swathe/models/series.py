@@ -25,7 +25,7 @@ class Reduction(Section):
         return float(STATISTICS[self.statistic](final)) if len(final) else np.nan  # type: ignore[operator]
 
 
-class SeriesSettings(Section):
+class SeriesOptions(Section):
     keep: OneOrMore[str] = []
     reduce: dict[str, Reduction] = {}
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from swathe.errors import SwatheError
 from swathe.files.tables import Sheet, TableSource, read_sheet
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.run_tables.agents import model_rows
 from swathe.run_tables.exchangeability import BEYOND_CHANCE
 from swathe.run_tables.grouping import Runs, counts_up
@@ -38,10 +38,10 @@ class ImportedRuns(NamedTuple):
 
 
 def read_runs(
-    source: TableSource, space: Space, outputs: Sequence[str] = (), series: SeriesSettings | None = None
+    source: TableSource, space: Space, outputs: Sequence[str] = (), series: SeriesOptions | None = None
 ) -> ImportedRuns:
     """Without `outputs`, every other column is one, apart from step counters and bookkeeping."""
-    series = series or SeriesSettings()
+    series = series or SeriesOptions()
     named = [name for name in outputs if name not in series.reduce]
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
     if not len(sheet):

@@ -1,7 +1,6 @@
 """Settings as data frames: into stored tables, and out of the tables that users bring."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +12,13 @@ from swathe.space.expressions import Columns, evaluate
 from swathe.space.parameters import Continuous, Discrete, Levels, Steps, Values, as_text
 from swathe.space.region import Space
 from swathe.space.rounding import onto_bounds, onto_levels, to_digits
+from swathe.space.stored import to_stored
 
 FLAGS = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "on": 1, "off": 0}
 
 
 def to_frame(space: Space, columns: Columns) -> pd.DataFrame:
-    """A column has one type, so levels of mixed types are stored as text."""
-    stored: dict[str, Any] = {name: columns[name] for name in space.parameters}
-    for name, parameter in space.parameters.items():
-        if parameter.kind == "mixed":
-            stored[name] = np.array([as_text(value) for value in columns[name]], object)
-    return pd.DataFrame(stored, copy=False)
+    return pd.DataFrame(to_stored(space, columns), copy=False)
 
 
 def level_codes(sheet: Sheet, name: str, parameter: Discrete, aliases: Mapping[str, int] | None = None) -> Values:

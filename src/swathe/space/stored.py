@@ -5,13 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from swathe.space.expressions import Call, Expression, Name
+from swathe.space.expressions import Call, Columns, Expression, Name
 from swathe.space.parameters import Continuous, Levels, Parameter, Steps, Values, as_text
 from swathe.space.region import Constraint, Space
 
 
+def to_stored(space: Space, columns: Columns) -> dict[str, Values]:
+    """A column has one type, so levels of mixed types are stored as text."""
+    return {
+        name: np.array(list(map(as_text, columns[name])), object) if parameter.kind == "mixed" else columns[name]
+        for name, parameter in space.parameters.items()
+    }
+
+
 def to_columns(space: Space, frame: Any) -> dict[str, Values]:
-    """The reverse of `frames.to_frame`, for a data frame or an Arrow table."""
+    """The reverse of `to_stored`, for a data frame or an Arrow table."""
     columns = {name: np.asarray(frame[name]) for name in space.parameters}
     for name, parameter in space.parameters.items():
         if isinstance(parameter, Levels) and parameter.kind == "mixed":

@@ -5,9 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.trace_files import read_traces
-from swathe.files.tables import write_table
+from swathe.campaign.workspace import Workspace
 from swathe.models.networks.simulation import graph_for
 from swathe.stages.faults import SIDES, Configurations, slots_in, trace_file
 from swathe.stages.stage import Stage
@@ -20,27 +19,26 @@ from swathe.verification.orders import effectiveness, order_of
 SHOWN_SIZE = 100
 
 
-def learn(campaign: Campaign, stage: Stage, cores: int) -> None:
-    found, slots, method = Configurations(campaign), slots_in(stage), stage.outputs[0].parent.name
-    settings, seed = found.settings, campaign.study.settings.seed % 2**31
-    palette = images.FAILING if found.model.builtin == "cascade" else images.SPREADING
-    graphs = {setting: graph_for(found.model.accepted(found.params(setting))) for setting in slots["setting"].unique()}
+def learn(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:
+    configurations, slots, method = Configurations(workspace), slots_in(stage), stage.part
+    options, seed = configurations.options, workspace.study.options.seed % 2**31
+    palette = images.FAILING if configurations.model.builtin == "cascade" else images.SPREADING
+    graphs = {setting: graph_for(configurations.params(setting)) for setting in slots["setting"].unique()}
     orders = {graph: order_of(graph, method, seed) for graph in graphs.values()}
-    pixels = {graph: images.pixels_of(graph, order, settings.image_size) for graph, order in orders.items()}
+    pixels = {graph: images.pixels_of(graph, order, options.image_size) for graph, order in orders.items()}
     lit = np.unique(np.concatenate(list(pixels.values())))  # The others are black in every picture.
 
-    file_of, parts = partial(trace_file, stage.inputs[2].parent, settings.jobs), []
+    file_of, parts = partial(trace_file, stage.inputs[1].parent, options.jobs), []
     for slot, setting in slots["setting"].items():
         graph = graphs[setting]
         for side in SIDES:
             for trace in read_traces(file_of(slot, side)):
-                steps = images.frame_steps(trace.shape[0] - 1, settings.frames)
+                steps = images.frame_steps(trace.shape[0] - 1, options.frames)
                 features = images.pictures(graph, trace, palette, np.searchsorted(lit, pixels[graph]), len(lit), steps)
                 parts.append((features, np.full(len(steps), side == "faulty"), np.full(len(steps), slot)))
     examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
-    known = examples.slots < settings.hardest
-    scores = detect(examples.take(known), examples.take(~known), settings.candidates, seed, cores)
-    write_table(scores.assign(order=method), stage.outputs[0])
+    known = examples.slots < options.hardest
+    scores = detect(examples.take(known), examples.take(~known), options.candidates, seed, cores)
 
     graph, trace = graphs[slots["setting"][0]], next(read_traces(file_of(0, "correct")))
     size, busiest = (
@@ -50,11 +48,13 @@ def learn(campaign: Campaign, stage: Stage, cores: int) -> None:
     counts = images.pictures(graph, trace, palette, images.pixels_of(graph, orders[graph], size), size**2, [busiest])
     shown = pd.DataFrame(counts.reshape(-1, 3), columns=["green", "yellow", "red"]).assign(order=method, size=size)
     shown = shown.assign(pixel=shown.index, effectiveness=effectiveness(graph, orders[graph]))
-    write_table(shown[counts.reshape(-1, 3).any(axis=1)], stage.outputs[1])
+    return {"folds": scores.assign(order=method), "picture": shown[counts.reshape(-1, 3).any(axis=1)]}
 
 
-def summarise(campaign: Campaign, stage: Stage, cores: int) -> None:
-    folds, pictures = (pd.concat(map(read_result, stage.inputs[first::2]), ignore_index=True) for first in (0, 1))
+def summarise(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:
+    folds, pictures = (
+        pd.concat([read_result(workspace, fit.outputs[n]) for fit in stage.after], ignore_index=True) for n in (0, 1)
+    )
     keys = ["learner", "test", "fold"]
     original = (
         folds[folds["order"] == "original"].set_index(keys)["accuracy"].reindex(pd.MultiIndex.from_frame(folds[keys]))
@@ -65,5 +65,4 @@ def summarise(campaign: Campaign, stage: Stage, cores: int) -> None:
     means, errors = groups[[*MEASURES, "gain"]].mean(), groups[["accuracy", "gain"]].sem().add_suffix("_error")
     # Folds share most of their training data, which a plain standard error ignores (Nadeau and Bengio, 2003).
     errors = errors.mul(np.sqrt(1 + groups.size() / (groups.size() - 1)), axis=0)
-    write_table(means.join(errors).assign(folds=groups.size()).reset_index(), stage.outputs[0])
-    write_table(pictures, stage.outputs[1])
+    return {"scores": means.join(errors).assign(folds=groups.size()).reset_index(), "pictures": pictures}

@@ -1,6 +1,9 @@
-"""The stages that run a network model with faults, a part on each MPI rank."""
+"""The stages that run a network model with faults."""
 
-from collections.abc import Callable, Iterator
+import json
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,83 +12,116 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
+from swathe.campaign.evaluation import Evaluator
 from swathe.campaign.trace_files import write_traces
-from swathe.campaign.workers.ranks import lockstep
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
-from swathe.files.tables import write_table
+from swathe.graphs.traces import Trace
+from swathe.models.base import Simulator
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.outputs import Run
-from swathe.space.keys import run_seeds
-from swathe.space.parameters import as_text
+from swathe.space.parameters import Levels, as_text
 from swathe.stages.stage import Stage
-from swathe.verification.hardest import compare_curves, fill_slots, replicates_of
+from swathe.stages.tables import read_result
+from swathe.study.probe import Probe
+from swathe.verification.hardest import Curves, compare_curves, fill_slots, replicates_of
 
 MAX_SETTINGS = 1000
 SIDES = ("correct", "faulty")
 CURVES = ["correct_mean", "correct_sd", "faulty_mean", "faulty_sd"]
+CHANGES = ("trace.step", "trace.node", "trace.state")
+FAULT = "(fault)"
+
+
+@dataclass(frozen=True)
+class FaultProbe(Probe):
+    """The model with a fault as one more parameter, which enters no seed."""
+
+    def load(self) -> Simulator:
+        @lru_cache(maxsize=1)
+        def simulator(fault: str) -> Simulator:
+            return self.model.model_copy(update={"fault": Fault.model_validate_json(fault)}).load()
+
+        def traced(params: dict[str, Any], seed: int) -> Run:
+            run = simulator(params.pop(FAULT))(params, seed)
+            changes = run.trace.steps, run.trace.nodes, run.trace.states
+            checksum = zlib.crc32(b"".join(column.tobytes() for column in changes))
+            outputs = {"trace.steps": run.trace.shape[0], "trace.nodes": run.trace.shape[1], "trace.checksum": checksum}
+            return Run(outputs, run.series | dict(zip(CHANGES, changes, strict=True)))
+
+        return traced
 
 
 class Configurations:
     """The settings of the detector's design, and the model to run at them."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self.study = study = campaign.study
-        assert study.settings.verification.detector and isinstance(study.model, NetworkModel)
-        self.model, self.settings = study.model, study.settings.verification.detector
-        self._columns = Designs(campaign).columns(self.settings.chosen_design(study.settings.designs))
-        self.keys = study.keys(self._columns)
-        if len(self.keys) > MAX_SETTINGS:
-            raise SwatheError(
-                f"the detector's design has {len(self.keys):,} settings, and the limit is {MAX_SETTINGS:,}."
-            )
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, study = workspace, workspace.study
+        assert study.options.verification.detector and isinstance(study.model, NetworkModel)
+        self.model, self.options = study.model, study.options.verification.detector
+        self._columns = Designs(workspace).columns(self.options.chosen_design(study.options.designs))
+        self.count = len(self._columns[study.space.names[0]])
+        if self.count > MAX_SETTINGS:
+            raise SwatheError(f"the detector's design has {self.count:,} settings, and the limit is {MAX_SETTINGS:,}.")
 
     def params(self, setting: int) -> dict[str, Any]:
-        return self.study.params_for(self.model, self._columns, setting)
+        return self.model.accepted(self._workspace.study.params_for(self._columns, setting))
 
     def describe(self, setting: int) -> str:
-        return ", ".join(f"{name} {as_text(own.tolist()[setting])}" for name, own in self._columns.items())
+        return ", ".join(f"{name} {as_text(values.tolist()[setting])}" for name, values in self._columns.items())
 
-    def runs(self, setting: int, fault: Fault, replicates: np.ndarray, world: Any) -> Iterator[Run]:
-        run: Callable[[int], Run] = self.model.model_copy(update={"fault": fault}).on_ranks(self.params(setting), world)
-        return map(run, run_seeds(self.keys[setting : setting + 1], replicates).tolist())
+    def evaluator(self, name: str, keep: tuple[str, ...], pool: Pool) -> Evaluator:
+        faults = Levels(tuple(json.dumps(fault.strengths) for fault in [Fault(), *self.options.grid]))
+        study = self._workspace.study.probed(FaultProbe(name, self.model, keep, {FAULT: faults}))
+        return Evaluator(Workspace(study, self._workspace.results), pool)
 
-
-def search(campaign: Campaign, stage: Stage, ranks: int) -> None:
-    found, job = Configurations(campaign), int(stage.outputs[0].stem)
-    cases = list(product(range(len(found.keys)), found.settings.grid))
-    replicates, rows, correct = np.arange(found.settings.search_runs), [], {}
-    with lockstep(ranks) as world:
-        for setting, fault in (cases[n] for n in np.array_split(range(len(cases)), found.settings.jobs)[job]):
-            if setting not in correct:
-                correct = {setting: list(found.runs(setting, Fault(), replicates, world))}
-            faulty = list(found.runs(setting, fault, replicates, world))
-            if faulty[0].trace is not None:
-                named = {"setting": setting, "values": found.describe(setting), "fault": str(fault), **dict(fault)}
-                rows.append(named | compare_curves(correct[setting], faulty))
-        if not (world and world.rank):
-            parquet.write(stage.outputs[0], pa.Table.from_pylist(rows), campaign.provenance())
+    def evaluate(self, evaluator: Evaluator, setting: int, fault: Fault, replicates: range) -> dict[str, pa.Table]:
+        columns = {name: values[[setting]] for name, values in self._columns.items()}
+        return evaluator.evaluate(columns | {FAULT: np.array([json.dumps(fault.strengths)], object)}, replicates)
 
 
-def choose(campaign: Campaign, stage: Stage, cores: int) -> None:
-    settings = Configurations(campaign).settings
-    ranked = fill_slots(pd.concat([part for part in map(pd.read_parquet, stage.inputs[1:]) if len(part)]), settings)
-    if (count := (ranked["slot"] < settings.hardest).sum()) < 3:
+def search(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, pd.DataFrame]:
+    configurations = Configurations(workspace)
+    options, series = configurations.options, tuple(configurations.model.definition.series)
+    evaluator, cases = (
+        configurations.evaluator("curves", series, pool),
+        list(product(range(configurations.count), options.grid)),
+    )
+
+    @lru_cache(maxsize=2)
+    def curves(setting: int, fault: Fault) -> Curves:
+        tables = configurations.evaluate(evaluator, setting, fault, range(options.search_runs))
+        counts = np.stack([tables["series"][name].to_pylist() for name in series], axis=1)
+        return Curves(counts / tables["runs"]["trace.nodes"][0].as_py(), tables["runs"]["trace.checksum"].to_numpy())
+
+    rows = [
+        {"setting": setting, "values": configurations.describe(setting), "fault": str(fault), **dict(fault)}
+        | compare_curves(curves(setting, Fault()), curves(setting, fault))
+        for setting, fault in (cases[n] for n in np.array_split(range(len(cases)), options.jobs)[int(stage.part)])
+    ]
+    return {stage.part: pd.DataFrame(rows)}
+
+
+def choose(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:
+    options = Configurations(workspace).options
+    ranked = fill_slots(
+        pd.concat([part for path in stage.inputs if len(part := read_result(workspace, path))]), options
+    )
+    if (count := (ranked["slot"] < options.hardest).sum()) < 3:
         raise SwatheError(
             f"only {count} configuration(s) without a resolution fault change any trace, and cross-validation takes 3; "
             "add faults, strengths or settings."
         )
     shown = ranked[ranked["slot"].isin([0, count - 1])]
     curves = shown[["slot", *CURVES]].explode(CURVES).astype(dict.fromkeys(CURVES, float))
-    write_table(ranked.drop(columns=CURVES), stage.outputs[0])
-    write_table(curves.assign(step=curves.groupby("slot").cumcount()), stage.outputs[1])
+    return {"hardest": ranked.drop(columns=CURVES), "curves": curves.assign(step=curves.groupby("slot").cumcount())}
 
 
 def slots_in(stage: Stage) -> pd.DataFrame:
-    ranked = pd.read_csv(stage.inputs[1]).dropna(subset="slot")
+    ranked = read_result(stage.workspace, stage.inputs[0]).dropna(subset="slot")
     return ranked.set_index(ranked["slot"].astype(int)).sort_index()
 
 
@@ -93,16 +129,19 @@ def trace_file(folders: Path, jobs: int, slot: int, side: str) -> Path:
     return folders / str(slot % jobs) / f"slot-{slot}-{side}.parquet"
 
 
-def trace(campaign: Campaign, stage: Stage, ranks: int) -> None:
-    found, slots, [folder] = Configurations(campaign), slots_in(stage), stage.outputs
-    jobs = found.settings.jobs
+def trace(workspace: Workspace, stage: Stage, pool: Pool) -> None:
+    configurations, slots, [folder] = Configurations(workspace), slots_in(stage), stage.outputs
+    options, evaluator = configurations.options, configurations.evaluator("traces", CHANGES, pool)
     folder.mkdir(parents=True, exist_ok=True)
-    with lockstep(ranks) as world:
-        for (slot, row), side in product(slots[slots.index % jobs == int(folder.name)].iterrows(), SIDES):
-            setting, replicates = int(row["setting"]), replicates_of(slot, found.settings, faulty=side == "faulty")
-            fault = Fault(**{name: float(row[name]) for name in Fault.model_fields if side == "faulty"})
-            traces = [run.trace for run in found.runs(setting, fault, replicates, world)]
-            if not (world and world.rank):
-                about = campaign.provenance() | {"fault": fault.strengths, "values": found.describe(setting)}
-                path = trace_file(folder.parent, jobs, slot, side)
-                write_traces(path, zip(replicates.tolist(), traces, strict=True), about)
+    for (slot, row), side in product(slots[slots.index % options.jobs == int(stage.part)].iterrows(), SIDES):
+        setting, replicates = int(row["setting"]), replicates_of(slot, options, faulty=side == "faulty")
+        fault = Fault(**{name: float(row[name]) for name in Fault.model_fields if side == "faulty"})
+        tables = configurations.evaluate(evaluator, setting, fault, replicates)
+        shape = int(tables["runs"]["trace.steps"][0].as_py()), int(tables["runs"]["trace.nodes"][0].as_py())
+        changes = (
+            [series.values.to_numpy().astype(kind) for series in tables["series"][name]]
+            for name, kind in zip(CHANGES, (np.int32, np.int32, np.uint8), strict=True)
+        )
+        traces = (Trace(shape, *columns) for columns in zip(*changes, strict=True))
+        about = workspace.provenance() | {"fault": fault.strengths, "values": configurations.describe(setting)}
+        write_traces(trace_file(folder.parent, options.jobs, slot, side), zip(replicates, traces, strict=True), about)

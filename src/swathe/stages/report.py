@@ -1,14 +1,14 @@
 """The report stage: every table of a campaign in, one page out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
 from swathe.campaign.designs import Designs
+from swathe.campaign.workspace import Workspace
 from swathe.design.coverage import Coverage, measure_coverage
 from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
@@ -23,58 +23,80 @@ from swathe.report.verdict import verdict_section
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns
 from swathe.space.stored import to_columns
-from swathe.stages.refusals import analysis_of, refusals
-from swathe.stages.sides import graph_and_ranks
+from swathe.stages.declarations import DETECTOR, PREDICTION, SENSITIVITY, VERIFICATION
+from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
-from swathe.stages.tables import output_names, read_results, row_count, run_blocks
+from swathe.stages.tables import output_names, read_result, row_count, run_blocks
 from swathe.surrogates.omissions import Omissions
 
 SAMPLE, SERIES_SAMPLE = 100_000, 500
 MAX_ERRORS = 1000  # Distinct messages counted in a block.
+Tables = dict[str, pd.DataFrame]
+Facts = dict[str, DesignFacts]
 
 
-def write_report(campaign: Campaign, stage: Stage) -> None:
-    study = campaign.study
-    facts = {name: _facts(campaign, name) for name in study.settings.designs}
+def write_report(workspace: Workspace, stage: Stage, cores: int) -> None:
+    study = workspace.study
+    facts = {name: _facts(workspace, name) for name in study.options.designs}
     designs = list(facts.values())
     with styled():
-        sections = [*_analyses(campaign, facts), runs_section(designs), *_series(campaign)]
-        sections += [design_section(study.space, designs), provenance_section(campaign.provenance())]
+        sections = [*_analyses(stage, facts), runs_section(designs), *_series(workspace)]
+        sections += [design_section(study.space, designs), provenance_section(workspace.provenance())]
     write_page(stage.outputs[0], study.name, sections)
 
 
-def _analyses(campaign: Campaign, facts: dict[str, DesignFacts]) -> Iterator[Section]:
-    settings, refused = campaign.study.settings, refusals(campaign)
+def _analyses(report: Stage, facts: Facts) -> Iterator[Section]:
+    workspace, refused = report.workspace, refusals(report.workspace)
     for analysis, reason in refused.items():
         yield Section(analysis, [f"{analysis} gave no answer. {reason}"], [f"This analysis was refused. {reason}"])
-    if settings.prediction and analysis_of("fit") not in refused:
-        families = {name: own.expand(name) for name, own in settings.prediction.outcomes.items()}
-        yield prediction_section(read_results(campaign.folder / "prediction"), families)
-    if (own := settings.sensitivity) and analysis_of("sensitivity") not in refused:
-        runs = {name: facts[name].outputs for name in (own.chosen_design(settings.designs), own.baseline) if name}
-        yield sensitivity_section(read_results(campaign.folder / "sensitivity"), runs)
-    if settings.verification.compare and analysis_of("compare") not in refused:
-        yield verdict_section(read_results(campaign.folder / "verification"), *graph_and_ranks(campaign))
-    if settings.verification.detector and analysis_of("detector") not in refused:
-        yield detector_section(read_results(campaign.folder / "verification"))
+    for analysis, section in SECTIONS.items():
+        paths = [path for stage in report.after if stage.analysis == analysis for path in stage.outputs]
+        if paths and analysis not in refused:
+            tables = {path.stem: read_result(workspace, path) for path in paths if path.suffix == ".csv"}
+            yield section(workspace, tables, facts)
 
 
-def _series(campaign: Campaign) -> Iterator[Section]:
-    settings, samples = campaign.study.settings, {}
-    for design in settings.designs if settings.series.keep else ():
-        with parquet.reading(campaign.table("series", design)) as file:
-            for name in settings.series.keep:
+def _prediction(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
+    prediction = workspace.study.options.prediction
+    assert prediction
+    return prediction_section(tables, {name: outcome.expand(name) for name, outcome in prediction.outcomes.items()})
+
+
+def _sensitivity(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
+    options = workspace.study.options
+    assert options.sensitivity
+    designs = options.sensitivity.chosen_design(options.designs), options.sensitivity.baseline
+    return sensitivity_section(tables, {name: facts[name].outputs for name in designs if name})
+
+
+def _verdict(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
+    from swathe.stages.sides import graph_and_ranks  # This compiles kernels, which other reports need not wait for.
+
+    return verdict_section(tables, *graph_and_ranks(workspace))
+
+
+SECTIONS: dict[str, Callable[[Workspace, Tables, Facts], Section]] = {
+    PREDICTION: _prediction,
+    SENSITIVITY: _sensitivity,
+    VERIFICATION: _verdict,
+    DETECTOR: lambda workspace, tables, facts: detector_section(tables),
+}
+
+
+def _series(workspace: Workspace) -> Iterator[Section]:
+    options, samples = workspace.study.options, {}
+    for design in options.designs if options.series.keep else ():
+        with parquet.reading(workspace.table("series", design)) as file:
+            for name in options.series.keep:
                 first = next(file.iter_batches(SERIES_SAMPLE, columns=[name]))[name]
                 if kept := [values.values.to_numpy() for values in first if values.is_valid]:
                     samples[design, name] = kept
     if samples:
-        yield series_section(
-            samples, settings.model.definition.maps if isinstance(settings.model, BuiltinModel) else {}
-        )
+        yield series_section(samples, options.model.definition.maps if isinstance(options.model, BuiltinModel) else {})
 
 
-def _facts(campaign: Campaign, name: str) -> DesignFacts:
-    space, path, random = campaign.study.space, campaign.table("runs", name), np.random.default_rng(0)
+def _facts(workspace: Workspace, name: str) -> DesignFacts:
+    space, path, random = workspace.study.space, workspace.table("runs", name), np.random.default_rng(0)
     outputs, total = output_names(path, space), row_count(path)
     omissions, statuses, errors = Omissions(space, total), Counter[str](), Counter[tuple[str, str]]()
     seconds, samples = 0.0, []
@@ -85,14 +107,14 @@ def _facts(campaign: Campaign, name: str) -> DesignFacts:
         errors.update(runs[failed].value_counts(["status", "error"]).head(MAX_ERRORS).to_dict())
         seconds += runs["seconds"].sum()
         samples.append(runs.loc[random.random(len(runs)) < SAMPLE / total, outputs])
-    columns, rows = Designs(campaign).columns(name), row_count(campaign.table("designs", name))
+    columns, rows = Designs(workspace).columns(name), row_count(workspace.table("designs", name))
     kept = random.random(rows) < SAMPLE / rows
     return DesignFacts(
         name,
-        campaign.study.settings.designs[name].kind,
+        workspace.study.options.designs[name].kind,
         rows,
         {parameter: values[kept] for parameter, values in columns.items()},
-        *_coverage(campaign, name, columns),
+        *_coverage(workspace, name, columns),
         statuses,
         errors,
         seconds,
@@ -101,14 +123,15 @@ def _facts(campaign: Campaign, name: str) -> DesignFacts:
     )
 
 
-def _coverage(campaign: Campaign, name: str, columns: Columns) -> tuple[str, Coverage | None]:
-    """A covering design is measured at its own strength, and any other at that of the study's first."""
-    space, designs = campaign.study.space, campaign.study.settings.designs
+def _coverage(workspace: Workspace, name: str, columns: Columns) -> tuple[str, Coverage | None]:
+    """A covering design is measured at its column strength, and any other at that of the study's first."""
+    space, designs = workspace.study.space, workspace.study.options.designs
     covering = next((design for design in [designs[name], *designs.values()] if isinstance(design, Covering)), None)
     if covering is None:
         return "", None
     groups = covering.to_cover(space)
     codes = {
-        own: parameter.codes(columns[own]).astype(np.int16) for own, parameter in space.discrete("coverage").items()
+        column: parameter.codes(columns[column]).astype(np.int16)
+        for column, parameter in space.discrete("coverage").items()
     }
     return ", ".join(map(str, sorted({t for _, t in groups}))), measure_coverage(space, groups, codes, examples=0)

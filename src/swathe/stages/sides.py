@@ -1,8 +1,7 @@
-"""Running the two simulators of a comparison, each into a table of traces that `swathe verify` also reads."""
+"""The stages of a comparison: tracing each of two simulators, and judging them by their traces."""
 
-import pickle
-from collections.abc import Generator
-from contextlib import closing
+import json
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,87 +9,91 @@ import pandas as pd
 import pyarrow as pa
 
 from swathe.campaign import parquet
-from swathe.campaign.campaign import Campaign
-from swathe.campaign.dependencies.tracker import Tracker
 from swathe.campaign.designs import Designs
-from swathe.campaign.versions import Version
-from swathe.campaign.workers.messages import Assignment, Result
-from swathe.campaign.workers.supervisor import Supervisor
-from swathe.campaign.workers.task import TraceTask
+from swathe.campaign.evaluation import Evaluator
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.partitions import partition_of
-from swathe.models.base import Model
+from swathe.models.base import Simulator
+from swathe.models.builtin import BuiltinModel
 from swathe.models.networks.model import NetworkModel
+from swathe.models.networks.simulation import graph_for
+from swathe.models.outputs import Run, RunFailedError
 from swathe.schema import at
-from swathe.space.columns import OK
-from swathe.space.keys import Keys, run_seeds
+from swathe.space.expressions import Columns
 from swathe.stages.stage import Stage
+from swathe.study.probe import Probe
 from swathe.verification.options import CompareOptions
 from swathe.verification.sides import read_side
+from swathe.verification.verdict import judge
+
+CHANGES = ("trace.step", "trace.node", "trace.state")
 
 
-def settings_of(campaign: Campaign) -> CompareOptions:
-    assert campaign.study.settings.verification.compare
-    return campaign.study.settings.verification.compare
+@dataclass(frozen=True, kw_only=True)
+class SideProbe(Probe):
+    """Any simulator's trace, as numbered changes and the names of its states."""
+
+    reference_params: dict[str, Any]  # These give the graph.
+
+    def load(self) -> Simulator:
+        simulate, graph = self.model.load(), graph_for(self.reference_params)
+
+        def traced(params: dict[str, Any], seed: int) -> Run:
+            if (trace := simulate(params, seed).trace) is None:
+                raise RunFailedError(
+                    "it gave no trace; return one as 'trace', or name an executable's file under that key."
+                )
+            with at(f"with seed {seed}"):
+                side = read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph)
+            return Run({"trace.states": json.dumps(side.states)}, dict(zip(CHANGES, side.rows(), strict=True)))
+
+        return traced
 
 
-def _setting(campaign: Campaign, model: Model) -> tuple[dict[str, Any], Keys]:
-    study = campaign.study
-    columns = Designs(campaign).columns(name := settings_of(campaign).chosen_design(study.settings.designs))
-    if len(keys := study.keys(columns)) != 1:
-        raise SwatheError(
-            f"verification.compare: the design '{name}' has {len(keys):,} settings; use one, of kind point."
-        )
-    return study.params_for(model, columns, 0), keys
+def _options(workspace: Workspace) -> CompareOptions:
+    assert workspace.study.options.verification.compare
+    return workspace.study.options.verification.compare
 
 
-def graph_and_ranks(campaign: Campaign) -> tuple[Graph, Nodes | None]:
-    from swathe.models.networks.simulation import graph_for
-
-    own, model = settings_of(campaign), campaign.study.model
-    params = _setting(campaign, model)[0]
-    graph = graph_for(model.accepted(params) if isinstance(model, NetworkModel) else params)
-    if isinstance(own.candidate, NetworkModel) and own.candidate.parts > 1 and not own.partition:
-        return graph, partition_of(graph, own.candidate.partition, own.candidate.parts)
-    return graph, partition_of(graph, own.partition) if own.partition else None
+def _setting(workspace: Workspace) -> tuple[Columns, dict[str, Any]]:
+    study = workspace.study
+    columns = Designs(workspace).columns(name := _options(workspace).chosen_design(study.options.designs))
+    if (count := len(columns[study.space.names[0]])) != 1:
+        raise SwatheError(f"verification.compare: the design '{name}' has {count:,} settings; use one, of kind point.")
+    params = study.params_for(columns, 0)
+    return columns, study.model.accepted(params) if isinstance(study.model, NetworkModel) else params
 
 
-def _traces(task: TraceTask, seeds: list[int], timeout: float | None, tracker: Tracker) -> Generator[Result]:
+def graph_and_ranks(workspace: Workspace) -> tuple[Graph, Nodes | None]:
+    options, graph = _options(workspace), graph_for(_setting(workspace)[1])
+    if isinstance(candidate := options.candidate, NetworkModel) and candidate.parts > 1 and not options.partition:
+        return graph, partition_of(graph, candidate.partition, candidate.parts)
+    return graph, partition_of(graph, options.partition) if options.partition else None
+
+
+def trace_side(workspace: Workspace, stage: Stage, cores: int) -> None:
+    """Into a table that `swathe verify` also reads."""
+    study, options, (columns, params) = workspace.study, _options(workspace), _setting(workspace)
+    model, role = (study.spelt(options.candidate), "candidate") if stage.part == "candidate" else (study.model, "")
     # A simulator's own threads may be the very thing under test.
-    with Supervisor(one_thread=False) as supervisor:
-        supervisor.assign(Assignment(pickle.dumps(task), timeout))
-        for seed in seeds:
-            supervisor.submit([(seed,)])
-            while not (results := supervisor.poll(0.05)):
-                pass
-            tracker.add(supervisor.take_openings())
-            yield results[0]
-
-
-def run_side(campaign: Campaign, stage: Stage) -> None:
-    own, side = settings_of(campaign), stage.outputs[0].stem
-    model, graph = (
-        campaign.study.spelt(own.candidate) if side == "candidate" else campaign.study.model,
-        graph_and_ranks(campaign)[0],
+    probe = SideProbe(
+        "side", model, CHANGES, role=role, one_thread=isinstance(model, BuiltinModel), reference_params=params
     )
-    (params, keys), tables = _setting(campaign, model), []
-    seeds = run_seeds(keys, np.arange(own.runs)).tolist()
-    version, timeout = Version(campaign.store, model), campaign.study.settings.execution.timeout
-    tracker = Tracker(version, campaign.study.known_files(model))
-    with closing(_traces(TraceTask(model, params), seeds, timeout, tracker)) as results:
-        for run, seed in enumerate(seeds):
-            with at(f"the {side}, with seed {seed}"):
-                status, error, _, _, extras = next(results)
-                if status != OK:  # Leaving the run out could hide the very fault that is sought.
-                    raise SwatheError(error)
-                if (trace := extras["trace"]) is None:
-                    raise SwatheError(
-                        "it gave no trace; return one as 'trace', or name an executable's file under that key."
-                    )
-                read = read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph)
-                tables.append(read.table(graph, run))
-    tracker.record()
-    about = campaign.provenance() | {"model": model.label, "fingerprint": version.name} | version.described()
-    table = pa.Table.from_pandas(pd.concat(tables), preserve_index=False)
-    parquet.write(stage.outputs[0], table.replace_schema_metadata(), about)
+    probed, graph = Workspace(study.probed(probe), workspace.results), graph_for(params)
+    with Pool() as pool, at(f"the {stage.part}"):
+        tables = Evaluator(probed, pool).evaluate(columns, range(options.runs))
+    parts = []
+    for run, states in enumerate(tables["runs"]["trace.states"].to_pylist()):
+        steps, nodes, codes = (tables["series"][name][run].values.to_numpy().astype(int) for name in CHANGES)
+        named = {"step": steps, "node": graph.names[nodes], "state": np.array(json.loads(states))[codes]}
+        parts.append(pa.table({"run": np.full(len(steps), run), **named}))
+    parquet.write(stage.outputs[0], pa.concat_tables(parts), probed.provenance())
+
+
+def compare(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:
+    graph, ranks = graph_and_ranks(workspace)
+    reference, candidate = (read_side(path, graph) for path in stage.inputs[:2])
+    return judge(graph, reference, candidate, ranks, level=_options(workspace).level, paired=True, seed=0).tables()

@@ -1,11 +1,61 @@
-"""One job of the workflow, as the catalogue describes it."""
+"""One job of a campaign: its slice of the study, its inputs, its outputs and its function."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
+
+from swathe.campaign.workspace import Workspace
+from swathe.files.digests import digest, package_digest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
-    digest: str
-    outputs: list[Path]
-    inputs: list[Path] = field(default_factory=list)
+    """It is current when its outputs exist beside a stamp with its digest, which holds no date and no path."""
+
+    workspace: Workspace = field(repr=False)
+    rule: str  # What it does, which names its rule in Snakemake.
+    kind: str  # The start of its name.
+    # As 'module:name'. It is called with the workspace, the stage, and the cores or pool that it `needs`. It writes
+    # its outputs itself, or returns tables by the stems of their names.
+    function: str
+    patterns: Sequence[str]  # The outputs, in the study's results. One without an ending is a folder.
+    basis: object = None  # All that decides its results, beside its code and the stages before it.
+    after: Sequence["Stage"] = ()
+    part: str = ""  # Tells apart the stages of one kind, and stands for {part} in the patterns.
+    needs: Literal["core", "cores", "pool"] = "core"
+    analysis: str = ""  # What it belongs to. An analysis may refuse its runs without holding up the rest.
+    evaluates: bool = False  # Whether it makes runs of its own.
+    given_digest: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.part}" if self.part else self.kind
+
+    @cached_property
+    def digest(self) -> str:
+        earlier = [(stage.name, stage.digest) for stage in self.after]
+        return self.given_digest or digest(package_digest(self.function.partition(":")[0]), self.basis, earlier)
+
+    @property
+    def stamp(self) -> Path:
+        return self.workspace.stamp(self.name, self.digest)
+
+    @cached_property
+    def outputs(self) -> list[Path]:
+        return [self.workspace.folder / pattern.format(part=self.part) for pattern in self.patterns]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The first output of each stage before it."""
+        return [stage.outputs[0] for stage in self.after]
+
+    @property
+    def simulated_design(self) -> str | None:
+        """The design whose runs must be in the store before it starts."""
+        return self.part if self.kind == "runs" and self.part in self.workspace.study.simulated else None
+
+    @property
+    def is_current(self) -> bool:
+        return self.stamp.exists() and all(map(Path.exists, self.outputs))

@@ -1,4 +1,4 @@
-"""Reading a campaign's tables for an analysis."""
+"""A campaign's tables, into an analysis and out of it."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -8,35 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from swathe.campaign import parquet
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError, suggest
-from swathe.files.tables import unguard_text
+from swathe.files.provenance import stamped
+from swathe.files.tables import write_table
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.region import Space
 
 BLOCK_RUNS = 2**18
-TEXT_COLUMNS = {
-    "outcome",
-    "test",
-    "class",
-    "predicted_class",
-    "parameter",
-    "value",
-    "design",
-    "output",
-    "note",
-    "unsupported",
-    "where",
-    "rule",
-    "meaning",
-    "boundary",
-    "one",
-    "other",
-    "condition",
-    "formula",
-    "curve",
-    "x",
-    "y",
-}
 
 
 def row_count(path: Path) -> int:
@@ -65,14 +44,18 @@ def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd
         yield held.to_pandas()
 
 
-def read_result(path: Path) -> pd.DataFrame:
-    """A table as it was before `write_table`."""
-    missing = {name: ["", "nan"] for name in pd.read_csv(path, nrows=0).columns if name not in TEXT_COLUMNS}
-    table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=missing)
-    for name in TEXT_COLUMNS.intersection(table.columns):
-        table[name] = table[name].fillna("").map(unguard_text).astype(str)
-    return table
+def write_result(workspace: Workspace, path: Path, table: pd.DataFrame) -> None:
+    """CSV is for people. The program reads the table back from parquet, which keeps its types and every digit."""
+    parquet.write(_exact(workspace, path), pa.Table.from_pandas(table, preserve_index=False), stamped())
+    if path.suffix == ".csv":
+        write_table(table, path)
 
 
-def read_results(folder: Path) -> dict[str, pd.DataFrame]:
-    return {path.stem: read_result(path) for path in folder.glob("*.csv") if path.stat().st_size}
+def read_result(workspace: Workspace, path: Path) -> pd.DataFrame:
+    with parquet.reading(_exact(workspace, path)) as file:
+        return file.read().to_pandas()
+
+
+def _exact(workspace: Workspace, path: Path) -> Path:
+    copy = workspace.work / "tables" / path.relative_to(workspace.folder).with_suffix(".parquet")
+    return path if path.suffix == ".parquet" else copy

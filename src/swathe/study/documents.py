@@ -1,6 +1,7 @@
 """YAML files as plain data."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise SwatheError("a key is not plain text, or a value does not suit its !! tag.") from None
     if not isinstance(document, dict):
         raise SwatheError("expected keys and values, such as 'model: heatbugs'.")
-    if "sensitivity" in document:  # It needs no keys, so its name alone asks for it.
-        document["sensitivity"] = {} if document["sensitivity"] is None else document["sensitivity"]
-    return {key: value for key, value in document.items() if value is not None}
+    return without_blanks(document)
+
+
+def without_blanks(document: Mapping[str, Any]) -> dict[str, Any]:
+    """`sensitivity` needs no keys, so its name alone asks for it."""
+    kept = {key: value for key, value in document.items() if value is not None or key == "sensitivity"}
+    return {key: {} if value is None else value for key, value in kept.items()}
 
 
 def _explain(error: YAMLError) -> str:

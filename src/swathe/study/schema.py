@@ -2,19 +2,19 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import Field, PlainValidator
 
 from swathe.design.kinds import AnyDesign, Chunks
-from swathe.errors import SwatheError
 from swathe.models.base import Model
 from swathe.models.registry import read_model
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.prediction.options import PredictionOptions
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.verification.options import VerificationOptions
 
 MAX_FAILED_SHARE = 0.2
+NO_DESIGNS = "designs: name at least one, such as main: {kind: sobol, size: 100}."
 
 
 class Execution(Section):
@@ -38,12 +38,6 @@ class SpaceFile(Section):
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
 
 
-def _some(designs: dict[str, Any]) -> dict[str, Any]:
-    if not designs:
-        raise SwatheError("name at least one, such as main: {kind: sobol, size: 100}.")
-    return designs
-
-
 class AnalysisFile(Section):
     """The keys that bear on analysing a table of runs made elsewhere."""
 
@@ -58,9 +52,9 @@ class AnalysisFile(Section):
 class StudyFile(SpaceFile):
     model: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))] | None = None
     replicates: Count = 1
-    designs: Annotated[dict[FileName, AnyDesign], AfterValidator(_some)]
+    designs: dict[FileName, AnyDesign] = {}
     outputs: OneOrMore[str] = []
-    series: SeriesSettings = SeriesSettings()
+    series: SeriesOptions = SeriesOptions()
     max_failed_share: Share = MAX_FAILED_SHARE
     execution: Execution = Execution()
     prediction: PredictionOptions | None = None

@@ -32,7 +32,7 @@ class Inputs:
     analysis: AnalysisFile = field(default_factory=AnalysisFile)
 
 
-def read_inputs(settings: SpaceFile, folder: Path) -> Inputs:
+def read_inputs(options: SpaceFile, folder: Path) -> Inputs:
     files: dict[str, dict[str, Path]] = {}
 
     def named(key: str, name: str, value: Any) -> Any:
@@ -45,31 +45,31 @@ def read_inputs(settings: SpaceFile, folder: Path) -> Inputs:
         files.setdefault(name, {})[str(value["file"])] = path
         return str(value["file"])
 
-    fixed = {name: named("fixed", name, value) for name, value in settings.fixed.items()}
+    fixed = {name: named("fixed", name, value) for name, value in options.fixed.items()}
     parameters = {
         name: [named("parameters", name, level) for level in given] if isinstance(given, list) else given
-        for name, given in settings.parameters.items()
+        for name, given in options.parameters.items()
     }
     for name, paths in files.items():
         if len(paths) > 1 and len(set(map(file_digest, paths.values()))) < len(paths):
             raise SwatheError(f"parameters.{name}: two of these files have the same content; drop one.")
-    space = _space_in_file(settings) if settings.space else read_space(parameters)
-    space = extended(space, settings.constraints, settings.derived, fixed)
+    space = _space_in_file(options) if options.space else read_space(parameters)
+    space = extended(space, options.constraints, options.derived, fixed)
     for name in fixed:
         if name in space.parameters:
             raise SwatheError(f"fixed.{name}: '{name}' is also a parameter; keep it in one place.")
     require_satisfiable(space)
-    return Inputs(space, fixed, files, settings.seed)
+    return Inputs(space, fixed, files, options.seed)
 
 
-def _space_in_file(settings: SpaceFile) -> Space:
+def _space_in_file(options: SpaceFile) -> Space:
     from swathe.space.formats.read import read_model_file
 
-    if settings.parameters:
+    if options.parameters:
         raise SwatheError("space: the parameters come from this file, so drop the key 'parameters'.")
-    assert settings.space
-    with at(f"space: {settings.space.name}"):
-        return read_model_file(settings.space)
+    assert options.space
+    with at(f"space: {options.space.name}"):
+        return read_model_file(options.space)
 
 
 def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:

@@ -36,22 +36,20 @@ class Side:
     skips_steps: bool = False  # It lists every state, but only at every second or later step.
     open_ended: frozenset[str] = frozenset()  # The runs whose last rows are changes, so that they may have gone on.
 
-    def table(self, graph: Graph, run: int) -> pd.DataFrame:
-        """The first run as a long table of changes, under this number."""
+    def rows(self) -> tuple[NDArray[Any], ...]:
+        """The first run's steps, nodes and states, as a table of changes would list them."""
         trace = self.runs[0]
         steps, nodes, states = trace.rows()
         if self.labels[0] not in self.open_ended and trace.steps[-1] == steps[-1]:
             # A row that is no change marks the run's end.
-            still = np.setdiff1d(np.arange(graph.node_count), nodes[steps == steps[-1]])[:1]
+            still = np.setdiff1d(np.arange(trace.shape[1]), nodes[steps == steps[-1]])[:1]
             row = np.flatnonzero(np.isin(nodes, still))[-1:]
             steps, nodes, states = (
                 np.append(steps, steps[-1:][: len(row)]),
                 np.append(nodes, nodes[row]),
                 np.append(states, states[row]),
             )
-        return pd.DataFrame(
-            {"run": run, "step": steps, "node": graph.names[nodes], "state": np.array(self.states)[states]}
-        )
+        return steps, nodes, states
 
     def renumbered(self, states: Sequence[str]) -> list[Trace]:
         numbers = np.array([states.index(name) for name in self.states], np.uint8)

@@ -39,6 +39,15 @@ class Inspector:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.libraries, self.surroundings = folder, Libraries(), surroundings()
+        self._seen: dict[str, Signature] = {}
+
+    def look_at(self, *paths: Path | str) -> None:
+        for path in map(str, paths):
+            self._seen.setdefault(path, signature_of(path))
+
+    def sees_no_change(self) -> bool:
+        """Whether every file and folder that was looked at still has its size and dates."""
+        return all(signature_of(path) == signature for path, signature in self._seen.items())
 
     def changes(self, dependencies: Iterable[Dependency]) -> list[str]:
         """In words, each input that is no longer as it was."""
@@ -56,6 +65,7 @@ class Inspector:
         path = self.path_of(dependency)
         if path is None or dependency.state == WRITTEN or is_node_local(path, self.folder):
             return dependency
+        self.look_at(path.parent if dependency.kind == FOLDER else path)
         if dependency.kind == FOLDER:
             names = sorted(name for name in os.listdir(path.parent) if os.path.splitext(name)[1] == path.name[1:])
             return dependency._replace(state=digest([name for name in names if not name.startswith(".")]))
@@ -84,8 +94,10 @@ class Inspector:
         if dependency.kind == MODULES:
             return " ".join(self.surroundings.modules)
         if dependency.kind == R_PACKAGE:
+            self.look_at(Path(place, "DESCRIPTION"))
             return r_package_version(Path(place))
         if name in ("Python", "swathe"):
             return self.surroundings.python if name == "Python" else VERSION
         folder = place or self.libraries.folder_of(name, self.surroundings.libraries)
+        self.look_at(*filter(None, [folder]))
         return self.libraries.version(name, folder) if folder else None

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from swathe.campaign.dependencies import states
@@ -39,21 +39,29 @@ class Tracker:
         self._recorded = {dependency.key: dependency for dependency in version.dependencies()}
         self._opened: dict[str, dict[str, Opening]] = {purpose: {} for purpose in (READ, UPDATE, WRITE, RUN, LIST)}
         self._unsorted: list[Opening] = []
-        self._first = True
+        self._inspector: Inspector | None = None
+        self._entered: tuple[Sequence[Opening], int] = [], 0
         foreseen = version.model.foreseen_files()
-        self.add(Opening(str(path), RUN if program else READ, signature_of(path)) for path, program in foreseen)
+        self._add(Opening(str(path), RUN if program else READ, signature_of(path)) for path, program in foreseen)
 
-    def add(self, openings: Iterable[Opening]) -> None:
+    def _add(self, openings: Iterable[Opening]) -> None:
         for opening in openings:
             seen = self._opened[opening.purpose]
             if opening.path not in seen and (opening.purpose == RUN or not BACKGROUND.search(opening.path)):
                 seen[opening.path] = opening
                 self._unsorted.append(opening)
 
-    def record(self) -> None:
-        """Refuses if an input has changed, since the runs in hand may then have used either content."""
-        inspector, new = Inspector(self._folder), dict[tuple[str, str, str], Dependency]()
+    def record(self, openings: Sequence[Opening]) -> None:
+        """Refuses if an input has changed, since the runs in hand may then have used either content.
+
+        `openings` is the pool's growing list.
+        """
+        self._add(openings[self._entered[1] if openings is self._entered[0] else 0 :])
+        self._entered = openings, len(openings)
         self._find_updated()
+        if not self._unsorted and self._inspector and self._inspector.sees_no_change():
+            return
+        inspector, new = Inspector(self._folder), dict[tuple[str, str, str], Dependency]()
         for dependency, opening in self._dependencies(inspector):
             before = new.get(dependency.key) or self._recorded.get(dependency.key)
             if before is None or (dependency.state == WRITTEN and before.state != WRITTEN):
@@ -63,23 +71,23 @@ class Tracker:
         everything = [*(self._version.dependencies() if new else self._recorded.values()), *new.values()]
         if changes := inspector.changes(everything):
             raise SwatheError(
-                f"the model uses {', '.join(changes[:10])}, which changed after the workflow started. The runs saved "
-                "before that are kept; run snakemake again."
+                f"the model uses {', '.join(changes[:10])}, which changed while runs were being made. The runs saved "
+                "before that are kept; start again."
             )
         if new:
             self._version.note_dependencies([dependency for dependency in new.values() if dependency.state])
         self._recorded = {item.key: inspector.current(item) for item in inputs_among(everything)}
         self._recorded |= {item.key: item for item in everything if item.state == WRITTEN}
-        self._unsorted, self._first = [], False
+        self._unsorted, self._inspector = [], inspector
 
     def _find_updated(self) -> None:
         """A database is opened for writing also to be read. It is a product once it changes."""
         for path, opening in self._opened[UPDATE].items():
             if opening.signature is None or signature_of(path) != opening.signature:
-                self.add([opening._replace(purpose=WRITE)])
+                self._add([opening._replace(purpose=WRITE)])
 
     def _dependencies(self, inspector: Inspector) -> Iterator[tuple[Dependency, Opening | None]]:
-        if self._first:
+        if not self._inspector:
             yield from ((dependency, None) for dependency in self._setup(inspector))
         for opening in self._unsorted:
             path = Path(opening.path)

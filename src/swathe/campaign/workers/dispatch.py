@@ -1,16 +1,25 @@
-"""Keeping every rank busy until a list of runs is done."""
+"""Keeping every worker busy until a list of runs is done."""
 
 import math
-import pickle
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from swathe.campaign.workers.messages import Assignment, Batch, Opening, Report, Result
-from swathe.campaign.workers.ranks import Crew, Stopped
+import numpy as np
+
+from swathe.campaign.workers.messages import PARAMETER, Assignment, Batch, Report, Result
+from swathe.campaign.workers.pool import Pool
+from swathe.campaign.workers.ranks import stop_for
 from swathe.campaign.workers.task import Task
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
+from swathe.models.shipping import pickled
+from swathe.space.stored import to_columns
 from swathe.study.study import Study
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 BATCH_SECONDS = 0.25
 MAX_BATCH = 8192
@@ -18,38 +27,46 @@ Finished = list[tuple[int, Result]]  # With each run's position in the list.
 
 
 def task_of(study: Study) -> Task:
-    settings, names = study.settings, [*study.space.names, *study.space.derived]
-    return Task(study.model, names, study.fixed_for_model, study.helpers, settings.outputs, settings.series)
+    options, names = study.options, [*study.space.names, *study.space.derived]
+    return Task(study.model, study.probe, names, study.fixed_for_model, study.helpers, options.outputs, options.series)
 
 
-def assignment_of(study: Study) -> Assignment:
-    return Assignment(pickle.dumps(task_of(study)), study.settings.execution.timeout)
+def assignment_of(workspace: Workspace) -> Assignment:
+    study = workspace.study
+    one_thread = study.probe.one_thread if study.probe else True
+    return Assignment(pickled(task_of(study)), study.options.execution.timeout, workspace.fingerprint, one_thread)
+
+
+def batch_of(study: Study, runs: "pa.Table") -> Batch:
+    stored = {name: np.array(runs[PARAMETER + name].to_pylist(), object) for name in study.space.names}
+    columns = study.columns_for_model(to_columns(study.space, stored))
+    return list(zip(*columns.values(), runs["seed"].to_pylist(), strict=True))
 
 
 class Dispatcher:
     """Hands out runs in order, in batches that grow to a quarter of a second and shrink towards the end."""
 
-    def __init__(self, crew: Crew, total: int, rows: Callable[[int, int], Batch]) -> None:
-        self._crew, self._total, self._rows = crew, total, rows
-        self._held: list[deque[int]] = [deque() for _ in range(crew.size)]
-        self._heard = [0.0] * crew.size  # When each rank last finished a run, or was given one.
-        self._openings: list[Opening] = []
+    def __init__(self, pool: Pool, assignment: Assignment, study: Study, runs: "pa.Table") -> None:
+        pool.assign(assignment, len(runs), study.options.execution.ranks)
+        self._pool, self._total, self._study, self._runs = pool, len(runs), study, runs
+        self._held: list[deque[int]] = [deque() for _ in range(pool.size)]
+        self._heard = [0.0] * pool.size  # When each worker last finished a run, or was given one.
         self._next = self._finished = 0
         self._seconds = 0.0
         self.cautious = True  # One run at a time, while the model may turn out always to fail.
 
     def run(self) -> Iterator[Finished]:
         """Yields what has finished, at least every twentieth of a second."""
-        for rank in range(self._crew.size):
-            self._supply(rank)
+        for worker in range(self._pool.size):
+            self._supply(worker)
         while self._finished < self._total:
-            for report in self._crew.reports():
+            for report in self._pool.reports():
                 finished = self._enter(report)
-                if not (report.problem or report.signal or self._held[report.rank]):
-                    self._supply(report.rank)
+                if not (report.problem or report.signal or self._held[report.worker]):
+                    self._supply(report.worker)
                 yield finished
                 if report.signal:
-                    raise Stopped(report.signal)
+                    raise stop_for(report.signal)
                 if report.problem:
                     raise SwatheError(report.problem)
 
@@ -57,35 +74,29 @@ class Dispatcher:
         """Hand out no more runs, and let those that have been handed out finish."""
         self._total = self._next
 
-    def take_openings(self) -> list[Opening]:
-        """The files that any rank's model has opened since this was last asked."""
-        openings, self._openings = self._openings, []
-        return openings
-
     def running(self) -> dict[int, float]:
-        """By position, how long each rank's present run has taken so far."""
+        """By position, how long each worker's present run has taken so far."""
         return {held[0]: time.monotonic() - heard for held, heard in zip(self._held, self._heard, strict=True) if held}
 
     def stop(self) -> Finished:
-        """What the ranks had finished but not yet reported."""
-        return [item for report in self._crew.dismiss() for item in self._enter(report)]
+        """What the workers had finished but not yet reported."""
+        return [item for report in self._pool.halt() if report.results for item in self._enter(report)]
 
     def _enter(self, report: Report) -> Finished:
-        held = self._held[report.rank]
-        self._openings += report.openings
+        held = self._held[report.worker]
         if report.results:
-            self._heard[report.rank] = time.monotonic()
+            self._heard[report.worker] = time.monotonic()
         self._finished += len(report.results)
         self._seconds += math.fsum([result[2] for result in report.results])
         return [(held.popleft(), result) for result in report.results]
 
-    def _supply(self, rank: int) -> None:
+    def _supply(self, worker: int) -> None:
         left = self._total - self._next
         if left:
             by_time = BATCH_SECONDS * self._finished / max(self._seconds, 1e-9)
-            size = min(by_time, self._finished, left / (4 * self._crew.size), MAX_BATCH)
+            size = min(by_time, self._finished, left / (4 * self._pool.size), MAX_BATCH)
             stop = self._next + (1 if self.cautious else max(1, int(size)))
-            self._heard[rank] = time.monotonic()
-            self._held[rank].extend(range(self._next, stop))
-            self._crew.submit(rank, self._rows(self._next, stop))
+            self._heard[worker] = time.monotonic()
+            self._held[worker].extend(range(self._next, stop))
+            self._pool.submit(worker, batch_of(self._study, self._runs[self._next : stop]))
             self._next = stop

@@ -30,13 +30,25 @@ class Opening(NamedTuple):
 class Assignment(NamedTuple):
     task: bytes  # A pickled `task.Task`, which only the worker has to import the means to read.
     timeout: float | None
+    version: str  # A worker may hold on to data that it has read, so another version needs another worker.
+    one_thread: bool = True
 
 
 Batch = list[tuple[Any, ...]]  # For each run, the parameters' values and then the seed.
 
 
+HALT = "halt"  # Tells a rank to end its runs in progress.
+
+
+class Outcome(NamedTuple):
+    """How rank 0's work ended."""
+
+    value: Any
+    error: BaseException | None
+
+
 class Report(NamedTuple):
-    rank: int
+    worker: int
     results: list[Result]
     openings: list[Opening]
     problem: str = ""  # Why this rank cannot go on.

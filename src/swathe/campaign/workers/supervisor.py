@@ -1,4 +1,4 @@
-"""A rank's hold on its worker process: handing it runs, timing them, and replacing it when it dies or is spent."""
+"""The hold on one worker process: handing it runs, timing them, and replacing it when it dies or is spent."""
 
 import os
 import select
@@ -7,9 +7,10 @@ import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, Self
+from typing import Any
 
 from swathe.campaign.workers import messages
 from swathe.campaign.workers.messages import Assignment, Batch, Opening, Result, unpacked
@@ -18,9 +19,10 @@ from swathe.models.programs import OUTSIDE_SIGNALS, describe_exit
 from swathe.space.columns import CRASH, STATUSES, TIMEOUT
 
 THREAD_COUNTS = ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR", "NUMBA")
-LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "HYDRA_", "OMPI_", "HYDI_")
+LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "HYDRA_", "OMPI_", "HYDI_", "SLURM_STEP_NUM_TASKS")
 PIPE_BYTES, LAST_WORDS = 2**16, 4000
 MIN_LOAD_SECONDS = 600
+QUICK_RUNS = 16  # Only quick runs come in larger batches.
 LONGEST_TICK = 0.25  # A longer gap between two looks at the clock means that the job was suspended.
 
 
@@ -54,20 +56,14 @@ class _Worker:
         for descriptor in (*theirs, their_printed):
             os.close(descriptor)
         self.orders = Connection(orders, readable=False)
-        self.last_words, self._woken = b"", 0.0
+        self.last_words, self._owner = b"", os.getpid()
         self._unread = {self._results: bytearray(), self._notes: bytearray()}
-        self._events = select.poll()
-        for descriptor in (self._results, self._notes, self._printed):
+        self.open_pipes = [self._results, self._notes, self._printed]
+        for descriptor in self.open_pipes:
             os.set_blocking(descriptor, False)
-            self._events.register(descriptor, select.POLLIN)
 
-    def listen(self, seconds: float) -> list[Any]:
+    def listen(self) -> list[Any]:
         """The keeper's messages and then the worker's, so that no result comes before the files that it used."""
-        if time.monotonic() - self._woken < 0.001 and seconds:
-            time.sleep(0.001)  # Waking for each of many quick runs would cost more than they do.
-        if not self._events.poll(1000 * seconds):
-            return []
-        self._woken = time.monotonic()
         for descriptor, unread in self._unread.items():
             unread += self._read(descriptor)
         notes = unpacked(self._unread[self._notes])
@@ -78,15 +74,19 @@ class _Worker:
 
     def _read(self, descriptor: int) -> bytes:
         pieces: list[bytes] = []
-        with suppress(BlockingIOError, KeyError):
+        with suppress(BlockingIOError, ValueError):
             while len(pieces) < 256 and (not pieces or len(pieces[-1]) == PIPE_BYTES):
                 pieces.append(os.read(descriptor, PIPE_BYTES))
             if not pieces[-1]:
-                self._events.unregister(descriptor)
+                self.open_pipes.remove(descriptor)
         return b"".join(pieces)
 
     def close(self) -> None:
-        """The keeper ends every process of the worker's when its lifeline closes."""
+        """The keeper ends every process of the worker's when its lifeline closes or is pulled."""
+        if os.getpid() != self._owner:  # A forked copy of the process, whose parent still needs the worker.
+            return
+        with suppress(BrokenPipeError):
+            os.write(self._lifeline, b"\0")  # Such a copy would keep it from closing.
         for descriptor in (self._lifeline, self._results, self._notes, self._printed):
             os.close(descriptor)
         self.orders.close()
@@ -105,36 +105,65 @@ def _end_session(leader: int) -> None:
                 process.kill()
 
 
+def wait_for(supervisors: Sequence["Supervisor"], seconds: float) -> None:
+    """Until one of their workers says something, for at most this long."""
+    if min(len(supervisor.waiting) for supervisor in supervisors) > QUICK_RUNS:
+        time.sleep(0.001)  # Waking for each of many quick runs would cost more than they do.
+    events = select.poll()
+    for supervisor in supervisors:
+        for descriptor in supervisor.worker.open_pipes:
+            events.register(descriptor, select.POLLIN)
+    events.poll(1000 * seconds)
+
+
 class Supervisor:
     """Runs batches in a worker, one result for each run, in order."""
 
-    def __init__(self, *, one_thread: bool = True) -> None:
-        self._one_thread, self._watching = one_thread, True
+    def __init__(self) -> None:
+        self._worker: _Worker | None = None
         self._assignment: Assignment | None = None
-        self._waiting: deque[tuple[Any, ...]] = deque()
+        self.waiting: deque[tuple[Any, ...]] = deque()
         self._openings: list[Opening] = []
-        self._second_try, self._fatal = False, ""
+        self._watching, self._second_try, self._fatal = True, False, ""
         self._looked: float
         self.peak_memory = 0  # In bytes, the most that the worker held, plus the most that a program started by it did.
-        self._start()
 
-    def __enter__(self) -> Self:
-        return self
+    @property
+    def worker(self) -> _Worker:
+        return self._worker or self.start()
 
-    def __exit__(self, *_: object) -> None:
-        self._worker.close()
+    def start(self) -> _Worker:
+        """Calling this early lets the worker start while the study is read."""
+        self._worker = _Worker(self._assignment.one_thread if self._assignment else True, self._watching)
+        self.ready = self._grown = self._blameless = False
+        self._elapsed, self._looked = 0.0, time.monotonic()
+        return self._worker
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker = self._assignment = None
+        self._openings, self._second_try, self._fatal = [], False, ""
+        self.waiting.clear()
 
     @property
     def idle(self) -> bool:
-        return not self._waiting
+        return not self.waiting
 
     def assign(self, assignment: Assignment) -> None:
-        self._assignment, self._elapsed = assignment, 0.0
+        if assignment != self._assignment or (self._worker and self._worker.keeper.poll() is not None):
+            if self._assignment or not assignment.one_thread:
+                self.close()
+            self._assignment = assignment
+            self._send_task()
+
+    def _send_task(self) -> None:
+        assert self._assignment
         with suppress(BrokenPipeError):  # `poll` finds the dead worker.
-            self._worker.orders.send_bytes(assignment.task)
+            self.worker.orders.send_bytes(self._assignment.task)
 
     def submit(self, batch: Batch) -> None:
-        self._waiting.extend(batch)
+        self.waiting.extend(batch)
         if self.ready:
             self._send_waiting()
 
@@ -143,19 +172,19 @@ class Supervisor:
         openings, self._openings = self._openings, []
         return openings
 
-    def poll(self, seconds: float) -> list[Result]:
-        """The runs that finished, after waiting for at most this long."""
+    def poll(self) -> list[Result]:
+        """The runs that have finished since this was last asked."""
         if self._fatal:
             raise SwatheError(self._fatal)
-        worker, results = self._worker, list[Result]()
+        worker, results = self.worker, list[Result]()
         keeper_status = worker.keeper.poll()  # Asked first, so that all it wrote is read below.
-        said = worker.listen(seconds if keeper_status is None else 0)
+        said = worker.listen()
         now = time.monotonic()
         self._elapsed, self._looked = self._elapsed + min(now - self._looked, LONGEST_TICK), now
         for message in said:
             if message[0] in STATUSES:
                 results.append(message)
-                self._waiting.popleft()
+                self.waiting.popleft()
                 self._second_try, self._elapsed = False, 0.0
             else:
                 self._heed(message, results)
@@ -163,13 +192,13 @@ class Supervisor:
                     return results
         if keeper_status is not None:
             self._bury(keeper_status, results)
-        elif self._assignment and self._assignment.timeout and (self._waiting or not self.ready):
+        elif self._assignment and self._assignment.timeout and (self.waiting or not self.ready):
             self._enforce(self._assignment.timeout, results)
         return results
 
     def drain(self) -> list[Result]:
         """For a rank that is stopping: what has finished, with no worker replaced and no run blamed."""
-        said = self._worker.listen(0)
+        said = self._worker.listen() if self._worker else []
         self._openings += [message[1] for message in said if message[0] == messages.OPENED]
         return [message for message in said if message[0] in STATUSES]
 
@@ -198,7 +227,7 @@ class Supervisor:
     def _bury(self, status: int, results: list[Result]) -> None:
         if self._blameless or (self._grown and -status not in OUTSIDE_SIGNALS):  # An earlier run's leak may be why.
             return self._replace()
-        last_words = self._worker.last_words.decode(errors="replace")
+        last_words = self.worker.last_words.decode(errors="replace")
         if not self.ready and -status not in OUTSIDE_SIGNALS:
             self._fatal = f"the model's process ended while loading ({describe_exit(status)}):\n{last_words}"
             return None
@@ -219,30 +248,24 @@ class Supervisor:
             self._second_try = True
         elif not self.ready:
             raise SwatheError(f"the model's process was twice {reason} while loading; it may need more memory.")
-        elif self._waiting:
+        elif self.waiting:
             hint = "; it may have run out of memory" if from_outside else ""
             results.append((status, reason + hint, self._elapsed, {}, {}))
-            self._waiting.popleft()
+            self.waiting.popleft()
             self._second_try = False
         self._replace()
 
     def _send_waiting(self) -> None:
         self._elapsed, self._looked = 0.0, time.monotonic()
-        if self._waiting:
-            self._worker.last_words = b""
+        if self.waiting:
+            self.worker.last_words = b""
             with suppress(BrokenPipeError):
-                self._worker.orders.send(list(self._waiting))
+                self.worker.orders.send(list(self.waiting))
 
     def _replace(self) -> None:
-        self._worker.close()
-        self._start()
-        if self._assignment:
-            self.assign(self._assignment)
-
-    def _start(self) -> None:
-        self._worker = _Worker(self._one_thread, self._watching)
-        self.ready = self._grown = self._blameless = False
-        self._elapsed, self._looked = 0.0, time.monotonic()
+        self.worker.close()
+        self.start()
+        self._send_task()
 
 
 def _place_of_crash(last_words: str) -> str:

@@ -18,8 +18,9 @@ from swathe.models.base import Model, Simulator
 from swathe.models.local_code import is_installed
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
 from swathe.models.programs import OUTSIDE_SIGNALS
-from swathe.models.series import SeriesSettings
+from swathe.models.series import SeriesOptions
 from swathe.space.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
+from swathe.study.probe import Probe
 
 MAX_ERROR_LENGTH = 2000
 EXHAUSTION_WORDS = re.compile(
@@ -38,23 +39,24 @@ class ExhaustedError(Exception):
 @dataclass(frozen=True)
 class Task:
     model: Model
+    probe: Probe | None
     names: list[str]
     fixed: dict[str, Any]
     helpers: frozenset[str]
     outputs: list[str]
-    series: SeriesSettings
+    series: SeriesOptions
 
     def simulator(self) -> Simulator:
-        simulate = self.model.load()
+        simulate = (self.probe or self.model).load()
         if unwanted := {name for name in self.helpers if not self.model.takes(name)}:
             return lambda params, seed: simulate({n: v for n, v in params.items() if n not in unwanted}, seed)
         return simulate
 
     def load(self) -> Callable[[tuple[Any, ...]], Result]:
         """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
-        simulate = _loaded(self.model, self.simulator)
+        simulate = self._loaded()
         names, fixed, clock = self.names, self.fixed, time.perf_counter
-        mutable = any(isinstance(value, list | dict) for value in fixed.values())
+        mutable = any(not isinstance(value, str | int | float | None) for value in fixed.values())
         taken, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
 
         def perform(row: tuple[Any, ...]) -> Result:
@@ -76,6 +78,17 @@ class Task:
             return OK, "", seconds, run.outputs, extras
 
         return perform
+
+    def _loaded(self) -> Simulator:
+        os.chdir(self.model.folder)
+        try:
+            simulate = self.simulator()
+            self.model.warm_up()
+        except SwatheError:
+            raise
+        except BaseException as error:
+            raise SwatheError(f"the model {self.model.label} cannot be loaded: {describe(error)}") from None
+        return simulate
 
     def _refuse_wanted(self, unstorable: Mapping[str, str]) -> None:
         wanted = [*self.outputs, *self.series.needed] if self.outputs else unstorable
@@ -101,36 +114,6 @@ class Task:
             if reduction.series in given:
                 extras[REDUCED + formula] = reduction.apply(run.series[reduction.series])
         return extras
-
-
-@dataclass(frozen=True)
-class TraceTask:
-    """Runs of one setting, of which only the trace is wanted. A row holds just the seed."""
-
-    model: Model
-    params: dict[str, Any]
-
-    def load(self) -> Callable[[tuple[Any, ...]], Result]:
-        simulate = _loaded(self.model, self.model.load)
-
-        def perform(row: tuple[Any, ...]) -> Result:
-            try:
-                return OK, "", 0.0, {}, {"trace": simulate(copy.deepcopy(self.params), row[0]).trace}
-            except BaseException as error:
-                return _failure(error, 0.0)
-
-        return perform
-
-
-def _loaded(model: Model, load: Callable[[], Simulator]) -> Simulator:
-    os.chdir(model.folder)
-    try:
-        model.warm_up(simulate := load())
-    except SwatheError:
-        raise
-    except BaseException as error:
-        raise SwatheError(f"the model {model.label} cannot be loaded: {describe(error)}") from None
-    return simulate
 
 
 def _failure(error: BaseException, seconds: float) -> Result:

@@ -42,7 +42,7 @@ class NetworkModel(BuiltinModel):
         )
         return "; ".join(filter(None, [split, f"fault: {self.fault}" * bool(self.fault.strengths)]))
 
-    def settings(self) -> object:
+    def identity(self) -> object:
         return self.label, self.fault.strengths, None if isinstance(self.partition, str | Path) else self.partition
 
     def sources(self) -> dict[str, Path]:
@@ -59,7 +59,7 @@ class NetworkModel(BuiltinModel):
             if not isinstance(graph, Path) and graph not in TOPOLOGIES:
                 raise SwatheError(f"{keys['graph']}: write a file as {{file: {graph}}}. {suggest(graph, TOPOLOGIES)}")
 
-    def warm_up(self, simulate: Simulator) -> None:
+    def warm_up(self) -> None:
         NetworkModel(builtin=self.builtin, parts=min(self.parts, 2)).load()(dict(self.definition.smallest), 0)
 
     def load(self) -> Simulator:

@@ -1,4 +1,4 @@
-"""A new project folder, for people who installed swathe and have no checkout."""
+"""A project's own files, for people who installed swathe and have no checkout."""
 
 import json
 import shutil
@@ -6,7 +6,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from swathe.errors import SwatheError
+from swathe.files.contents import read_text
 from swathe.files.digests import PACKAGE_ROOT
+from swathe.schema import at
 from swathe.version import VERSION
 
 
@@ -14,6 +16,20 @@ def template_folder() -> Path:
     """The top of the checkout, or the copy of its workflow files that a wheel carries."""
     packaged = PACKAGE_ROOT / "swathe" / "template"
     return packaged if (packaged / "workflow").is_dir() else PACKAGE_ROOT.parent
+
+
+RULES = template_folder() / "workflow" / "swathe.smk"
+
+
+def upgrade_snakefile(folder: Path) -> Path | None:
+    """Returns where the earlier one is kept, or None if there was nothing to do. Rules added at its end stay."""
+    with at(snakefile := folder / "Snakefile"):
+        _, last_include, added = read_text(snakefile).rpartition('include: RULES / "report.smk"\n')
+    if not last_include:
+        return None
+    shutil.copyfile(snakefile, kept := snakefile.with_suffix(".old"))
+    snakefile.write_text(read_text(template_folder() / "Snakefile") + added, encoding="utf-8")
+    return kept
 
 
 def create_project(folder: Path) -> list[str]:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from swathe.campaign.campaign import Campaign
+from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.schema import Count, OneOrMore, Section, at
 from swathe.study.documents import read_yaml
-from swathe.study.study import load_study
+from swathe.study.loading import load_study
 
 CONFIG_FILE = Path("config/config.yaml")
 # YAML reads a name such as 2024 as a number.
@@ -36,13 +36,13 @@ class Config(Section):
     environment: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], Text] = {}
     slurm: Slurm | None = None
 
-    def campaigns(self) -> dict[str, Campaign]:
+    def workspaces(self) -> dict[str, Workspace]:
         paths = list(map(Path, self.studies))
         stems = [path.stem.lower() for path in paths]
         for path in paths:
             if stems.count(path.stem.lower()) > 1:
                 raise SwatheError(f"studies: two files are named '{path.stem}', and would share a folder; rename one.")
-        return {path.stem: Campaign(load_study(path), Path(self.results)) for path in paths}
+        return {path.stem: Workspace(load_study(path), Path(self.results)) for path in paths}
 
 
 def read_config(given: dict[str, Any]) -> Config:
@@ -53,11 +53,11 @@ def read_config(given: dict[str, Any]) -> Config:
     return config
 
 
-def campaigns_for(study: Path | None, results: Path | None) -> list[Campaign]:
+def workspaces_for(study: Path | None, results: Path | None) -> list[Workspace]:
     """For a command: the study and results folder given, or else those of the project in the current folder."""
     if study and (results or not CONFIG_FILE.exists()):
-        return [Campaign(load_study(study), results or Path("results"))]
+        return [Workspace(load_study(study), results or Path("results"))]
     with at(CONFIG_FILE):
         document = read_yaml(CONFIG_FILE)
     chosen = {key: str(path) for key, path in (("studies", study), ("results", results)) if path}
-    return list(read_config(document | chosen).campaigns().values())
+    return list(read_config(document | chosen).workspaces().values())

@@ -1,4 +1,4 @@
-"""A study and its results folder: where each stage's files lie, and the digest of all that they depend on.
+"""A study and its results folder: where the files lie, and the digests of what designs and runs depend on.
 
 A stage is current when a stamp with its digest exists. Digests include those of earlier stages and the stage's own
 code, and never a date or a path, so results can be touched, moved or copied.
@@ -20,7 +20,7 @@ from swathe.study.study import Study
 
 
 @dataclass(frozen=True)
-class Campaign:
+class Workspace:
     study: Study
     results: Path
 
@@ -28,7 +28,11 @@ class Campaign:
     def folder(self) -> Path:
         return self.results / self.study.name
 
-    @property
+    @cached_property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @cached_property
     def store(self) -> Store:
         return Store(self.folder / "store")
 
@@ -37,14 +41,17 @@ class Campaign:
         return self.folder / kind / f"{design}.parquet"
 
     def stamp(self, stage: str, stage_digest: str) -> Path:
-        return self.folder / "work" / "stamps" / stage / stage_digest
+        return self.work / "stamps" / stage / stage_digest
+
+    def has_runs_table(self, design: str) -> bool:
+        return self.stamp(f"runs-{design}", self.runs_digest(design)).exists() and self.table("runs", design).exists()
 
     def schedule_folder(self, design: str) -> Path:
-        return self.folder / "work" / "schedules" / design / self.schedule_digest(design)
+        return self.work / "schedules" / design / self.schedule_digest(design)
 
     @cached_property
     def version(self) -> Version:
-        return Version(self.store, self.study.model)
+        return Version(self.store, self.study.model, self.study.probe.role if self.study.probe else "")
 
     @property
     def fingerprint(self) -> str:
@@ -60,7 +67,7 @@ class Campaign:
 
     def provenance(self, *, with_dependencies: bool = True) -> dict[str, Any]:
         record = stamped(study=self.study.document)
-        if self.study.settings.model:
+        if self.study.options.model:
             record |= {"model": self.study.model.label, "fingerprint": self.fingerprint}
             record |= {"accepted": self.version.acceptances} | (self.version.described() if with_dependencies else {})
         return record
@@ -80,22 +87,22 @@ class Campaign:
 
     @property
     def _claim_file(self) -> Path:
-        return self.folder / "work" / "workflow.running"
+        return self.work / "workflow.running"
 
     def earlier_designs(self, design: str) -> list[str]:
         """A setting that several designs share is run by the first."""
         return self.study.simulated[: self.study.simulated.index(design)]
 
     def design_digest(self, design: str) -> str:
-        settings = self.study.settings.designs[design]
+        options = self.study.options.designs[design]
         return digest(
             self._design_code,
-            self.study.settings.seed,
+            self.study.options.seed,
             self._space_digest,
-            [design, type(settings).__name__],
-            {key: value for key, value in settings if key not in ("chunks", "path", "replicates")},
-            list(map(file_digest, settings.files)),
-            list(map(self.design_digest, settings.builds_on)),
+            [design, type(options).__name__],
+            {key: value for key, value in options if key not in ("chunks", "path", "replicates")},
+            list(map(file_digest, options.files)),
+            list(map(self.design_digest, options.builds_on)),
         )
 
     def schedule_digest(self, design: str) -> str:
@@ -107,10 +114,10 @@ class Campaign:
         return self._schedule_digests[design]
 
     def runs_digest(self, design: str) -> str:
-        settings = self.study.settings
-        imported = isinstance(settings.designs[design], Runs)
+        options = self.study.options
+        imported = isinstance(options.designs[design], Runs)
         made_by = package_digest("swathe.campaign.imports" if imported else "swathe.campaign.collect")
-        rules = [settings.outputs, settings.series] if imported else self._run_digest
+        rules = [options.outputs, options.series] if imported else self._run_digest
         return digest(
             self.design_digest(design), made_by, rules, self.study.replicates(design), self.study.space.derived
         )
@@ -118,8 +125,8 @@ class Campaign:
     def require_unchanged(self, unchanged: bool) -> None:
         if not unchanged:
             raise SwatheError(
-                f"{self.study.path}, its model or one of their files changed after the workflow started. "
-                "No finished run is lost; run snakemake again."
+                f"{self.study.label}, its model or one of their files changed after the work started. "
+                "No finished run is lost; start again."
             )
 
     @cached_property
@@ -142,10 +149,10 @@ class Campaign:
     def identity_digest(self) -> str:
         """What goes into a run beside its design's row and the model."""
         study = self.study
-        return digest(FORMAT, study.settings.seed, study.constants, study.file_contents, study.space.derived)
+        return digest(FORMAT, study.options.seed, study.constants, study.file_contents, study.space.derived)
 
     @cached_property
     def _run_digest(self) -> str:
-        settings = self.study.settings
-        rules = [settings.outputs, settings.series, settings.execution.timeout]
+        options = self.study.options
+        rules = [options.outputs, options.series, options.execution.timeout]
         return digest(self.identity_digest, self.lineage, rules, self.retries)

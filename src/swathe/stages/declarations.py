@@ -1,0 +1,198 @@
+"""Every stage of a campaign, declared once. The Snakemake rules and `Campaign.run` both follow from these."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from graphlib import TopologicalSorter
+
+from swathe.campaign.versions import Version
+from swathe.campaign.workspace import Workspace
+from swathe.errors import SwatheError
+from swathe.files.digests import PACKAGE_ROOT, file_digest
+from swathe.stages.stage import Stage
+from swathe.study.schema import NO_DESIGNS
+
+PREDICTION, SENSITIVITY, VERIFICATION, DETECTOR = "Prediction", "Sensitivity", "Verification", "The fault detector"
+PREDICTION_TABLES = (
+    *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
+    *("selection", "learning", "left_out"),
+)
+SENSITIVITY_TABLES = (
+    *("indices", "fits", "candidates", "reduction", "boundaries", "boundary_points", "uncertainty", "left_out"),
+)
+VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
+Stages = Mapping[str, Stage]
+
+
+def stages_of(workspace: Workspace) -> dict[str, Stage]:
+    """By name, each after those that it needs."""
+    if not workspace.study.options.designs:
+        raise SwatheError(f"{workspace.study.label}: {NO_DESIGNS}")
+    stages: dict[str, Stage] = {}
+    for declare in (_designs, _runs, _prediction, _sensitivity, _detector, _comparison, _report):
+        for stage in declare(workspace, stages):
+            stages[stage.name] = stage
+    return stages
+
+
+def _designs(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    designs = workspace.study.options.designs
+    for name in TopologicalSorter({name: design.builds_on for name, design in designs.items()}).static_order():
+        yield Stage(
+            workspace,
+            "generate_design",
+            "design",
+            "swathe.campaign.designs:write_design",
+            ["designs/{part}.parquet"],
+            after=[stages[f"design-{other}"] for other in designs[name].builds_on],
+            part=name,
+            given_digest=workspace.design_digest(name),
+        )
+
+
+def _runs(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    study = workspace.study
+    tables = ["runs", "series"] if study.options.series.keep else ["runs"]
+    for name in study.options.designs:
+        yield Stage(
+            workspace,
+            "collect_" + "_and_".join(tables),
+            "runs",
+            "swathe.campaign.collect:collect" if name in study.simulated else "swathe.campaign.imports:import_runs",
+            [f"{table}/{{part}}.parquet" for table in tables],
+            after=[stages[f"design-{name}"]],
+            part=name,
+            given_digest=workspace.runs_digest(name),
+        )
+
+
+def _prediction(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    options = workspace.study.options
+    if not (prediction := options.prediction):
+        return
+    stage = partial(Stage, workspace, needs="cores", analysis=PREDICTION)
+    training = stages[f"runs-{prediction.training_design(options.designs)}"]
+    tests = [stages[f"runs-{name}"] for name in prediction.test_designs(options.designs)]
+    basis = [options.max_failed_share, bool(tests)]
+    searches = [
+        stage(
+            "search_forests",
+            "search",
+            "swathe.stages.prediction:search",
+            ["work/search/{part}.parquet"],
+            [basis, outcome, prediction.search_jobs],
+            [training],
+            f"{outcome.name}-{job}",
+        )
+        for outcome in prediction.expanded
+        for job in range(prediction.search_jobs)
+        if prediction.forest_search == "paper" and "forest" in prediction.learners
+    ]
+    fit = stage(
+        "fit_predictor",
+        "fit",
+        "swathe.stages.prediction:fit",
+        ["prediction/predictor.zip"],
+        [basis, prediction.expanded, prediction.learners, prediction.forest_search],
+        [training, *searches],
+    )
+    tables = [f"prediction/{name}.csv" for name in PREDICTION_TABLES]
+    yield from (*searches, fit)
+    yield stage("score_predictor", "score", "swathe.stages.prediction:score", tables, after=[fit, training, *tests])
+
+
+def _sensitivity(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    options = workspace.study.options
+    if sensitivity := options.sensitivity:
+        yield Stage(
+            workspace,
+            "analyse_sensitivity",
+            "sensitivity",
+            "swathe.stages.sensitivity:analyse",
+            [f"sensitivity/{name}.csv" for name in SENSITIVITY_TABLES],
+            [sensitivity, options.max_failed_share],
+            [
+                stages[f"runs-{name}"]
+                for name in (sensitivity.chosen_design(options.designs), sensitivity.baseline)
+                if name
+            ],
+            needs="cores",
+            analysis=SENSITIVITY,
+        )
+
+
+def _comparison(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    study = workspace.study
+    if not (compare := study.options.verification.compare):
+        return
+    stage = partial(Stage, workspace, analysis=VERIFICATION)
+    design = stages[f"design-{compare.chosen_design(study.options.designs)}"]
+    versions = {
+        "reference": workspace.version,
+        "candidate": Version(workspace.store, study.spelt(compare.candidate), "candidate"),
+    }
+    sides = [
+        stage(
+            "trace_side",
+            "side",
+            "swathe.stages.sides:trace_side",
+            ["verification/sides/{part}.parquet"],
+            [workspace.identity_digest, compare.runs, version.lineage],
+            [design],
+            side,
+            needs="cores",  # A user's simulator may be parallel itself.
+            evaluates=True,
+        )
+        for side, version in versions.items()
+    ]
+    yield from sides
+    yield stage(
+        "compare_sides",
+        "compare",
+        "swathe.stages.sides:compare",
+        [f"verification/{name}.csv" for name in VERDICT_TABLES],
+        [compare.level, compare.partition and file_digest(compare.partition)],
+        [*sides, design],
+    )
+
+
+def _detector(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    options = workspace.study.options
+    if not (detector := options.verification.detector):
+        return
+    stage = partial(Stage, workspace, analysis=DETECTOR)
+    design, jobs = stages[f"design-{detector.chosen_design(options.designs)}"], list(map(str, range(detector.jobs)))
+    basis = [workspace.identity_digest, workspace.lineage, detector.faults, detector.search_runs, detector.jobs]
+    search = partial(stage, "search_faults", "faults", "swathe.stages.faults:search", ["work/faults/{part}.parquet"])
+    searches = [search(basis, [design], job, needs="pool", evaluates=True) for job in jobs]
+    hardest = stage(
+        "choose_hardest",
+        "hardest",
+        "swathe.stages.faults:choose",
+        ["verification/hardest.csv", "verification/curves.csv"],
+        [detector.hardest, detector.withheld],
+        searches,
+    )
+    trace = partial(stage, "trace_slots", "traces", "swathe.stages.faults:trace", ["verification/traces/{part}"])
+    traces = [trace(detector.runs, [hardest], job, needs="pool", evaluates=True) for job in jobs]
+    fits = [
+        stage(
+            "learn_detector",
+            "learn",
+            "swathe.stages.detector:learn",
+            ["work/detector/{part}/folds.parquet", "work/detector/{part}/picture.parquet"],
+            [detector.frames, detector.image_size, detector.candidates],
+            [hardest, *traces],
+            order,
+            needs="cores",
+        )
+        for order in detector.orders
+    ]
+    yield from (*searches, hardest, *traces, *fits)
+    tables = ["verification/scores.csv", "verification/pictures.csv"]
+    yield stage("summarise_detector", "detector", "swathe.stages.detector:summarise", tables, after=fits)
+
+
+def _report(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    pages = list(map(file_digest, sorted((PACKAGE_ROOT / "swathe" / "report" / "templates").iterdir())))
+    function = "swathe.stages.report:write_report"
+    yield Stage(workspace, "write_report", "report", function, ["report.html"], pages, list(stages.values()))

@@ -1,0 +1,138 @@
+"""From a file or a dict to a study, refusing all that can be refused before a run is paid for."""
+
+from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swathe.design.kinds import Saltelli
+from swathe.errors import SwatheError, suggest
+from swathe.models.base import Model, UserModel
+from swathe.models.shipping import as_plain_data
+from swathe.schema import at
+from swathe.space.columns import refuse_reserved
+from swathe.study.documents import read_yaml, without_blanks
+from swathe.study.schema import NO_DESIGNS, StudyFile
+from swathe.study.spaces import read_inputs
+from swathe.study.study import Study, refuse_too_many_runs
+
+
+def load_study(path: Path, name: str | None = None) -> Study:
+    with at(path):
+        return _checked(name or path.stem, path, read_yaml(path), path.parent)
+
+
+def study_from(document: Mapping[str, Any], name: str, folder: Path) -> Study:
+    """`folder` is where its paths start from."""
+    with at(name):
+        return _checked(name, None, without_blanks(document), folder)
+
+
+def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Path) -> Study:
+    options = StudyFile.model_validate(document, context={"folder": folder})
+    study = Study(
+        name, path, document if path else as_plain_data(document, named=True), options, read_inputs(options, folder)
+    )
+    _check_names(study)
+    _check_designs(study)
+    _check_model(study)
+    check_analyses(study, study.known_outputs)
+    if detector := options.verification.detector:
+        with at("verification.detector"):
+            detector.check(options.designs, options.model)
+    if compare := options.verification.compare:
+        with at("verification.compare"):
+            compare.check(options.designs, options.model, study.inputs.files)
+            _check_values(study, compare.candidate, spare=options.fixed)
+            for model in (study.model, compare.candidate):
+                model.check_replicates()
+    return study
+
+
+def check_analyses(study: Study, outputs: list[str] | None) -> None:
+    for key, section in (("prediction", study.options.prediction), ("sensitivity", study.options.sensitivity)):
+        if section:
+            with at(key):
+                section.check(study.options.designs, outputs, study.space)
+
+
+def _check_names(study: Study) -> None:
+    options = study.options
+    groups = {
+        "parameters": study.space.names,
+        "fixed": study.inputs.fixed,
+        "derived": options.derived,
+        "outputs": options.outputs,
+        "series.reduce": options.series.reduce,
+    }
+    for key, names in groups.items():
+        refuse_reserved(names, f"{key}:")
+    outputs = study.known_outputs or list(options.series.reduce)
+    for name in outputs:
+        if name in (*study.space.names, *options.derived) or outputs.count(name) > 1:
+            raise SwatheError(f"outputs: two columns would be named '{name}'; rename one.")
+
+
+def _check_designs(study: Study) -> None:
+    options, designs = study.options, study.options.designs
+    analyses = options.prediction, options.sensitivity, options.verification.compare, options.verification.detector
+    if any(analyses) and not designs:
+        raise SwatheError(NO_DESIGNS)
+    if len({name.lower() for name in designs}) < len(designs):
+        raise SwatheError("designs: two names differ only in letter case, which some file systems ignore; rename one.")
+    for name, design in designs.items():
+        with at(f"designs.{name}"):
+            _require_known(design.builds_on, designs, "there is no design")
+            design.check(study.space)
+            refuse_too_many_runs(design.estimated_rows(study.space), study.replicates(name))
+            if isinstance(design, Saltelli) and study.replicates(name) < 2:
+                raise SwatheError(
+                    "a saltelli design needs 'replicates' of 2 or more, to measure the noise that it subtracts."
+                )
+    try:
+        TopologicalSorter({name: design.builds_on for name, design in designs.items()}).prepare()
+    except CycleError as error:
+        raise SwatheError(f"designs: {' needs '.join(error.args[1])}; drop one 'exclude' or 'extend'.") from None
+
+
+def _check_model(study: Study) -> None:
+    options = study.options
+    if options.model is None:
+        if study.simulated:
+            raise SwatheError(
+                f"model: this key is required to run the design '{study.simulated[0]}'. "
+                "A table of runs made elsewhere is {kind: runs, path: ...}."
+            )
+        return
+    _check_values(study, options.model)
+    if any(study.replicates(design) > 1 for design in study.simulated):
+        with at("replicates"):
+            options.model.check_replicates()
+    _require_known(options.outputs, options.model.known_outputs(), "outputs: the model has no output")
+    _require_known(options.series.needed, options.model.known_series(), "series: the model has no series")
+
+
+def _check_values(study: Study, model: Model, spare: Collection[str] = ()) -> None:
+    """`spare` values are those of another model, which this one need not take."""
+    options = study.options
+    values: dict[str, list[Any]] = {name: parameter.extremes() for name, parameter in study.space.parameters.items()}
+    keys = {name: f"parameters.{name}" for name in values} | {name: f"fixed.{name}" for name in options.fixed}
+    if options.derived:  # Their extremes are unknown, so a sample stands in.
+        quantiles = np.random.default_rng(0).random((256, len(values)))
+        sample = study.space.with_derived(study.space.at_quantiles(quantiles))
+        values |= {name: sample[name][study.space.valid(sample)][:32].tolist() for name in options.derived}
+        keys |= {name: f"derived.{name}" for name in options.derived}
+    values |= {name: [value] for name, value in study.fixed_for_model.items()}
+    for name, paths in study.inputs.files.items():  # As paths, which tells them from plain text.
+        values[name] = (
+            [paths.get(value, value) for value in values[name]] if name in study.space.names else [*paths.values()]
+        )
+    model.check(values, keys, {*study.helpers, *spare} if isinstance(model, UserModel) else study.helpers)
+
+
+def _require_known(names: Iterable[str], known: Collection[str] | None, complaint: str) -> None:
+    for name in names:
+        if known is not None and name not in known:
+            raise SwatheError(f"{complaint} '{name}'. {suggest(name, known)}")

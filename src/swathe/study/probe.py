@@ -1,0 +1,24 @@
+"""Other uses of a study's settings and seeds than its own runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from swathe.models.base import Model, Simulator
+from swathe.space.parameters import Levels
+
+
+@dataclass(frozen=True)
+class Probe(ABC):
+    """What to record of a model at a study's settings, in place of its outputs. Its runs get the study's seeds."""
+
+    name: str  # Enters each run's key, so that the store keeps these runs apart.
+    model: Model
+    keep: Sequence[str]  # The series to store.
+    varied: Mapping[str, Levels] = field(default_factory=dict)  # Further parameters, which enter no seed.
+    role: str = ""  # Given for another model than the study's, which must not pass for a new version of that.
+    one_thread: bool = True
+
+    @abstractmethod
+    def load(self) -> Simulator:
+        """In a worker."""

@@ -1,0 +1,163 @@
+"""Everything that the rules need to know. Every cluster job parses the Snakefile again, so this must be quick."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from snakemake.io import ancient, directory, report
+from snakemake.settings.enums import RerunTrigger
+
+from swathe.campaign.dependencies.surroundings import pass_on_surroundings
+from swathe.campaign.lease import Lease
+from swathe.errors import SwatheError
+from swathe.models.programs import search_path
+from swathe.stages.declarations import stages_of
+from swathe.stages.performing import prepare, settle
+from swathe.stages.stage import Stage
+from swathe.workflow.config import read_config
+from swathe.workflow.site import Site
+
+NAME = r"[\w.-]+"
+CALL = "swathe stage {rule} {input.study:q} {input.stamp:q} --results {params.results:q}"
+
+
+class StageRule(NamedTuple):
+    name: str
+    inputs: Callable[[Any], dict[str, Any]]
+    outputs: list[Any]
+    log: str
+    constraints: dict[str, str]
+    needs: str
+
+    @property
+    def command(self) -> str:
+        call = (
+            f"{{resources.mpi}} {CALL} --ranks {{resources.tasks}}"
+            if self.needs == "pool"
+            else f"{CALL} --cores {{threads}}"
+        )
+        return f"{call} </dev/null 2>&1 | tee -i {{log:q}}"
+
+
+def _dateless(paths: Iterable[Path]) -> list[Any]:
+    """Digests decide what reruns, so dates must not."""
+    return [ancient(str(path)) for path in paths]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except SwatheError as error:
+        sys.exit(f"Error: {error}")
+
+
+class Project:
+    """The configured studies. Methods that take `wildcards` are for rules to use as input or resource functions."""
+
+    def __init__(self, config: dict[str, Any], workflow: Any) -> None:
+        with _plain_errors():
+            if set("{}") & set(str(workflow.basedir)):
+                raise SwatheError(f"Snakemake cannot work with braces in a path; rename {workflow.basedir}.")
+            self._config = read_config(config)
+            # Rules call swathe and mpiexec by name. Without the second variable, srun waits on after a rank has died.
+            os.environ.update(PATH=search_path(), SLURM_KILL_BAD_EXIT="1")
+            if workflow.is_main_process:
+                pass_on_surroundings(self._config.modules)
+            self._workspaces = self._config.workspaces()
+            self._stages = {name: stages_of(workspace) for name, workspace in self._workspaces.items()}
+            for name, workspace in self._workspaces.items():
+                if workflow.is_main_process and workspace.claimant() is None:  # A cluster's jobs must only read.
+                    for notice in prepare(workspace, self._stages[name]):
+                        print(notice, file=sys.stderr)
+            self.targets = list(map(str, self._targets()))
+        if workflow.dag_settings:  # Snakemake's records know nothing of what `swathe run` has made since.
+            workflow.dag_settings.rerun_triggers = workflow.dag_settings.rerun_triggers - {RerunTrigger.INPUT}
+        self._claims: list[Lease] = []
+        self.results = str(Path(self._config.results))
+        self.site = Site(self._config, {name: each.study.options.execution for name, each in self._workspaces.items()})
+        self.constraints = {"study": "|".join(map(re.escape, self._stages)), "digest": "[0-9a-f]{16}"}
+        self.constraints |= dict.fromkeys(("design", "stage", "part"), NAME)
+
+    def start(self) -> None:
+        """Snakemake's own lock covers only one working folder, and two may share their results."""
+        with _plain_errors():
+            for workspace in self._workspaces.values():
+                self._claims.append(workspace.claim())
+
+    def finish(self) -> None:
+        claimed = list(self._workspaces.items())[: len(self._claims)]
+        reasons = [reason for name, workspace in claimed for reason in settle(workspace, self._stages[name])]
+        for claim in self._claims:
+            claim.release()
+        if reasons:
+            sys.exit("\n".join(f"Error: {reason}" for reason in reasons))
+
+    def _targets(self) -> Iterator[Path]:
+        """Not ancient, and with the files that are there on the way.
+
+        Snakemake looks for nothing missing downstream of a job that it repeats, as after an interruption, unless
+        that job's output is a dated input. The rule `all` would then be passed over, and the workflow end unfinished.
+        """
+        for stage in (stage for stages in self._stages.values() for stage in stages.values()):
+            yield from (stage.stamp, *stage.outputs)
+            if design := stage.simulated_design:
+                folder = stage.workspace.schedule_folder(design)
+                yield from (*folder.glob("schedule.parquet"), *folder.glob("*.done"))
+
+    @property
+    def shell_prefix(self) -> str:
+        modules = [f"module load {shlex.join(self._config.modules)}"] if self._config.modules else []
+        variables = [f"export {name}={shlex.quote(value)}" for name, value in self._config.environment.items()]
+        prefix = "; ".join(["set -eo pipefail", *modules, *variables, ""])
+        return prefix.replace("{", "{{").replace("}", "}}")
+
+    def path(self, name: str) -> str:
+        """A file in a study's results."""
+        return str(Path(self.results, "{study}", name))
+
+    @property
+    def stage_rules(self) -> list[StageRule]:
+        having: dict[str, dict[str, Stage]] = {}  # By rule and by study, one of the stages.
+        for study, stages in self._stages.items():
+            for stage in stages.values():
+                having.setdefault(stage.rule, {})[study] = stage
+        return [self._rule(next(iter(examples.values())), examples) for examples in having.values()]
+
+    def _rule(self, example: Stage, studies: Iterable[str]) -> StageRule:
+        name = f"{example.kind}-{{part}}" if example.part else example.kind
+
+        def inputs(wildcards: Any) -> dict[str, Any]:
+            stage = self._stages[wildcards.study][name.format(**wildcards)]
+            needed = [*stage.inputs, *self._chunk_markers(stage)]
+            return {"stamp": ancient(str(stage.stamp)), "tables": _dateless(needed)} | self.study(wildcards)
+
+        flags = {"": directory, ".html": lambda path: report(path, category="{study}")}
+        outputs = [flags.get(Path(pattern).suffix, str)(self.path(pattern)) for pattern in example.patterns]
+        constraints = self.constraints | {"study": "|".join(map(re.escape, studies))}
+        return StageRule(example.rule, inputs, outputs, self.path(f"logs/{name}.log"), constraints, example.needs)
+
+    def _chunk_markers(self, stage: Stage) -> Iterator[Path]:
+        workspace, design = stage.workspace, stage.simulated_design
+        for name in [*workspace.earlier_designs(design), design] if design else ():
+            # The runs of a design that has its table are in the store, whoever made them.
+            if name == design or not workspace.has_runs_table(name):
+                yield from (workspace.schedule_folder(name) / f"{n}.done" for n in range(workspace.study.chunks(name)))
+
+    def study(self, wildcards: Any) -> dict[str, Any]:
+        return {"study": ancient(str(self._workspaces[wildcards.study].study.path))}
+
+    def stale_outputs(self, wildcards: Any) -> list[str]:
+        return list(map(str, self._stages[wildcards.study][wildcards.stage].outputs))
+
+    def designs_to_schedule(self, wildcards: Any) -> dict[str, Any]:
+        names = [*self._workspaces[wildcards.study].earlier_designs(wildcards.design), wildcards.design]
+        stages = [self._stages[wildcards.study][f"design-{name}"] for name in names]
+        return {"designs": _dateless(p for stage in stages for p in (stage.stamp, *stage.outputs))} | self.study(
+            wildcards
+        )

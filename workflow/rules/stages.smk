@@ -1,0 +1,40 @@
+rule discard_stale:
+    """Remove what a stage made from other settings or code, and stamp what it is to be made from now."""
+    output:
+        project.path("work/stamps/{stage}/{digest}"),
+    log:
+        project.path("logs/discard/{stage}-{digest}.log"),
+    wildcard_constraints:
+        **project.constraints,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        stale=project.stale_outputs,
+    shell:
+        'rm -rfv -- {params.stale:q} "$(dirname -- {output:q})"/* >{log:q} && touch -- {output:q}'
+
+
+# A rule for each kind of stage that the studies have. swathe/stages/declarations.py declares them.
+for kind in project.stage_rules:
+
+    rule:
+        name:
+            kind.name
+        input:
+            unpack(kind.inputs),
+        output:
+            kind.outputs,
+        log:
+            kind.log,
+        wildcard_constraints:
+            **kind.constraints,
+        conda:
+            ENVIRONMENT
+        threads: project.site.threads(kind.needs)
+        resources:
+            **project.site.resources(kind.needs),
+        params:
+            results=lambda wildcards: project.results,
+        shell:
+            kind.command
