@@ -44,7 +44,7 @@ def workflow(**study):
     return ["snakemake", "--cores", "all", "--snakefile", CHECKOUT / "Snakefile", "--quiet", "all"]
 
 
-def own_model(size, kind="sobol", **more):
+def python_model(size, kind="sobol", **more):
     designs = {"main": {"kind": kind, "size": size}}
     return workflow(model={"python": "model.py:run"}, parameters=BOX, designs=designs, **more)
 
@@ -63,7 +63,7 @@ def edge_list(nodes):
 
 
 def campaign(runs):
-    yield "workflow", own_model(runs)
+    yield "workflow", python_model(runs)
     yield "swathe status", ["swathe", "status"]
     yield "swathe replay", ["swathe", "replay", "--run", runs // 2]
     yield "swathe plan", ["swathe", "plan", "--results", "fresh", "--pilot-seconds", 1]
@@ -117,7 +117,7 @@ def sensitivity(runs):
 
 
 def saltelli(size):
-    yield "workflow", own_model(size, "saltelli", replicates=2, sensitivity={})
+    yield "workflow", python_model(size, "saltelli", replicates=2, sensitivity={})
     yield "SALib", ["saltelli", size]
 
 
@@ -147,9 +147,15 @@ def verification(nodes):
 
 
 def detector(nodes):
-    own = {"faults": {"lost_edges": [0.3, 0.6], "stale_halo": [1]}, "hardest": 5, "withheld": 0, "runs": 5, "jobs": 1}
+    options = {
+        "faults": {"lost_edges": [0.3, 0.6], "stale_halo": [1]},
+        "hardest": 5,
+        "withheld": 0,
+        "runs": 5,
+        "jobs": 1,
+    }
     study = {"parameters": {"graph": ["random"]}, "designs": {"main": {"kind": "factorial"}}}
-    study["verification"] = {"detector": own | {"frames": 10, "orders": ["BEA_TSP"], "candidates": 2}}
+    study["verification"] = {"detector": options | {"frames": 10, "orders": ["BEA_TSP"], "candidates": 2}}
     yield "workflow", workflow(model={"builtin": "sir", "parts": 2}, fixed={"nodes": nodes, "initial": 5}, **study)
 
 
@@ -159,7 +165,7 @@ SIZES |= {covering: 10_000, sensitivity: 300, saltelli: 1024, prediction: 500, v
 
 def interpreter_with(module, interpreters):
     check = f"import importlib.util as u; exit(not u.find_spec('{module}'))"
-    return next((own for own in interpreters if not subprocess.run([own, "-c", check]).returncode), None)
+    return next((path for path in interpreters if not subprocess.run([path, "-c", check]).returncode), None)
 
 
 def measure(feature, size, peers):
@@ -177,13 +183,13 @@ if __name__ == "__main__":
     parser.add_argument("--peers", nargs="*", default=[], help="further Python interpreters to seek the peers in")
     parser.add_argument("--warm", action="store_true", help="the kernels are compiled, so make no first pass")
     options = parser.parse_args()
-    interpreters = [*(os.path.abspath(shutil.which(own)) for own in options.peers), sys.executable]
+    interpreters = [*(os.path.abspath(shutil.which(name)) for name in options.peers), sys.executable]
     peers = {label: interpreter_with(module, interpreters) for label, module in PEERS.items()}
-    print("Peers not found:", ", ".join(label for label, own in peers.items() if not own) or "none")
+    print("Peers not found:", ", ".join(label for label, path in peers.items() if not path) or "none")
     print(f"swathe --help: {min(timed('swathe', '--help')[0] for _ in range(3)):.2f} s")
     for feature, size in SIZES.items():
         if feature.__name__ in (options.features or [feature.__name__]):
             options.warm or list(measure(feature, size, {}))
-            rows = [(own, *row) for own in (size, 10 * size) for row in measure(feature, own, peers)]
+            rows = [(scale, *row) for scale in (size, 10 * size) for row in measure(feature, scale, peers)]
             table = pd.DataFrame(rows, columns=["size", feature.__name__, "seconds", "MB"])
             print(table.pivot_table(index=feature.__name__, columns="size", sort=False).round(1), flush=True)

@@ -1,14 +1,40 @@
 """What the benchmarks share."""
 
+import importlib
 import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def optional_folder(variable, contents):
+    """A folder of files that are not ours to ship, if the environment names one."""
+    if variable not in os.environ:
+        print(f"{variable} is not set, so {contents} are left out.", flush=True)
+        return None
+    if not (folder := Path(os.environ[variable])).is_dir():
+        sys.exit(f"{variable} names {folder}, which is no folder.")
+    return folder
+
+
+def yardsticks(*names):
+    """Other kernels of the built-in models, each from the file of its name, or None for each."""
+    if not (folder := optional_folder("SWATHE_YARDSTICKS", "the other kernels")):
+        return [None] * len(names)
+    sys.path.insert(0, str(folder))
+    return list(map(importlib.import_module, names))
+
+
+def cpu_seconds(function, *arguments, **keywords):
+    began = time.process_time()
+    function(*arguments, **keywords)
+    return time.process_time() - began
 
 
 # A child's peak memory starts from its parent's, so a small process stands between.

@@ -1,18 +1,18 @@
-"""The network models: `networks.py FOLDER` against the sir.py there, and `mpiexec -n 2 networks.py` for two ranks.
+"""The speed of the network models and of the matrix orders; under `mpiexec -n 2`, that of two ranks against one.
 
-sir.py offers `kernel(starts, neighbours, initial, beta, gamma, steps, seed)`.
+If SWATHE_YARDSTICKS names a folder, its sir.py offers `kernel(starts, neighbours, initial, beta, gamma, steps, seed)`.
 """
 
-import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numba
 import numpy as np
 import pandas as pd
-from kernels import seconds
-from measuring import CHECKOUT
+from measuring import CHECKOUT, cpu_seconds, yardsticks
+from mpi4py import MPI
 from scipy import sparse
 
 import swathe
@@ -41,29 +41,26 @@ def setting(ends, nodes):
 
 
 def serial():
-    import sir
-
+    [other] = yardsticks("sir")
     for nodes, runs in ((100_000, 20), (1_000_000, 3)):
         params = setting(attachments(nodes), nodes)
-        theirs = (params["graph"].starts, params["graph"].neighbours, params["initial"], 0.05, 0.1, 100)
-        calls = {
-            name: lambda seed, n=name, p=params: swathe.simulate(n, p, seed) for name in ("sir", "rumour", "cascade")
-        }
-        calls["yardstick"] = lambda seed, given=theirs: sir.kernel(*given, seed)
-        times = pd.DataFrame({name: seconds(call, seed) for name, call in calls.items()} for seed in range(runs + 1))[
-            1:
-        ].mean()
-        print(f"{nodes:,} nodes:", ", ".join(f"{name} {1e3 * own:.0f} ms" for name, own in times.items()), end="; ")
-        print(f"{times['yardstick'] / times['sir']:.2f}x", flush=True)
+        calls = {name: partial(swathe.simulate, name, params) for name in ("sir", "rumour", "cascade")}
+        if other:
+            graph = params["graph"]
+            calls["other"] = partial(other.kernel, graph.starts, graph.neighbours, params["initial"], 0.05, 0.1, 100)
+        rows = [{name: cpu_seconds(call, seed) for name, call in calls.items()} for seed in range(runs + 1)]
+        times = pd.DataFrame(rows[1:]).mean()  # The first compiles.
+        listed = ", ".join(f"{name} {1e3 * seconds:.0f} ms" for name, seconds in times.items())
+        print(f"{nodes:,} nodes: {listed}" + (f"; {times['other'] / times['sir']:.2f}x" if other else ""), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         write_traces(path := Path(folder, "t.parquet"), [(0, calls["sir"](0).trace)], {})
         print(f"A trace of a million nodes: {path.stat().st_size / 1e6:.1f} MB")
     reference = pd.read_csv(CHECKOUT / "tests/data/networks/seriation.csv")
     for row in reference.itertuples():
         graph = swathe.read_graph(CHECKOUT / f"tests/data/networks/{row.graph}.edges")
-        reference.loc[row.Index, "share"] = effectiveness(graph, order_of(graph, row.method)) / row.ME_sym_mean
-        reference.loc[row.Index, "seconds"] = seconds(order_of, graph, row.method)
-    print(reference.groupby("method").agg({"share": "min", "seconds": "max", "cpu_s": "min"}))
+        reference.loc[row.Index, "ratio"] = effectiveness(graph, order_of(graph, row.method)) / row.ME_sym_mean
+        reference.loc[row.Index, "seconds"] = cpu_seconds(order_of, graph, row.method)
+    print(reference.groupby("method").agg({"ratio": "min", "seconds": "max", "cpu_s": "min"}))
 
 
 def parallel(world):
@@ -87,10 +84,7 @@ def parallel(world):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        sys.path.insert(0, sys.argv[1])
-        serial()
-    else:
-        from mpi4py import MPI
-
+    if MPI.COMM_WORLD.size > 1:
         parallel(MPI.COMM_WORLD)
+    else:
+        serial()

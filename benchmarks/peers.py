@@ -51,10 +51,10 @@ def ndlib_sir(nodes):
 
     graph = nx.read_edgelist("graph.edges", nodetype=int)
     for seed in range(10):
-        model, settings = SIRModel(graph, seed), Configuration()
+        model, configuration = SIRModel(graph, seed), Configuration()
         for name, value in {"beta": 0.05, "gamma": 0.1, "fraction_infected": 0.01}.items():
-            settings.add_model_parameter(name, value)
-        model.set_initial_status(settings)
+            configuration.add_model_parameter(name, value)
+        model.set_initial_status(configuration)
         model.iteration_bunch(101, node_status=False)
 
 

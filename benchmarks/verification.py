@@ -48,8 +48,8 @@ def sides(model, place, fault, trial, steps=STEPS):
     params, first = {"graph": graph, "initial": initial, "steps": steps}, 2 * RUNS * (trial + 10_000 * place[2])
     faulty = {"builtin": model, "parts": 4, "partition": method, "fault": fault} if fault else model
     return [
-        [swathe.simulate(own, params, first + offset + n).trace for n in range(RUNS)]
-        for own, offset in ((model, 0), (faulty, RUNS))
+        [swathe.simulate(simulator, params, first + offset + n).trace for n in range(RUNS)]
+        for simulator, offset in ((model, 0), (faulty, RUNS))
     ]
 
 
@@ -69,30 +69,31 @@ def forest_differs(model, graph, both):
     pixels, palette = images.pixels_of(graph, np.arange(graph.node_count), 16), images.SPREADING
     palette = images.FAILING if model == "cascade" else palette
     frames = np.array([[images.pictures(graph, run, palette, pixels, 256, range(2, 42, 4)) for run in s] for s in both])
-    taught, held = (own.reshape(-1, 768) for own in (frames[:, ::2], frames[:, 1::2]))
-    forest = RandomForestClassifier(50, random_state=0).fit(taught, np.repeat([0, 1], len(taught) // 2))
+    train, held = (half.reshape(-1, 768) for half in (frames[:, ::2], frames[:, 1::2]))
+    forest = RandomForestClassifier(50, random_state=0).fit(train, np.repeat([0, 1], len(train) // 2))
     votes = forest.predict_proba(held)[:, 1].reshape(2, RUNS // 2, -1).mean(axis=2)
     return ttest_ind(*votes, alternative="less").pvalue <= LEVEL
 
 
+def flagged(graph, both, ranks, seed):
+    partitions = {"with": ranks, "without": None}
+    return {key: not swathe.verify(graph, *both, partition, seed=seed).passed for key, partition in partitions.items()}
+
+
 def flags(model, place, name, trial, rivals):
     (graph, _, _, ranks), both = network(*place), sides(model, place, FAULTS.get(name), trial)
-    found = {"with": ranks, "without": None}
-    found = {key: not swathe.verify(graph, *both, own, seed=trial).passed for key, own in found.items()}
     others = {"curves": curves_differ(both), "forest": forest_differs(model, graph, both)} if rivals else {}
-    return {"fault": name} | found | others
+    return {"fault": name} | flagged(graph, both, ranks, trial) | others
 
 
 def unlisted_flags(model, bug, trial, seed):
     adjacency, ranks = unlisted_faults.communities()
     graph, first = swathe.read_graph(adjacency), 2 * RUNS * (trial + 10_000 * seed)
     both = [
-        [unlisted_faults.simulate(model, own, adjacency, ranks, first + offset + n, STEPS) for n in range(RUNS)]
-        for own, offset in ((None, 0), (bug, RUNS))
+        [unlisted_faults.simulate(model, variant, adjacency, ranks, first + offset + n, STEPS) for n in range(RUNS)]
+        for variant, offset in ((None, 0), (bug, RUNS))
     ]
-    found = {"with": ranks, "without": None}
-    found = {key: not swathe.verify(graph, *both, own, seed=trial).passed for key, own in found.items()}
-    return {"model": model, "bug": bug} | found | {"curves": curves_differ(both)}
+    return {"model": model, "bug": bug} | flagged(graph, both, ranks, trial) | {"curves": curves_differ(both)}
 
 
 def false_alarm(model, options, trial):
@@ -118,20 +119,20 @@ def named_edges(model, place, trial):
         gain = chance * np.log((chance + 1e-12) / (0.05 + 0.95 * chance)) - (1 - chance) * np.log(0.95)
         for one, other in (lost.T, lost.T[::-1]):
             evidence += (gain[:, one] * (states[:, one] == 0) * (states[:, other] == 1)).sum(axis=0)
-    found = {}
-    for key, own in (("with", ranks), ("without", None)):
-        rows = swathe.verify(graph, *both, own, seed=trial).suspects.query("what == 'edge'")
+    counts = {}
+    for key, partition in (("with", ranks), ("without", None)):
+        rows = swathe.verify(graph, *both, partition, seed=trial).suspects.query("what == 'edge'")
         named = set(map(frozenset, rows[["one", "other"]].to_numpy()))
         hits = np.array([frozenset(edge) in named for edge in lost.tolist()])
-        found[key] = len(lost), len(named), hits.sum(), (evidence >= 3).sum(), hits[evidence >= 3].sum()
-    return pd.DataFrame(found, index=["lost", "named", "rightly", "telling", "telling and named"])
+        counts[key] = len(lost), len(named), hits.sum(), (evidence >= 3).sum(), hits[evidence >= 3].sum()
+    return pd.DataFrame(counts, index=["lost", "named", "rightly", "telling", "telling and named"])
 
 
 def scale(model, name, nodes):
     graph, _, _, ranks = network(*(place := (name, False, 1, nodes)))
     both = [np.array(list(map(np.asarray, side))) for side in sides(model, place, FAULTS["5% lost"], 0, 100)]
-    for label, own in (("with", ranks), ("without", None)):
-        began, passed = time.perf_counter(), swathe.verify(graph, *both, own).passed
+    for label, partition in (("with", ranks), ("without", None)):
+        began, passed = time.perf_counter(), swathe.verify(graph, *both, partition).passed
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{nodes:,} nodes, {label} the partition: {time.perf_counter() - began:.1f} s, {peak:.0f} MB, {passed=}")
 

@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import civil_violence_oracle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import swathe
 from swathe.models.civil_violence.model import outbursts
 
+REFERENCE = pd.read_csv(Path(__file__).parent / "data" / "civil_violence_reference.csv", comment="#")
 NAMES = (
     *("lattice_size", "citizens", "citizen_vision", "leo_vision", "leo_speed", "max_jail_term", "leo_density"),
     *("always_active_ratio", "never_active_ratio", "days"),
@@ -33,10 +37,10 @@ def test_the_trajectory_equals_that_of_a_plain_scan(case):
 
 
 def test_outbursts_are_stretches_above_the_threshold():
-    found = outbursts(np.array([60, 50, 0, 51, 90, 70, 0, 0, 0, 120]), 50)
-    assert found == {"outbursts_per_year": 3 * 36.5, "peak_actives_per_1000": 90, "waiting_time": 4.5}
-    found = outbursts(np.zeros(9), 50)
-    assert found["peak_actives_per_1000"] == 0 and np.isnan(found["waiting_time"])
+    outputs = outbursts(np.array([60, 50, 0, 51, 90, 70, 0, 0, 0, 120]), 50)
+    assert outputs == {"outbursts_per_year": 3 * 36.5, "peak_actives_per_1000": 90, "waiting_time": 4.5}
+    outputs = outbursts(np.zeros(9), 50)
+    assert outputs["peak_actives_per_1000"] == 0 and np.isnan(outputs["waiting_time"])
 
 
 def test_more_agents_than_cells_is_an_error_and_in_a_campaign_one_failed_run(project):
@@ -46,19 +50,21 @@ def test_more_agents_than_cells_is_an_error_and_in_a_campaign_one_failed_run(pro
     assert project.run()["status"].tolist() == ["ok", "error"]
 
 
+@pytest.mark.parametrize("row", REFERENCE.to_dict("records"), ids=["outbursts", "lasting violence"])
+def test_mean_outputs_agree_with_a_second_implementation(row):
+    """The margin is 0.4% to 3.3% of a mean, except for the number and the peaks of outbursts."""
+    params, ours, theirs = {name: row[name] for name in NAMES if name in row}, 120, 1000
+    outputs = pd.DataFrame(swathe.simulate("civil_violence", params, seed).outputs for seed in range(ours))
+    names = [name for name in outputs if f"{name}_mean" in row]
+    limit = stats.norm.isf(0.001 / 2 / (len(names) * len(REFERENCE)))
+    assert len(names) == 9
+    for name in names:
+        margin = limit * row[f"{name}_std"] * np.sqrt(1 / ours + 1 / theirs)
+        assert outputs[name].mean() == pytest.approx(row[f"{name}_mean"], abs=margin, rel=1e-5), name
+
+
 @pytest.mark.slow
-def test_the_medians_of_nominal_runs_lie_in_the_ranges_of_an_independent_trial():
-    medians = pd.DataFrame(swathe.simulate("civil_violence", seed=seed).outputs for seed in range(12)).median()
-    ranges = {
-        "actives_per_1000": (1.1, 5.7),
-        "outbursts_per_year": (0.3, 2),
-        "peak_actives_per_1000": (124, 162),
-        "violence_rate": (1.95, 8.6),
-        "arrests_always": (82.9, 83.3),
-        "arrests_conditional": (4.8, 26),
-        "unarrested_always": (0.9985, 0.9995),
-        "unarrested_conditional": (0.06, 0.34),
-        "unarrested_never": (0.006, 0.033),
-        "waiting_time": (144, 508),
-    }
-    assert {name: medians[name] for name, (low, high) in ranges.items() if not low <= medians[name] <= high} == {}
+def test_the_defaults_give_the_arrests_of_a_second_implementation():
+    """Twelve of its runs lay within these bounds."""
+    outputs = pd.DataFrame(swathe.simulate("civil_violence", seed=seed).outputs for seed in range(3)).mean()
+    assert 82.9 <= outputs["arrests_always"] <= 83.3 and 0.9985 <= outputs["unarrested_always"] <= 0.9995

@@ -2,6 +2,7 @@ import hashlib
 import random
 from itertools import combinations
 
+import lxml.html
 import pandas as pd
 import pytest
 from covering_oracle import rows_of, tuples, valid_rows
@@ -128,6 +129,13 @@ def test_the_commands_write_measure_and_compare(project):
         "row 2 of those to extend"
         in command("cover", space, "--extend", project.write("e.csv", "a,b,k\n0,1,x\n2,*,x"))[1]
     )
+
+
+def test_a_notebook_shows_coverage_with_users_levels_as_text():
+    space = {"<i>": ["<b>", "a&b"], "k": [1, 2]}
+    page = lxml.html.fromstring(swathe.coverage(space, swathe.cover(space).query("k == 1"))._repr_html_())
+    assert "Coverage: 50%, 2 of 4 valid combinations" in page.text_content()
+    assert [item.text_content() for item in page.iter("li")] == ["<i> = <b>, k = 2", "<i> = a&b, k = 2"]
 
 
 def test_a_study_can_extend_exclude_and_sample(project):

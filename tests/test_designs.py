@@ -23,26 +23,26 @@ def rows(space, seed=1, others=None, **design):
 
 @pytest.mark.parametrize("kind", ["sobol", "latin", "random"])
 def test_samples_follow_their_distributions(kind):
-    found = rows(read_space(PARAMETERS), kind=kind, size=2000)
+    design = rows(read_space(PARAMETERS), kind=kind, size=2000)
     laws = [stats.uniform(-1, 4), stats.loguniform(0.01, 100), stats.norm(5, 2), stats.expon(scale=3)]
     for name, law in zip(PARAMETERS, laws, strict=False):
-        assert stats.kstest(found[name], law.cdf).pvalue > 0.001
-    assert stats.chisquare(found.value_counts(["whole", "name"])).pvalue > 0.001
+        assert stats.kstest(design[name], law.cdf).pvalue > 0.001
+    assert stats.chisquare(design.value_counts(["whole", "name"])).pvalue > 0.001
 
 
 @pytest.mark.parametrize("kind", ["sobol", "latin", "random"])
 @pytest.mark.parametrize("seed", range(3))
 def test_constrained_samples_are_valid_distinct_and_uniform(kind, seed):
     space = read_space({"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "k": ["x", "y"]}, ["a < b"])
-    found = rows(space, seed, kind=kind, size=1000)
-    assert len(found.drop_duplicates()) == 1000 and (found["a"] < found["b"]).all()
-    assert stats.kstest(found["a"] / found["b"], "uniform").pvalue > 0.001
-    assert stats.kstest(found["b"] ** 2, "uniform").pvalue > 0.001
+    design = rows(space, seed, kind=kind, size=1000)
+    assert len(design.drop_duplicates()) == 1000 and (design["a"] < design["b"]).all()
+    assert stats.kstest(design["a"] / design["b"], "uniform").pvalue > 0.001
+    assert stats.kstest(design["b"] ** 2, "uniform").pvalue > 0.001
 
 
 def test_a_latin_hypercube_has_a_row_in_every_slice():
-    found = rows(read_space({"a": {"min": 0, "max": 50}, "b": {"min": 0, "max": 50}}), kind="latin", size=50)
-    assert np.sort(found.astype(int), axis=0).T.tolist() == [list(range(50))] * 2
+    design = rows(read_space({"a": {"min": 0, "max": 50}, "b": {"min": 0, "max": 50}}), kind="latin", size=50)
+    assert np.sort(design.astype(int), axis=0).T.tolist() == [list(range(50))] * 2
 
 
 def test_a_factorial_design_has_every_valid_setting_and_a_sample_cannot_exceed_it():

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from projects import Project
+from threadpoolctl import threadpool_limits
 
 import swathe
 from swathe.campaign.trace_files import read_traces, write_traces
@@ -21,7 +22,8 @@ DATA = Path(__file__).parent / "data" / "networks"
 )
 def test_orders_are_as_effective_as_rs(row):
     graph = swathe.read_graph(DATA / f"{row['graph']}.edges")
-    order = order_of(graph, row["method"])
+    with threadpool_limits(1):  # On a busy machine, waiting threads make a small eigenproblem take seconds.
+        order = order_of(graph, row["method"])
     matrix = graph.adjacency.toarray()[order][:, order]
     assert sorted(order) == list(range(graph.node_count))
     assert effectiveness(graph, order) == (matrix[1:] * matrix[:-1]).sum() + (matrix[:, 1:] * matrix[:, :-1]).sum()
@@ -38,8 +40,8 @@ def test_a_picture_is_the_coloured_matrix_scaled_down(model):
     edges = np.triu(graph.adjacency.toarray()[order][:, order])
     expected = np.dstack([(edges * (colours == colour)).reshape(4, 6, 4, 6).sum(axis=(1, 3)) for colour in range(3)])
     palette = images.FAILING if model == "cascade" else images.SPREADING
-    found = images.pictures(graph, trace, palette, images.pixels_of(graph, order, 4), 16, [step])
-    assert found.reshape(4, 4, 3).tolist() == expected.tolist() and expected.sum(axis=(0, 1)).all()
+    picture = images.pictures(graph, trace, palette, images.pixels_of(graph, order, 4), 16, [step])
+    assert picture.reshape(4, 4, 3).tolist() == expected.tolist() and expected.sum(axis=(0, 1)).all()
 
 
 def test_stored_traces_are_changes_that_give_back_every_state(tmp_path):
@@ -61,9 +63,9 @@ def test_correct_against_correct_scores_at_chance_although_runs_can_be_memorised
     )
     run = np.arange(400).repeat(5)
     examples = detector.Examples(features, run % 2 == 1, run // 40)
-    for taught, held in detector.splits(examples.slots, 0):
-        assert not set(run[taught]) & set(run[held]) and not set(examples.slots[taught]) & set(examples.slots[held])
-        assert examples.faulty[taught].mean() == examples.faulty[held].mean() == 0.5
+    for train, held in detector.splits(examples.slots, 0):
+        assert not set(run[train]) & set(run[held]) and not set(examples.slots[train]) & set(examples.slots[held])
+        assert examples.faulty[train].mean() == examples.faulty[held].mean() == 0.5
     scores = detector.detect(examples, examples.take(run < 0), 1, 0, 1)
     assert scores.groupby("learner")["accuracy"].mean().between(0.43, 0.57).all()
 

@@ -48,7 +48,7 @@ def test_random_constraints_mean_the_same_in_each_format(project):
     ]
     for shape, _ in product(shapes, range(15)):
         terms = zip(*generator.sample(TERMS, 3), strict=True)
-        python, pict, acts = (form.format(*own) for form, own in zip(shape, terms, strict=True))
+        python, pict, acts = (form.format(*spelt) for form, spelt in zip(shape, terms, strict=True))
         expected = set(valid_rows(LEVELS, lambda python=python, **row: eval(python, row)))
         assert settings_of(project, PICT + pict) == expected, pict
         assert settings_of(project, f"{ACTS}[Constraint]\n{acts}") == expected, acts

@@ -28,7 +28,8 @@ def named_edges(graph):
 )
 def test_public_files_give_their_counts(corpus, name, nodes, edges, note):
     graph = swathe.read_graph(corpus / "graphs" / name)
-    assert (graph.node_count, graph.edge_count) == (nodes, edges) and note in "; ".join(graph.notes)
+    assert (graph.node_count, graph.edge_count) == (nodes, edges)
+    assert note in "; ".join(graph.notes) if note else not graph.notes
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -49,12 +49,12 @@ def test_every_setting_agrees_with_netlogo():
             series = unhappiness(parameters, np.uint64(seed), grid)
             final, heat = series[-200:], grid.reshape(-1, STRIDE)[:SIDE, :SIDE].mean(dtype=float)
             values.append([series.mean(), final.mean(), final.std(), final.min(), final.max(), heat])
-        for name, found in zip(columns, np.transpose(values), strict=True):
-            pooled = ((ours - 1) * found.var(ddof=1) + (theirs - 1) * row[f"{name}_std"] ** 2) / (ours + theirs - 2)
+        for name, sample in zip(columns, np.transpose(values), strict=True):
+            pooled = ((ours - 1) * sample.var(ddof=1) + (theirs - 1) * row[f"{name}_std"] ** 2) / (ours + theirs - 2)
             # Where no seed matters, what is left is float32's rounding, which builds up over 1 / evaporation ticks.
             rounding = 2.0**-24 / row["evaporation_rate"] * row[f"{name}_mean"] + 1e-6
             allowed = limit * np.sqrt(pooled * (1 / ours + 1 / theirs)) + rounding
-            assert abs(found.mean() - row[f"{name}_mean"]) <= allowed, (parameters, name)
+            assert abs(sample.mean() - row[f"{name}_mean"]) <= allowed, (parameters, name)
 
 
 def test_every_way_to_walk_the_grid_gives_the_oracles_bits():
@@ -77,6 +77,7 @@ def test_outputs_summarise_the_final_window():
         "std_final": final.std(),
         "min_final": final.min(),
         "max_final": final.max(),
+        "unhappiness": series[-1],
     }
 
 

@@ -22,12 +22,12 @@ RATES = {
 ON_RANKS = """
 import json, socket, swathe, sys, hashlib, numpy as np
 from mpi4py import MPI
-found = []
+traces = []
 for model, params in json.loads(sys.argv[1]):
     run = swathe.partitioned(model, params, MPI.COMM_WORLD)
-    found += [run(seed).trace for seed in (1, 2)]
+    traces += [run(seed).trace for seed in (1, 2)]
 hosts = MPI.COMM_WORLD.gather(socket.gethostname())
-if hosts: print(json.dumps([len(set(hosts)), [hashlib.sha256(np.asarray(trace)).hexdigest() for trace in found]]))
+if hosts: print(json.dumps([len(set(hosts)), [hashlib.sha256(np.asarray(trace)).hexdigest() for trace in traces]]))
 """
 
 
@@ -48,6 +48,7 @@ def test_a_model_equals_its_oracle_whole_and_in_any_parts(model):
     curve = np.diff((expected == 1).sum(axis=1), prepend=0) if model == "cascade" else (expected == 1).sum(axis=1)
     assert run.outputs == pytest.approx(
         {"final_size": (expected[-1] > 0).mean(), "peak": curve.max(), "peak_step": curve.argmax()}
+        | {name: values[-1] for name, values in run.series.items()}
     )
     for parts, partition in ((2, "blocks"), (5, "metis"), (4, np.random.default_rng(0).integers(3, size=131))):
         assert trace(model, params, 5, parts=parts, partition=partition) == run.trace
@@ -71,16 +72,16 @@ def on_ranks(launcher, ranks):
     """The number of hosts. Faulty runs, too, must be the same over MPI as within one process."""
     params, fault = {"nodes": 300, "initial": 5, "steps": 20}, {"lost_edges": 0.3, "stale_halo": 0.5, "well_mixed": 0.2}
     cases = [({"builtin": name, "partition": "metis"}, params | rates) for name, rates in RATES.items()]
-    expected = [trace(model["builtin"], own, seed) for model, own in cases for seed in (1, 2)]
+    expected = [trace(model["builtin"], values, seed) for model, values in cases for seed in (1, 2)]
     expected += [trace("sir", params, seed, parts=ranks, fault=fault) for seed in (1, 2)]
     cases.append(({"builtin": "sir", "fault": fault}, params))
     printed = subprocess.check_output([*launcher, "-n", str(ranks), sys.executable, "-c", ON_RANKS, json.dumps(cases)])
     hosts, digests = json.loads(printed)
-    assert digests == [hashlib.sha256(np.asarray(own)).hexdigest() for own in expected]
+    assert digests == [hashlib.sha256(np.asarray(run)).hexdigest() for run in expected]
     return hosts
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", [1, 3, *(pytest.param(count, marks=pytest.mark.slow) for count in (2, 4))])
 def test_real_ranks_give_the_serial_trace(ranks):
     assert on_ranks(["mpiexec"], ranks) == 1
 

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from workbooks import write_workbook
 
 from swathe import SwatheError
-from swathe.files.tables import parse_sheet, read_sheet, write_table
+from swathe.files.tables import Sheet, parse_sheet, read_sheet, write_table
 from swathe.models.series import SeriesOptions
 from swathe.run_tables import read_runs
 from swathe.space.frames import read_any_settings, read_settings
@@ -103,6 +103,18 @@ def test_a_behaviorspace_table_gives_each_runs_last_step(corpus):
     expected = raw.last().assign(worst=raw["percent-unhappy"].max())
     names = [*space.names, "percent-unhappy", "worst"]
     assert len(runs) == 540 and sorted(runs[names].to_numpy().tolist()) == sorted(expected[names].to_numpy().tolist())
+
+
+def test_the_numbers_of_a_data_frame_never_become_text(monkeypatch):
+    monkeypatch.delattr(Sheet, "texts")
+    table = pd.DataFrame(
+        {"rate": 0.1 + 0.2, "seed": [2**62 + 1, 2**62 + 2], "y": pd.Series([1 / 3, None], dtype=object)}
+    )
+    runs = read_runs(table, read_space({"rate": {"min": 0, "max": 1}})).runs
+    assert runs[list(table)].astype(object).fillna(-1).to_numpy().tolist() == [
+        [0.1 + 0.2, 2**62 + 1, 1 / 3],
+        [0.1 + 0.2, 2**62 + 2, -1],
+    ]
 
 
 def test_text_in_a_csv_file_is_no_formula(tmp_path):

@@ -3,20 +3,22 @@
 import gzip
 import shutil
 
+import lxml.html
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from projects import CHECKOUT
 from projects import swathe as command
+from scipy import stats
 
 import swathe
 from swathe import SwatheError
 from swathe.study.documents import read_yaml
+from swathe.verification.context import COUNT, row_of
 from swathe.verification.law import learn_law
+from swathe.verification.residuals import ResidualStatistics
 from swathe.verification.sides import read_side
-from swathe.verification.survey import Survey
-from swathe.verification.walk import COUNT, row_of
 
 NODES = 150
 GRAPH = nx.watts_strogatz_graph(NODES, 6, 0.2, seed=1)
@@ -49,21 +51,34 @@ def graph():
     return swathe.read_graph(GRAPH)
 
 
-@pytest.mark.parametrize("shared_seeds", [False, True])
-def test_correct_pairs_give_even_p_values(graph, shared_seeds):
-    # With shared seeds, half of each candidate run is the reference's own.
-    def candidate(trial):
-        runs = side(1000 * trial + 500, 8, steps=12)
-        return (
-            np.where(np.arange(8)[:, None, None] % 2 == 0, side(1000 * trial, 8, steps=12), runs)
-            if shared_seeds
-            else runs
-        )
+SMALL = nx.watts_strogatz_graph(30, 4, 0.2, seed=1)
 
-    values = np.array(
-        [swathe.verify(graph, side(1000 * n, 8, steps=12), candidate(n), seed=n).p_value for n in range(20)]
-    )
-    assert (values <= 0.05).sum() <= 4 and values.mean() > 0.35
+
+def small_epidemics(draws):
+    """SIS runs on the small graph, from uniform numbers by step, run and node."""
+    matrix, states = nx.to_numpy_array(SMALL), [draws[0] < 0.3]
+    for step in draws[1:]:
+        states.append(np.where(states[-1], step > 0.3, step > 0.8 ** (states[-1] @ matrix)))
+    return np.stack(states, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("shared_steps", "comparisons"),
+    [(0, 250), (4, 60), *(pytest.param(steps, 1000, marks=pytest.mark.slow) for steps in (0, 4))],
+)
+def test_false_alarms_are_as_common_as_the_level_says(shared_steps, comparisons):
+    """Each count lies within the binomial's central 99%. Sides with shared seeds begin alike, and then part."""
+    graph, random, p_values = swathe.read_graph(SMALL), np.random.default_rng(shared_steps), []
+    for number in range(comparisons):
+        old, new = random.random((2, 7, 9, 30))
+        new[:shared_steps] = old[:shared_steps]
+        ranks, paired = np.arange(30) // 15 if number % 4 else None, bool(shared_steps or number % 3)
+        p_values.append(
+            swathe.verify(graph, *map(small_epidemics, (old, new)), ranks, paired=paired, seed=number).p_value
+        )
+    for level in (0.05, 0.2, 0.5):
+        least, most = stats.binom.interval(0.99, comparisons, level)
+        assert least <= np.count_nonzero(np.array(p_values) <= level) <= most, level
 
 
 @pytest.mark.parametrize(
@@ -203,17 +218,16 @@ def test_a_weaker_rate_names_no_edge_and_nodes_out_of_order_are_remarked_on(grap
 
 def test_the_compiled_tallies_equal_plain_sums(graph):
     dense = side(0, 3)
-    own = read_side(dense, graph)
-    runs, names = own.renumbered(list("0123")), list("0123")
+    runs, names = read_side(dense, graph).renumbered(list("0123")), list("0123")
     law = learn_law(graph, runs, 4, np.random.default_rng(0))
-    survey = Survey(graph, RANKS.astype(np.int32), names, law, 30)
-    measures, states = survey.measure_all(runs), dense[0]
+    statistics = ResidualStatistics(graph, RANKS.astype(np.int32), names, law, 30)
+    measures, states = statistics.measure_all(runs), dense[0]
     exposure = (states[:-1] == 2) @ MATRIX
     assert law.features[0].tolist() == [0, 0, row_of(2, COUNT)]
     pooled = [((dense[:, :-1] == 0) & ((dense[:, :-1] == 2) @ MATRIX == k)) for k in range(int(exposure.max()) + 1)]
     chances = np.array([(dense[:, 1:][where] == 1).sum() / max(where.sum(), 1) for where in pooled])
     residuals = (states[:-1] == 0) * ((states[1:] == 1) - chances[exposure.astype(int)])
-    found = dict(zip((group.phrase for group in survey.groups), measures.groups[0, :, 0], strict=True))
+    sums = dict(zip((group.phrase for group in statistics.groups), measures.groups[0, :, 0], strict=True))
     expected = {
         "": residuals.sum(),
         "on rank 1": residuals[:, RANKS == 1].sum(),
@@ -224,7 +238,7 @@ def test_the_compiled_tallies_equal_plain_sums(graph):
         + residuals[-1][(states[-1] == 2) @ MATRIX < exposure[-1]].sum(),
         "for 0 earlier step(s)": residuals[np.diff(states[:-1], axis=0, prepend=-1) != 0].sum(),
     }
-    assert {phrase: found[phrase] for phrase in expected} == pytest.approx(expected, abs=1e-3)
+    assert {phrase: sums[phrase] for phrase in expected} == pytest.approx(expected, abs=1e-3)
     assert measures.nodes[0].reshape(NODES, -1)[:, 0] == pytest.approx(residuals.sum(axis=0), abs=1e-4)
     assert measures.curves[0].tolist() == [count for state in range(4) for count in (states == state).sum(axis=1)]
 
@@ -284,7 +298,7 @@ def test_the_example_finds_the_bug_and_passes_its_fix(project, name, passed):
 @pytest.mark.parametrize(("body", "words"), [("time.sleep(60)", "timeout of 0.5 s"), ("os.abort()", "signal 6")])
 def test_a_simulator_that_hangs_or_dies_stops_the_comparison_with_its_seed(project, body, words):
     project.write("pair.edges", "0 1\n")
-    project.model(body).change(fixed={"graph": {"file": "pair.edges"}}, parameters={"x": [1]})
+    project.model(f"params['graph'] and {body}").change(fixed={"graph": {"file": "pair.edges"}}, parameters={"x": [1]})
     project.change(execution={"timeout": 0.5}, verification={"compare": {"candidate": project.study["model"]}})
     project.stage("design-main")
     with pytest.raises(SwatheError, match=rf"the candidate: with seed \d+: .*{words}"):
@@ -302,7 +316,7 @@ def test_other_spellings_of_one_table_give_its_verdict(graph):
     for one, other in (
         (old, new.astype(float).map("{:e}".format)),
         (old, new.assign(run=new["run"] + 1).set_index(["run", "step"])),
-        [own.assign(step=10 * own["step"], run=own["run"] + 17 * 10**17) for own in (old, new)],
+        [rows.assign(step=10 * rows["step"], run=rows["run"] + 17 * 10**17) for rows in (old, new)],
     ):
         assert swathe.verify(graph, one, other).families == expected
 
@@ -321,23 +335,34 @@ def test_a_difference_of_form_is_no_fault(graph, spoil, message):
         swathe.verify(graph, side(0, 8, steps=12), spoil(long_table(side(50, 8, steps=12))))
 
 
-def flips(first, chance):
-    """Twenty runs of nodes that each turn on with this chance, and off with 0.3."""
-    random, states = np.random.default_rng(first), [np.zeros((20, NODES), bool)]
-    for _ in range(15):
-        states.append(states[-1] ^ (random.random((20, NODES)) < np.where(states[-1], 0.3, chance)))
+def flips(seed, chance):
+    """Twelve runs of nodes that each turn on with this chance, and off with 0.3."""
+    random, states = np.random.default_rng(seed), [np.zeros((12, len(SMALL)), bool)]
+    for _ in range(10):
+        states.append(states[-1] ^ (random.random(states[0].shape) < np.where(states[-1], 0.3, chance)))
     return np.stack(states, axis=1)
 
 
-def test_a_pass_says_how_large_a_change_it_would_have_found(graph):
-    share = swathe.verify(graph, flips(0, 0.1), flips(1, 0.1)).detectable["state 0 to 1"]
+def test_a_pass_says_how_large_a_change_it_would_have_found():
+    def verdicts(change, count):
+        sides = ((flips(n, 0.1), flips(n + 1000, 0.1 * (1 + change))) for n in range(count))
+        return [swathe.verify(graph, *both, np.arange(30) // 15) for both in sides]
 
-    def found(change):
-        return sum(
-            not swathe.verify(graph, flips(n, 0.1), flips(n + 100, 0.1 * (1 + change))).passed for n in range(15)
-        )
+    graph = swathe.read_graph(SMALL)
+    change = np.mean([verdict.detectable["state 0 to 1"] for verdict in verdicts(0, 10)])
+    least, most = stats.binom.interval(0.99, 60, 0.8)
+    assert least <= sum(not verdict.passed for verdict in verdicts(change, 60)) <= most
 
-    assert found(share) >= 9 and found(share / 3) <= 6
+
+def test_a_notebook_shows_the_verdict_with_users_names_as_text():
+    names = [f"<b>{node:03}" for node in GRAPH]
+    graph, states = nx.relabel_nodes(GRAPH, dict(enumerate(names))), np.array(["<S>", "E", "I", "R&D"])
+    for fault, wanted in (("", "in the rate from state <S> to E"), ("stuck", "most of all <b>007")):
+        verdict = swathe.verify(graph, states[side(0)], states[side(100, fault=fault)])
+        page = lxml.html.fromstring(verdict._repr_html_())
+        assert [item.text for item in page.iter("b")] == str(verdict).split("\n")[:1]
+        assert any(wanted in item.text for item in page.iter("li"))
+    assert "<b>007" in [cell.text for cell in page.iter("td")]
 
 
 def test_a_python_model_is_compared_with_a_built_in_one(project):

@@ -69,7 +69,7 @@ def cover(
     Examples
     --------
     >>> len(cover({"a": [0, 1, 2], "b": [0, 1, 2], "c": ["x", "y"]}, 2, constraints=["a <= b"]))
-    7
+    8
     """
     inputs, design = load_inputs(space, constraints), design_of(strength, groups, objective=objective, sample=sample)
     return cover_table(inputs, design, extend, exclude, seed, as_text=False)[0]

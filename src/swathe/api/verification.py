@@ -21,12 +21,43 @@ def verify(
     paired: bool = True,
     seed: int = 0,
 ) -> Verdict:
-    """Whether the candidate's runs follow the same law as the reference's, and if not, where they differ.
+    """Test whether a candidate simulator's runs follow the same law as a reference's, and if not, say where.
 
-    Each side is an array of states with the shape (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz
-    file, or a table of run, step, node and state. `partition` gives each node's rank in the candidate. Runs are paired
-    in order, which is valid with the same seeds or different ones; `paired=False` is for independent runs only, and
-    also uses those without a partner. Runs that stop early on one side, while their nodes could still change, fail.
+    Parameters
+    ----------
+    graph
+        The network of both simulators, as `read_graph` takes it.
+    reference, candidate
+        An array of states with the shape (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz file, or
+        a table with the columns `run`, `step`, `node` and `state`.
+    partition : array, mapping or path, optional
+        Each node's rank in the candidate.
+    level : float
+        The chance of a false alarm.
+    paired : bool
+        Pairing runs is valid with the same seeds or different ones. False is for independent runs only, and also uses
+        those without a partner.
+    seed : int
+        For the relabellings of the runs.
+
+    Returns
+    -------
+    Verdict
+        Runs that stop early on one side, while their nodes could still change, fail.
+
+    References
+    ----------
+    Westfall and Young (1993). Resampling-based multiple testing.
+
+    Examples
+    --------
+    >>> import networkx, swathe
+    >>> graph = networkx.watts_strogatz_graph(200, 6, 0.1, seed=1)
+    >>> def runs(beta):
+    ...     return [swathe.simulate("sir", {"graph": graph, "beta": beta, "initial": 5}, n).trace for n in range(12)]
+    >>> verdict = verify(graph, runs(0.1), runs(0.13))
+    >>> verdict.passed, verdict.findings[0]
+    (False, 'nodes in state 0 change 27% more often to state 1 than in the reference')
     """
     graph, sides = read_graph(graph), []
     if isinstance(partition, str) and not os.path.exists(partition):

@@ -1,6 +1,7 @@
 """The section on the paper's detector of faults."""
 
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,31 +19,24 @@ PAINTS = {"green": "#0072B2", "yellow": "#F0E442", "red": "#D55E00"}  # Blue sta
 def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
     scores, ranked = tables["scores"], tables["hardest"]
     kept = ranked.dropna(subset="slot").sort_values("slot")
+    withheld = kept["withheld"].sum()
     answers = [
-        f"Of {len(ranked):,} faulty configurations, {(ranked['changed_runs'] == 0).sum():,} change no trace. "
-        "The detector "
-        f"learnt from the {(~kept['withheld']).sum()} whose mean curves are nearest the correct ones, and "
-        f"{kept['withheld'].sum()} with a resolution fault were withheld."
+        f"Of {len(ranked):,} faulty configurations, {(ranked['changed_runs'] == 0).sum():,} change no trace. The "
+        f"detector learnt from the {len(kept) - withheld} whose mean curves are nearest the correct ones, and "
+        f"{withheld} with a resolution fault were withheld."
     ]
-    for test, rows in scores.groupby("test", sort=False):
+    for test, accuracy in scores.groupby("test", sort=False)["accuracy"]:
+        where = "the withheld kind of fault" if test == "withheld" else "unseen configurations"
         answers.append(
-            f"{'On the withheld kind of fault' if test == 'withheld' else 'On unseen configurations'}, it "
-            "tells a faulty "
-            f"picture from a correct one with an accuracy of {rows['accuracy'].min():.1%} to "
-            f"{rows['accuracy'].max():.1%}, "
-            "by order and learner. Guessing gives 50%."
+            f"On {where}, it tells a faulty picture from a correct one with an accuracy of {accuracy.min():.1%} to "
+            f"{accuracy.max():.1%}, by order and learner. Guessing gives 50%."
         )
     if len(others := scores[(scores["order"] != "original") & (scores["test"] == "in sample")].dropna(subset="gain")):
-        clear = others[
-            others["gain"].abs() > stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
-        ]
+        margin = stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
+        clear = others[others["gain"].abs() > margin]
         named = [f"{row.order} with the {row.learner} ({100 * row.gain:+.1f} points)" for row in clear.itertuples()]
-        answers.append(
-            f"Reordering mattered for {listed(named)}." if named else "No reordering made a clear difference."
-        )
-    caption = (
-        "Means over the outer folds. Gain is the accuracy less that of the original order; errors are standard errors."
-    )
+        answers += [f"Reordering mattered for {listed(named)}." if named else "No reordering made a clear difference."]
+    caption = "Means over the outer folds, with standard errors. Gain is the accuracy less that of the original order."
     blocks: list[Block] = [
         _scores(scores),
         Table(caption, scores, [*MEASURES, "gain", "accuracy_error", "gain_error"], folded=True),
@@ -57,12 +51,12 @@ def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
 def _scores(scores: pd.DataFrame) -> Picture:
     orders, tests = list(scores["order"].unique()), list(scores["test"].unique())
     axes = panels(4 * len(tests), rows_height(len(orders)) + 0.2, sharex=True, sharey=True)
-    for own, (test, measure) in zip(axes, ((test, measure) for test in tests for measure in MEASURES), strict=True):
-        own.axvline(0.5, color=GREY, linewidth=0.8)
+    for panel, (test, measure) in zip(axes, product(tests, MEASURES), strict=True):
+        panel.axvline(0.5, color=GREY, linewidth=0.8)
         for number, (learner, rows) in enumerate(scores[scores["test"] == test].groupby("learner")):
-            dots(own, rows.set_index("order")[measure].reindex(orders), learner, number, 2)
-        own.set(title=f"{test}: {measure}", xlim=(-0.03, 1.03))
-        label_rows(own, orders)
+            dots(panel, rows.set_index("order")[measure].reindex(orders), learner, number, 2)
+        panel.set(title=f"{test}: {measure}", xlim=(-0.03, 1.03))
+        label_rows(panel, orders)
     return finish(axes, "Scores on single pictures, with faulty as the positive class, in nested cross-validation.")
 
 
@@ -80,12 +74,12 @@ def _distances(ranked: pd.DataFrame) -> Picture:
 
 def _curves(curves: pd.DataFrame, kept: pd.DataFrame) -> Picture:
     axes = panels(curves["slot"].nunique(), 2.8, width=10.4, sharey=True)
-    for own, (slot, rows) in zip(axes, curves.groupby("slot"), strict=True):
+    for panel, (slot, rows) in zip(axes, curves.groupby("slot"), strict=True):
         for side, colour, line in (("correct", COLOURS[0], "-"), ("faulty", COLOURS[5], "--")):
             mean, deviation = rows[f"{side}_mean"], rows[f"{side}_sd"]
-            own.plot(rows["step"], mean, line, color=colour, label=side)
-            own.fill_between(rows["step"], mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
-        own.set(title=f"{short(kept['values'][slot], 70)}\n{short(kept['fault'][slot], 70)}", xlabel="step")
+            panel.plot(rows["step"], mean, line, color=colour, label=side)
+            panel.fill_between(rows["step"], mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
+        panel.set(title=f"{short(kept['values'][slot], 70)}\n{short(kept['fault'][slot], 70)}", xlabel="step")
     axes[0].set_ylabel("share of nodes in state 1")
     return finish(axes, "The hardest and the easiest fault kept: means and deviations of runs with the same seeds.")
 
@@ -93,14 +87,13 @@ def _curves(curves: pd.DataFrame, kept: pd.DataFrame) -> Picture:
 def _pictures(pictures: pd.DataFrame) -> Picture:
     groups = list(pictures.groupby("order", sort=False))
     axes = panels(len(groups), 2.2, across=5, width=0.4 + 2 * len(groups))
-    for own, (order, rows) in zip(axes, groups, strict=True):
+    for panel, (order, rows) in zip(axes, groups, strict=True):
         size, counts = int(rows["size"].iloc[0]), rows[list(PAINTS)].to_numpy(float)
         image, (down, across) = np.zeros((size, size, 3)), np.divmod(rows["pixel"].to_numpy(), size)
-        image[down, across] = image[across, down] = (
-            counts / counts.sum(axis=1)[:, None] @ list(map(to_rgb, PAINTS.values()))
-        )
-        own.imshow(image.clip(0, 1), interpolation="nearest")
-        own.set(title=f"{order}, ME {rows['effectiveness'].iloc[0]:,}", xticks=[], yticks=[])
+        mixed = counts / counts.sum(axis=1)[:, None] @ list(map(to_rgb, PAINTS.values()))
+        image[down, across] = image[across, down] = mixed
+        panel.imshow(image.clip(0, 1), interpolation="nearest")
+        panel.set(title=f"{order}, ME {rows['effectiveness'].iloc[0]:,}", xticks=[], yticks=[])
     return finish(
         axes,
         "One step's adjacency matrix in each order. Blue: both ends untouched. Red: an end is spreading, or both have "

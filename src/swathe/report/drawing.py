@@ -56,7 +56,7 @@ def panels(count: int, height: float, across: int = 4, width: float | None = Non
 def finish(axes: Sequence[Any], caption: str) -> Picture:
     """Also gathers the panels' labelled marks into one legend."""
     figure, data = axes[0].figure, io.BytesIO()
-    marks = {label: mark for own in axes for mark, label in zip(*own.get_legend_handles_labels(), strict=True)}
+    marks = {label: mark for panel in axes for mark, label in zip(*panel.get_legend_handles_labels(), strict=True)}
     if marks:
         fitting = int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, marks))))
         figure.legend(marks.values(), marks, loc="outside upper center", ncols=max(1, fitting))
@@ -99,9 +99,8 @@ def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: i
     values = table.to_numpy(float)
     top = top or max(np.nan_to_num(values).max(initial=0), 1e-12)
     image = axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    slanted = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, map(str, table.columns))) > 4 else {}
-    )
+    is_crowded = max(len(str(name)) for name in table.columns) > 4
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(table.shape[1]), [short(name, 24) for name in table.columns], **slanted)
     label_rows(axes, list(table.index))
     if table.shape[1] <= 12 and values.size <= 400:
@@ -116,27 +115,28 @@ def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -
     values = values[np.isfinite(values)]
     if len(values):
         edges = bin_edges(values) if edges is None else edges
-        shares = 100 * np.histogram(values, edges)[0] / len(values)
+        percents = 100 * np.histogram(values, edges)[0] / len(values)
         # matplotlib's axes overflow, or collapse, towards the ends of the floating-point range.
         if abs(power := int(np.log10(np.abs(edges).max()))) > 100:
             edges = edges / 10.0**power
             axes.xaxis.set_major_formatter(lambda value, _: f"{value:.15g}e{power}" if value else "0")
             axes.locator_params(axis="x", nbins=3)
-        axes.stairs(shares, edges, **({"fill": True, "color": COLOURS[0]} | style))
+        axes.stairs(percents, edges, **({"fill": True, "color": COLOURS[0]} | style))
 
 
 def bin_edges(values: Any, count: int = 30) -> Any:
     low, high = float(values.min()), float(values.max())
     margin = (abs(high) or 1) * 0.05 if high / 2 - low / 2 <= 1e-14 * abs(high) else 0
-    largest, shares = np.finfo(float).max, np.linspace(0, 1, count + 1)
-    return max(low - margin, -largest) * (1 - shares) + min(high + margin, largest) * shares
+    largest, places = np.finfo(float).max, np.linspace(0, 1, count + 1)
+    return max(low - margin, -largest) * (1 - places) + min(high + margin, largest) * places
 
 
 def draw_counts(axes: Any, labels: pd.Series) -> None:
     """The share of each of the commonest labels."""
-    shares = 100 * labels.dropna().astype(str).value_counts(normalize=True)
-    names, heights = list(shares.index[:MAX_LABELS]), list(shares.iloc[:MAX_LABELS])
-    if len(shares) > MAX_LABELS:
-        names[-1], heights[-1] = f"{len(shares) - MAX_LABELS + 1:,} others", shares.iloc[MAX_LABELS - 1 :].sum()
+    percents = 100 * labels.dropna().astype(str).value_counts(normalize=True)
+    names, heights = list(percents.index[:MAX_LABELS]), list(percents.iloc[:MAX_LABELS])
+    if len(percents) > MAX_LABELS:
+        rest = percents.iloc[MAX_LABELS - 1 :]
+        names[-1], heights[-1] = f"{len(rest):,} others", rest.sum()
     axes.bar(range(len(names)), heights, color=COLOURS[0])
     axes.set_xticks(range(len(names)), [short(name, 12) for name in names], rotation=90 * (sum(map(len, names)) > 22))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.graphs.graph import Graph, Nodes
-from swathe.report.drawing import COLOURS, GREY, dots, finish, label_rows, panels, rows_height
+from swathe.report.drawing import COLOURS, GREY, WIDTH, dots, finish, label_rows, panels, rows_height
 from swathe.report.page import Picture, Section, Table
 
 MAX_EDGES = 50_000
@@ -20,32 +20,23 @@ def verdict_section(tables: Mapping[str, pd.DataFrame], graph: Graph, ranks: Nod
         section.blocks.append(_profile(tables["profile"]))
     if len(suspects):
         section.blocks.append(Table("The suspect edges, nodes, ranks and steps.", suspects, folded=len(suspects) > 15))
-    section.blocks.append(
-        Table("Each family of statistics, with its p-value adjusted for all of them.", tables["families"], folded=True)
-    )
+    caption = "Each family of statistics, with its p-value adjusted for all of them."
+    section.blocks.append(Table(caption, tables["families"], folded=True))
     return section
 
 
 def _suspects(suspects: pd.DataFrame, graph: Graph, ranks: Nodes | None) -> Picture:
     [axes] = panels(1, 5.2, width=5.8)
     places = np.arange(graph.node_count) if ranks is None else ranks.argsort(kind="stable").argsort()
-    axes.plot(
-        *np.sort(places[graph.edges[:: graph.edge_count // MAX_EDGES + 1]]).T,
-        ".",
-        ms=1.5,
-        color="#b9c0c8",
-        label="edge",
-    )
+    shown = graph.edges[:: graph.edge_count // MAX_EDGES + 1]
+    axes.plot(*np.sort(places[shown]).T, ".", ms=1.5, color="#b9c0c8", label="edge")
     for border in np.cumsum(np.bincount(ranks))[:-1][:64] - 0.5 if ranks is not None else ():
         axes.axvline(border, color=GREY, linewidth=0.6)
         axes.axhline(border, color=GREY, linewidth=0.6)
-    for what, other, style in (
-        ("edge", "other", {"marker": "x", "color": COLOURS[5]}),
-        ("node", "one", {"marker": "o", "color": COLOURS[0]}),
-    ):
+    for what, other, marker, colour in (("edge", "other", "x", COLOURS[5]), ("node", "one", "o", COLOURS[0])):
         if len(rows := suspects[suspects["what"] == what]):
             ends = np.sort([places[graph.numbers_of(rows[column])] for column in ("one", other)], axis=0)
-            axes.plot(*ends, linestyle="", label=f"suspect {what}", **style)
+            axes.plot(*ends, marker, color=colour, label=f"suspect {what}")
     label = "node number" if ranks is None else "node, in order of rank"
     axes.set(xlabel=label, ylabel=label, aspect="equal")
     return finish([axes], "Each edge, at the places of its two nodes. Lines divide the ranks.")
@@ -53,14 +44,15 @@ def _suspects(suspects: pd.DataFrame, graph: Graph, ranks: Nodes | None) -> Pict
 
 def _profile(profile: pd.DataFrame) -> Picture:
     groups = list(profile.groupby("family"))
-    rows = max(min(own["group"].nunique(), 32) for _, own in groups)
-    axes, kinds = panels(len(groups), rows_height(rows), width=10.4), list(profile["transition"].unique())[:3]
-    for panel, (_, own) in zip(axes, groups, strict=True):
-        names = list(own["group"].unique())[:32]
+    rows = max(min(family["group"].nunique(), 32) for _, family in groups)
+    axes = panels(len(groups), rows_height(rows), width=WIDTH)
+    transitions = profile["transition"].unique()[:3]
+    for panel, (_, family) in zip(axes, groups, strict=True):
+        names = list(family["group"].unique())[:32]
         panel.axvspan(-3, 3, color="#eef1f4")
-        for number, kind in enumerate(kinds):
-            values = own[own["transition"] == kind].drop_duplicates("group").set_index("group")["z"].reindex(names)
-            dots(panel, values, f"state {kind}", number, len(kinds))
+        for number, transition in enumerate(transitions):
+            values = family[family["transition"] == transition].drop_duplicates("group").set_index("group")["z"]
+            dots(panel, values.reindex(names), f"state {transition}", number, len(transitions))
         panel.set_xlabel("z-score; right is more often in the candidate")
         label_rows(panel, names)
     return finish(axes, "Changes of state against the learnt law, by rank and by step. Chance seldom leaves the band.")

@@ -21,28 +21,25 @@ class Split:
         self.places = (ranks.argsort(kind="stable").argsort() - np.searchsorted(np.sort(ranks), ranks)).astype(np.int32)
         self.phrases = [f"nodes that have {way} within their {name}" for way in (*WAYS, WAYS[0])]
 
-    def measure(self, events: Events, totals: Singles, kinds: int) -> Floats:
+    def measure(self, events: Events, totals: Singles, state_count: int) -> Floats:
         """For each way to match nodes, the sum of products of their residuals; last, of those over the whole run."""
         overall = ((np.bincount(self.places, totals) ** 2).sum() - totals @ totals) / 2
-        return np.append(_coincidences(events, self.ranks, self.places, kinds), overall)
+        return np.append(_coincidences(events, self.ranks, self.places, state_count), overall)
 
 
 @kernel
-def _coincidences(events: Events, ranks: Nodes, places: Nodes, kinds: int) -> Floats:
+def _coincidences(events: Events, ranks: Nodes, places: Nodes, state_count: int) -> Floats:
     parts, widest = ranks.max() + 1, places.max() + 1
-    by_place, by_turn, by_state = np.zeros(widest), np.zeros(widest), np.zeros((widest, kinds))
-    by_run, turns, run_turns = (
-        np.zeros(events.ends[-1]),
-        np.zeros((parts, kinds + 1), np.uint32),
-        np.zeros(parts, np.uint32),
-    )
+    by_place, by_turn, by_state = np.zeros(widest), np.zeros(widest), np.zeros((widest, state_count))
+    by_run = np.zeros(events.ends[-1])
+    turns, run_turns = np.zeros((parts, state_count + 1), np.uint32), np.zeros(parts, np.uint32)
     place_sum = turn_sum = state_sum = run_sum = 0.0
     for step in range(len(events.ends) - 1):
         for event in range(events.ends[step], events.ends[step + 1]):
             node, state, residual = np.uint32(events.nodes[event]), events.states[event], events.residuals[event]
             rank, place = np.uint32(ranks[node]), np.uint32(places[node])
-            turn, state_turn, run_turn = turns[rank, kinds], turns[rank, state], run_turns[rank]
-            turns[rank, kinds], turns[rank, state], run_turns[rank] = turn + 1, state_turn + 1, run_turn + 1
+            turn, state_turn, run_turn = turns[rank, state_count], turns[rank, state], run_turns[rank]
+            turns[rank, state_count], turns[rank, state], run_turns[rank] = turn + 1, state_turn + 1, run_turn + 1
             place_sum += residual * by_place[place]
             turn_sum += residual * by_turn[turn]
             state_sum += residual * by_state[state_turn, state]
@@ -71,8 +68,8 @@ def field_of(events: Events, totals: Singles) -> Singles:
     """The residuals by node: in each of the busiest steps, and last over the whole run."""
     field = np.zeros((1 + int(np.clip(FIELD_CELLS // len(totals), 2, FIELD_STEPS)), len(totals)), np.float32)
     for line, step in zip(field[:-1], np.argsort(-np.diff(events.ends), kind="stable").tolist(), strict=False):
-        own = slice(events.ends[step], events.ends[step + 1])
-        line[events.nodes[own]] = events.residuals[own]
+        listed = slice(events.ends[step], events.ends[step + 1])
+        line[events.nodes[listed]] = events.residuals[listed]
     field[-1] = totals
     return field
 

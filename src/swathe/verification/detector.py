@@ -48,22 +48,17 @@ def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int
     """For each learner and outer fold, the scores on its held-out slots and on the withheld kind of fault."""
     rows = []
     for name, (learner, grid) in LEARNERS.items():
-        count = len(ParameterGrid(grid))
-        sampled = ParameterSampler(
-            grid, count if isinstance(candidates, str) else min(candidates, count), random_state=seed
-        )
-        options = [{key: [value] for key, value in settings.items()} for settings in sampled]
-        for fold, (taught, held) in enumerate(splits(known.slots, seed)):
-            training = known.take(taught)
-            search = GridSearchCV(
-                learner(random_state=seed), options, cv=list(splits(training.slots, seed)), n_jobs=cores
-            )
+        count = len(ParameterGrid(grid)) if isinstance(candidates, str) else min(candidates, len(ParameterGrid(grid)))
+        sampled = ParameterSampler(grid, count, random_state=seed)
+        grids = [{key: [value] for key, value in hyperparameters.items()} for hyperparameters in sampled]
+        for fold, (train, held_out) in enumerate(splits(known.slots, seed)):
+            training = known.take(train)
+            inner_folds = list(splits(training.slots, seed))
+            search = GridSearchCV(learner(random_state=seed), grids, cv=inner_folds, n_jobs=cores)
             search.fit(training.features, training.faulty)
-            for test, examples in (("in sample", known.take(held)), ("withheld", withheld)):
-                if len(examples.faulty):
-                    called = search.predict(examples.features)
-                    scores = precision_recall_fscore_support(
-                        examples.faulty, called, average="binary", zero_division=np.nan
-                    )
-                    rows.append((name, test, fold, accuracy_score(examples.faulty, called), *scores[:3]))
+            for test, (features, faulty, _) in (("in sample", known.take(held_out)), ("withheld", withheld)):
+                if len(faulty):
+                    called = search.predict(features)
+                    scores = precision_recall_fscore_support(faulty, called, average="binary", zero_division=np.nan)
+                    rows.append((name, test, fold, accuracy_score(faulty, called), *scores[:3]))
     return pd.DataFrame(rows, columns=["learner", "test", "fold", *MEASURES])

@@ -12,9 +12,10 @@ import numpy as np
 from swathe.graphs.graph import Graph
 from swathe.graphs.traces import Trace
 from swathe.kernels.jit import kernel
+from swathe.verification.context import NEIGHBOURS
 from swathe.verification.law import Law, place_of
 from swathe.verification.runs import each_run
-from swathe.verification.walk import NEIGHBOURS, Floats, Walk, reach, walk_of
+from swathe.verification.walk import Floats, Walk, reach, walk_of
 
 ECHO = 2  # Steps in which neighbours may still respond to the last change.
 LONG_SILENCE = 5  # Steps.
@@ -79,8 +80,8 @@ class Endings:
 
     def _counts(self, run: Trace) -> np.ndarray:
         """The nodes, by step and state."""
-        kinds = len(self._law.features)
-        return np.array([np.bincount(states, minlength=kinds) for states in run.until(run.steps[-1]).frames()])
+        state_count = len(self._law.features)
+        return np.array([np.bincount(states, minlength=state_count) for states in run.until(run.steps[-1]).frames()])
 
     def _died_out(self, run: Trace) -> np.ndarray:
         counts = self._counts(run)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from swathe.verification.trial import Trial, by_edge
+from swathe.verification.families import FamilyTests, by_edge
 from swathe.verification.walk import Floats
 
-WRONG_SHARE = 0.1  # Of the edges named, on average.
+FALSE_DISCOVERY_RATE = 0.1  # Among the edges named.
 ODD_Z = 3.7
 SHARED = "are random numbers shared?"
 
@@ -17,15 +17,11 @@ SHARED = "are random numbers shared?"
 class Findings:
     """A cause shows in many families, so those that only repeat what was said are passed over."""
 
-    def __init__(self, trial: Trial, failed: Mapping[str, float]) -> None:
-        self._trial, self._survey, self._measures, self._names = (
-            trial,
-            trial.survey,
-            trial.measures,
-            trial.survey.graph.names,
-        )
-        self._sides, self._suspects = (trial.candidate, ~trial.candidate), list[tuple[str, object, object]]()
-        texts = list(self._lost_edges()) if failed.keys() & trial.arc_sets.keys() else []
+    def __init__(self, tests: FamilyTests, failed: Mapping[str, float]) -> None:
+        self._tests, self._statistics, self._measures = tests, tests.statistics, tests.measures
+        self._names = tests.statistics.graph.names
+        self._sides, self._suspects = (tests.candidate, ~tests.candidate), list[tuple[str, object, object]]()
+        texts = list(self._lost_edges()) if failed.keys() & tests.arc_sets.keys() else []
         for family in sorted(failed.keys() - {"curves"}, key=lambda name: (name != "rates", failed[name], name)):
             texts += self._explain(family)
         for family in sorted(failed.keys() - {"curves"}, key=lambda name: (failed[name], name)):
@@ -35,12 +31,12 @@ class Findings:
         self.suspects = pd.DataFrame(list(dict.fromkeys(self._suspects)), columns=["what", "one", "other"])
 
     def _strongest(self, name: str) -> tuple[int, str]:
-        z = self._trial.z_scores(name)
+        z = self._tests.z_scores(name)
         return int(np.abs(z).argmax()), "more" if z[np.abs(z).argmax()] > 0 else "less"
 
     def _explain(self, family: str) -> Iterator[str]:
-        survey, count = self._survey, len(self._names)
-        if family in self._trial.families:
+        statistics, count = self._statistics, len(self._names)
+        if family in self._tests.families:
             yield from self._odd_rate(family, only_distinct=family != "rates")
         elif family == "links":
             yield from self._odd_links(only_distinct=True)
@@ -50,19 +46,19 @@ class Findings:
             yield from self._stuck_nodes()
         elif family == "dependence":
             column, more = self._strongest(family)
-            yield f"{survey.dependences[column]} change together {more} often than in the reference; {SHARED}"
+            yield f"{statistics.dependences[column]} change together {more} often than in the reference; {SHARED}"
         elif family == "offsets":
             column, more = self._strongest(family)
             yield f"nodes whose numbers differ by {column % (count // 2) + 1} change together {more} often; {SHARED}"
         elif family == "curves":
-            state, step = divmod(column := self._strongest(family)[0], len(survey.curve_steps))
+            state, step = divmod(column := self._strongest(family)[0], len(statistics.curve_steps))
             new, old = (self._measures.curves[side, column].mean() for side in self._sides)
             yield (
-                f"at step {survey.curve_steps[step]}, {new:,.1f} nodes are in state {survey.states[state]} on average, "
-                f"against {old:,.1f} in the reference"
+                f"at step {statistics.curve_steps[step]}, {new:,.1f} nodes are in state {statistics.states[state]} on "
+                f"average, against {old:,.1f} in the reference"
             )
         elif family == "endings":
-            new, old = (self._trial.overdue[side].mean() for side in self._sides)
+            new, old = (self._tests.overdue[side].mean() for side in self._sides)
             one, other = ("candidate", "reference") if new > old else ("reference", "candidate")
             yield (
                 f"the {one}'s runs stop early: {max(new, old):,.1f} more changes were due on average after their last, "
@@ -70,11 +66,11 @@ class Findings:
             )
         elif family == "starts":
             column, more = self._strongest(family)
-            state = survey.states[survey.shown[column // count]]
+            state = statistics.states[statistics.shown[column // count]]
             yield f"node {self._names[column % count]} starts in state {state} {more} often than in the reference"
 
     def _last_resort(self, family: str) -> Iterator[str]:
-        if family in self._trial.families:
+        if family in self._tests.families:
             yield from self._odd_rate(family, only_distinct=False)
         elif family == "links":
             yield from self._odd_links(only_distinct=False)
@@ -88,18 +84,18 @@ class Findings:
             yield "some nodes behave otherwise than in the reference; more runs may tell which"
 
     def _odd_rate(self, family: str, *, only_distinct: bool) -> Iterator[str]:
-        z = self._trial.z_scores("groups") * (self._trial.families == family)[:, None]
+        z = self._tests.z_scores("groups") * (self._tests.families == family)[:, None]
         due = np.array([self._measures.groups_due[side].sum(axis=0, dtype=float) for side in self._sides])
         seen = (due + [self._measures.groups[side].sum(axis=0, dtype=float) for side in self._sides]).round()
         if only_distinct:  # A change of the overall rate shows in every group too, and is said once.
             rest = _log_ratio(seen[:, :1] - seen, due[:, :1] - due)
             z *= _stands_out(_log_ratio(seen, due), rest, int(np.count_nonzero(z)))
         order = np.argsort(-np.abs(z), axis=None)[: 3 if family == "rates" else 1]
-        for place, (group, kind) in enumerate(zip(*np.unravel_index(order, z.shape), strict=True)):
-            if abs(z[group, kind]) <= (3 if place or only_distinct else 0):
+        for place, (group, transition) in enumerate(zip(*np.unravel_index(order, z.shape), strict=True)):
+            if abs(z[group, transition]) <= (3 if place or only_distinct else 0):
                 return
-            (state, after), phrase = self._survey.transitions[kind], self._survey.groups[group].phrase
-            (new, old), (new_due, old_due) = seen[:, group, kind], due[:, group, kind]
+            (state, after), phrase = self._statistics.transitions[transition], self._statistics.groups[group].phrase
+            (new, old), (new_due, old_due) = seen[:, group, transition], due[:, group, transition]
             if new and old:
                 change = new / new_due / (old / old_due) - 1
                 more = "more" if change > 0 else "less"
@@ -113,18 +109,18 @@ class Findings:
 
     def _odd_links(self, *, only_distinct: bool) -> Iterator[str]:
         scores, squares = (
-            np.array([own[side].sum(axis=0, dtype=float) for side in self._sides])
-            for own in (self._measures.links, self._measures.links_due)
+            np.array([sums[side].sum(axis=0, dtype=float) for side in self._sides])
+            for sums in (self._measures.links, self._measures.links_due)
         )
-        own, rest = _gap(scores, squares), _gap(scores[:, :1] - scores, squares[:, :1] - squares)
-        z = self._trial.z_scores("links")
-        z = (z * (_stands_out(own, rest, len(z)) | (not only_distinct)))[1:]
+        inside, rest = _gap(scores, squares), _gap(scores[:, :1] - scores, squares[:, :1] - squares)
+        z = self._tests.z_scores("links")
+        z = (z * (_stands_out(inside, rest, len(z)) | (not only_distinct)))[1:]
         if abs(z[group := np.abs(z).argmax()]) > 3 * only_distinct:
-            self._suspects.append(("links", phrase := self._survey.links[1 + group], ""))
+            self._suspects.append(("links", phrase := self._statistics.links[1 + group], ""))
             yield f"edges {phrase} carry {'more' if z[group] > 0 else 'less'} than in the reference"
 
     def _odd_nodes(self, family: str) -> Iterator[str]:
-        z = self._trial.z_scores(family.removeprefix("single ")).reshape(len(self._names), -1)
+        z = self._tests.z_scores(family.removeprefix("single ")).reshape(len(self._names), -1)
         z = np.abs(z - np.median(z, axis=0)).max(axis=1)
         limit = ODD_Z + 0.3 * np.log10(max(1, len(z) / 1000))
         if odd := self._names[np.argsort(-z)[: np.count_nonzero(z > limit)]].tolist():
@@ -133,17 +129,18 @@ class Findings:
             yield f"{len(odd):,} node(s) {how} at odd rates, most of all {', '.join(map(str, odd[:5]))}"
 
     def _stuck_nodes(self) -> Iterator[str]:
-        new, old = (self._trial.stuck_evidence()[side].sum(axis=0) for side in self._sides)
+        new, old = (self._tests.stuck_evidence()[side].sum(axis=0) for side in self._sides)
         columns = np.argsort(-new)
         columns = columns[((new > np.log(20 * len(new))) & (old < 0))[columns]]
-        if stuck := self._names[pd.unique(columns // (kinds := len(new) // len(self._names)))].tolist():
+        nodes, transitions = np.divmod(columns, per_node := len(new) // len(self._names))
+        if stuck := self._names[pd.unique(nodes)].tolist():
             self._suspects += [("node", name, "") for name in stuck]
-            own = {self._survey.transitions[kind] for kind in (columns % kinds).tolist()}
-            what = " from {} to {}".format(*own.pop()) if len(own) == 1 and kinds > 1 else ""
+            changes = {self._statistics.transitions[transition] for transition in transitions.tolist()}
+            what = " from {} to {}".format(*changes.pop()) if len(changes) == 1 and per_node > 1 else ""
             yield f"{len(stuck):,} node(s) hardly ever change{what}, most of all {', '.join(map(str, stuck[:5]))}"
 
     def _lost_edges(self) -> Iterator[str]:
-        graph, ranks, sets = self._survey.graph, self._survey.ranks, self._trial.arc_sets
+        graph, ranks, sets = self._statistics.graph, self._statistics.ranks, self._tests.arc_sets
         named = {family: self._surely_lost(arcs) for family, arcs in sets.items()}
         one_way = named["one-way edges"][1] > named["cut edges"][1]
         arcs = np.concatenate([named["one-way edges" if one_way else "cut edges"][0], named["edges"][0]])
@@ -173,14 +170,15 @@ class Findings:
             return arcs[:0, 0], 0
         order = np.argsort(-new)
         wrong = expit(-new[order] - np.log(share / (1 - share)))
-        order = order[(np.cumsum(wrong) <= WRONG_SHARE * np.arange(1, len(order) + 1)) & (wrong < 0.5)]
+        is_named = np.cumsum(wrong) <= FALSE_DISCOVERY_RATE * np.arange(1, len(order) + 1)
+        order = order[is_named & (wrong < 0.5)]
         return arcs[order[(new[order] > 0.5) & (old[order] < new[order])], 0], gain
 
 
-def _stands_out(own: tuple[Floats, Floats], rest: tuple[Floats, Floats], groups: int) -> np.ndarray:
+def _stands_out(inside: tuple[Floats, Floats], rest: tuple[Floats, Floats], groups: int) -> np.ndarray:
     """Whether a group differs more than all outside it, by more than the best of so many groups would by chance."""
-    beyond = np.abs(own[0] - rest[0]) > np.sqrt(2 * np.log(20 * max(groups, 1))) * np.hypot(own[1], rest[1])
-    return beyond & (np.abs(own[0]) > np.abs(rest[0]))
+    beyond = np.abs(inside[0] - rest[0]) > np.sqrt(2 * np.log(20 * max(groups, 1))) * np.hypot(inside[1], rest[1])
+    return beyond & (np.abs(inside[0]) > np.abs(rest[0]))
 
 
 def _log_ratio(seen: Floats, due: Floats) -> tuple[Floats, Floats]:

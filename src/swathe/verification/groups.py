@@ -10,9 +10,9 @@ from scipy import sparse
 
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.partitions import partition_of
-from swathe.verification import walk
-from swathe.verification.tallies import PHASES
-from swathe.verification.walk import STEADY, VALUES, States, row_of
+from swathe.verification import context
+from swathe.verification.context import PHASES, STEADY, VALUES, row_of
+from swathe.verification.walk import States
 
 GUESSED_PARTS = (2, 3, 4, 6, 8)
 BLOCKS = 24  # Each guessed part is a whole number of these.
@@ -38,20 +38,20 @@ def _ranges(family: str, words: str, row: int) -> Iterator[Group]:
 
 def neighbour_groups(state: int, name: str) -> Iterator[Group]:
     name = name.replace("{", "{{").replace("}", "}}")
-    yield from _ranges("exposure", f"with {{}} neighbour(s) in state {name}", row_of(state, walk.COUNT))
+    yield from _ranges("exposure", f"with {{}} neighbour(s) in state {name}", row_of(state, context.COUNT))
     for values, lately, meanwhile in (
         (range(STEADY), "have just become fewer", "become fewer in the same step"),
         (range(STEADY + 1, 2 * STEADY + 1), "have just become more", "become more in the same step"),
         ([STEADY], "have stayed as many", "stay as many in the same step"),
     ):
-        for what, how in ((walk.LATELY, lately), (walk.MEANWHILE, meanwhile)):
+        for what, how in ((context.LATELY, lately), (context.MEANWHILE, meanwhile)):
             yield Group("timing", f"whose neighbours in state {name} {how}".format(), row_of(state, what), values)
 
 
-def own_groups() -> Iterator[Group]:
-    yield Group("rates", "", walk.DEGREE, range(VALUES))
-    yield from _ranges("degrees", "with a degree of {}", walk.DEGREE)
-    yield from _ranges("history", "for {} earlier step(s)", walk.DWELL)
+def node_groups() -> Iterator[Group]:
+    yield Group("rates", "", context.DEGREE, range(VALUES))
+    yield from _ranges("degrees", "with a degree of {}", context.DEGREE)
+    yield from _ranges("history", "for {} earlier step(s)", context.DWELL)
 
 
 def periods_of(steps: int) -> States:
@@ -66,11 +66,11 @@ def step_groups(steps: int) -> Iterator[Group]:
         for start in range(0, count - width // 2, max(1, width // 2)):
             first, last = firsts[start] + 1, firsts[stop := min(start + width, count)]
             phrase = f"in steps {first} to {last}" if last > first else f"in step {last}"
-            yield Group("steps", phrase, walk.PERIOD, range(start, stop))
+            yield Group("steps", phrase, context.PERIOD, range(start, stop))
     for gap in (2, 3, 4, 5, 10):
         for n in range(gap if steps > 2 * gap else 0):
             phrase = f"in steps {n + 1}, {n + 1 + gap}, {n + 1 + 2 * gap} and so on"
-            yield Group("steps", phrase, walk.PHASE, range(n, PHASES, gap))
+            yield Group("steps", phrase, context.PHASE, range(n, PHASES, gap))
 
 
 def blocks_of(count: int, ranks: Nodes | None) -> States:
@@ -84,16 +84,20 @@ def rank_groups(names: NDArray[np.generic], ranks: Nodes | None) -> Iterator[Gro
         width = ranks.max() // VALUES + 1
         for block in range(ranks.max() // width + 1):
             phrase = f"on rank {block}" if width == 1 else f"on ranks {block * width} to {(block + 1) * width - 1}"
-            yield Group("ranks", phrase, walk.BLOCK, [block])
+            yield Group("ranks", phrase, context.BLOCK, [block])
         return
     firsts = np.searchsorted(blocks_of(len(names), None), np.arange(BLOCKS + 1))
     for parts in GUESSED_PARTS if len(names) >= BLOCKS else ():
         for start in range(0, BLOCKS, width := BLOCKS // parts):
             phrase = f"from node {names[firsts[start]]} to node {names[firsts[start + width] - 1]}"
-            yield Group("ranks", phrase, walk.BLOCK, range(start, start + width))
+            yield Group("ranks", phrase, context.BLOCK, range(start, start + width))
         for n in range(parts):
             phrase = f"among nodes {', '.join(map(str, names[n::parts][:3]))} and so on"
-            yield Group("ranks", phrase, walk.LANE, range(n, BLOCKS, parts))
+            yield Group("ranks", phrase, context.LANE, range(n, BLOCKS, parts))
+
+
+def guessed_partitions(count: int) -> dict[str, np.ndarray]:
+    return {f"{parts} blocks of node numbers": np.arange(count) * parts // count for parts in GUESSED_PARTS}
 
 
 @lru_cache(maxsize=1)
@@ -115,9 +119,8 @@ def link_groups(graph: Graph, ranks: Nodes | None) -> Iterator[tuple[str, Flags]
         yield f"from nodes with a degree of {degree} or more", graph.degrees[sources] >= degree
     if ranks is None:
         yield "between the graph's clusters", clusters_of(graph)[sources] != clusters_of(graph)[targets]
-        for parts in GUESSED_PARTS:
-            blocks = np.arange(graph.node_count) * parts // graph.node_count
-            yield f"between {parts} blocks of node numbers", blocks[sources] != blocks[targets]
+        for name, blocks in guessed_partitions(graph.node_count).items():
+            yield f"between {name}", blocks[sources] != blocks[targets]
         return
     senders, receivers, count = ranks[sources], ranks[targets], ranks.max() + 1
     yield "between ranks", (cut := senders != receivers)
@@ -134,6 +137,6 @@ def link_groups(graph: Graph, ranks: Nodes | None) -> Iterator[tuple[str, Flags]
 
 def pooling(members: Iterable[Sequence[int] | NDArray[np.integer]], width: int) -> sparse.csr_array:
     """The matrix that adds up each group's members."""
-    lists = [np.asarray(own, np.int32) for own in members]
+    lists = [np.asarray(group, np.int32) for group in members]
     ends = np.cumsum([0, *map(len, lists)])
     return sparse.csr_array((np.ones(ends[-1], np.float32), np.concatenate(lists), ends), (len(lists), width))

@@ -35,4 +35,4 @@ def pictures(
     """By step, pixel and colour, the number of edges. `columns` gives each edge's pixel, out of `width`."""
     wanted, (one, other) = set(steps), graph.edges.T
     colours = (palette[states[one], states[other]] for step, states in enumerate(trace.frames()) if step in wanted)
-    return np.array([np.bincount(3 * columns + own, minlength=3 * width) for own in colours], np.float32)
+    return np.array([np.bincount(3 * columns + frame, minlength=3 * width) for frame in colours], np.float32)

@@ -1,6 +1,6 @@
 """The transition law, learnt from both sides' runs without their labels. A poor law costs power, never validity.
 
-For each own state, up to three rows of the context tell what happens next. Their bins make a cell.
+For each state of a node, up to three rows of its context tell what happens next. Their bins make a cell.
 """
 
 from collections.abc import Sequence
@@ -17,25 +17,9 @@ from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
 from swathe.kernels.jit import inline, kernel
 from swathe.kernels.streams import below, word
+from swathe.verification.context import COUNT, DEGREE, DWELL, LATELY, NEIGHBOURS, NOTHING, STEADY, VALUES, row_of
 from swathe.verification.runs import each_run
-from swathe.verification.walk import (
-    COUNT,
-    DEGREE,
-    DWELL,
-    LATELY,
-    NEIGHBOURS,
-    NOTHING,
-    STEADY,
-    VALUES,
-    Floats,
-    Singles,
-    States,
-    Walk,
-    Wholes,
-    reach,
-    row_of,
-    walk_of,
-)
+from swathe.verification.walk import Floats, Singles, States, Walk, Wholes, reach, walk_of
 
 FEATURES, BINS, EXACT = 3, 32, 12  # Values up to EXACT have a bin each.
 BIN_OF = np.array([n if n <= EXACT else EXACT + 1 + int(np.log(n / 13) / np.log(1.2)) for n in range(VALUES)], np.uint8)
@@ -50,13 +34,13 @@ SHIFTS = np.array(list(product((0, -1, 1), repeat=FEATURES)))  # Of the features
 class Law(NamedTuple):
     """An outcome is 0 for staying, and from 1 a state's destinations, the commonest first."""
 
-    outcome_of: States  # By own and next state.
-    firsts: Wholes  # By own state, the number of its first transition.
-    features: Wholes  # By own state.
-    cell_of: Nodes  # By own state and bins. Cell 0 is any that was never seen.
+    outcome_of: States  # By state and next state.
+    firsts: Wholes  # By state, the number of its first transition.
+    features: Wholes  # By state.
+    cell_of: Nodes  # By state and bins. Cell 0 is any that was never seen.
     chances: Floats  # By cell and outcome.
     open: NDArray[np.bool_]  # By cell, whether more than one thing may happen.
-    shift_of: States  # By own state, and a neighbour's state now and before: a row of SHIFTS.
+    shift_of: States  # By state, and a neighbour's state now and before: a row of SHIFTS.
     # By cell, outcome and shift: the log likelihood ratio that the node is deaf to that neighbour, and the score for
     # how much it heeds it.
     effects: Singles
@@ -71,15 +55,16 @@ def place_of(walk: Walk, features: Wholes, node: int) -> uint64:
     return uint64(place)
 
 
-def learn_law(graph: Graph, runs: Sequence[Trace], kinds: int, random: np.random.Generator) -> Law:
-    outcome_of = _outcomes(reduce(np.add, (_count_moves(run.nodes, run.states, run.shape[1], kinds) for run in runs)))
+def learn_law(graph: Graph, runs: Sequence[Trace], state_count: int, random: np.random.Generator) -> Law:
+    moves = (_count_moves(run.nodes, run.states, run.shape[1], state_count) for run in runs)
+    outcome_of = _outcomes(reduce(np.add, moves))
     destinations, samples = outcome_of.max(axis=1), _sample(graph, runs, outcome_of, random)
-    features = np.array([_telling_features(samples[samples[:, 0] == state], kinds) for state in range(kinds)])
+    features = np.array([_telling_features(samples[samples[:, 0] == n], state_count) for n in range(state_count)])
 
     def count(some: Sequence[Trace]) -> Wholes:
-        counts = np.zeros((kinds, BINS**FEATURES, destinations.max() + 1), np.int64)
+        counts = np.zeros((state_count, BINS**FEATURES, destinations.max() + 1), np.int64)
         for run in some:
-            _count_outcomes(walk_of(graph, run, kinds), outcome_of, features, counts)
+            _count_outcomes(walk_of(graph, run, state_count), outcome_of, features, counts)
         return counts
 
     batches = [runs[first::4] for first in range(4)] if graph.node_count > 10_000 else [runs]
@@ -87,11 +72,8 @@ def learn_law(graph: Graph, runs: Sequence[Trace], kinds: int, random: np.random
     states, places = np.nonzero(counts.sum(axis=2))
     cell_of = np.zeros(counts.shape[:2], np.int32)
     cell_of[states, places] = 1 + np.arange(len(states))
-    counts, states, places = (
-        np.pad(counts[states, places], ((1, 0), (0, 0))),
-        np.append(0, states),
-        np.append(0, places),
-    )
+    counts = np.pad(counts[states, places], ((1, 0), (0, 0)))
+    states, places = np.append(0, states), np.append(0, places)
     totals, mixed = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
     effects = _effects(counts, _cells_without(cell_of, features, states, places))
     return Law(
@@ -101,7 +83,7 @@ def learn_law(graph: Graph, runs: Sequence[Trace], kinds: int, random: np.random
         cell_of,
         counts / totals.clip(1)[:, None],
         mixed | (totals < FEW) & (destinations[states] > 0),
-        np.array([_shifts(own, kinds) for own in features], np.uint8),
+        np.array([_shifts(rows, state_count) for rows in features], np.uint8),
         effects,
         mixed & effects.any(axis=(1, 2, 3)),
     )
@@ -131,11 +113,11 @@ def _sample(graph: Graph, runs: Sequence[Trace], outcome_of: States, random: np.
     return rows[:count]
 
 
-def _telling_features(samples: States, kinds: int) -> list[int]:
+def _telling_features(samples: States, state_count: int) -> list[int]:
     """Greedily, while a feature raises the likelihood by more than its cells cost."""
     outcomes, cells, chosen = samples[:, -1].astype(np.int64), np.zeros(len(samples), np.int64), list[int]()
     width = outcomes.max(initial=0) + 1
-    rows = [DEGREE, DWELL, *(row_of(state, what) for what in (COUNT, LATELY) for state in range(kinds))]
+    rows = [DEGREE, DWELL, *(row_of(state, what) for what in (COUNT, LATELY) for state in range(state_count))]
 
     def merit(row: int) -> float:
         keys = scaled + samples[:, row] * width * (row != NOTHING)
@@ -155,9 +137,9 @@ def _telling_features(samples: States, kinds: int) -> list[int]:
     return [NOTHING] * (FEATURES - len(chosen)) + chosen
 
 
-def _shifts(features: Wholes, kinds: int) -> Wholes:
-    now, before = np.indices((kinds, kinds))
-    shifts = np.zeros((kinds, kinds), np.int64)
+def _shifts(features: Wholes, state_count: int) -> Wholes:
+    now, before = np.indices((state_count, state_count))
+    shifts = np.zeros((state_count, state_count), np.int64)
     for row in features:
         state, what = divmod(row - NEIGHBOURS, 3)
         shift = -(row == DEGREE).astype(int) - (now == state) + (before == state) * (what == LATELY)
@@ -177,16 +159,17 @@ def _cells_without(cell_of: Nodes, features: Wholes, states: Wholes, places: Who
 def _effects(counts: Wholes, without: Nodes) -> Singles:
     """A cell that was seldom seen borrows from the one that it is compared with."""
     totals = counts.sum(axis=1, keepdims=True)
-    own = (counts + 0.05) / (totals + 0.05 * counts.shape[1])
-    ratios = (counts[without] + 0.05 + 2 * own[:, None]) / (totals[without] + 0.05 * counts.shape[1] + 2) / own[:, None]
+    chances = (counts + 0.05) / (totals + 0.05 * counts.shape[1])
+    borrowed = (counts[without] + 0.05 + 2 * chances[:, None]) / (totals[without] + 0.05 * counts.shape[1] + 2)
+    ratios = borrowed / chances[:, None]
     trust = (totals / (totals + FEW) * (without != np.arange(len(counts))[:, None]) * (without > 0))[..., None]
     effects = np.stack([trust * np.log(ratios), trust * (1 - ratios).clip(-5)], axis=-1)
     return np.ascontiguousarray(effects.transpose(0, 2, 1, 3), np.float32)
 
 
 @kernel
-def _count_moves(nodes: Nodes, states: States, count: int, kinds: int) -> Wholes:
-    moves, now = np.zeros((kinds, kinds), np.int64), states[:count].copy()
+def _count_moves(nodes: Nodes, states: States, count: int, state_count: int) -> Wholes:
+    moves, now = np.zeros((state_count, state_count), np.int64), states[:count].copy()
     for change in range(count, len(nodes)):
         moves[now[nodes[change]], states[change]] += 1
         now[nodes[change]] = states[change]

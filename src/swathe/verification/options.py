@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PlainValidator
 
@@ -16,7 +16,7 @@ from swathe.models.registry import read_model
 from swathe.schema import Count, ExistingPath, Number, OneOrMore, Section, Whole, at
 
 Order = Literal["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
-ORDERS: list[Order] = ["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
+ORDERS = list(get_args(Order))
 MEASURES = ["accuracy", "precision", "recall", "f1"]
 MAX_FAULTS = 10_000
 
@@ -48,8 +48,8 @@ class DetectorOptions(OnDesign):
 
     @property
     def grid(self) -> list[Fault]:
-        options = [sorted({0, *strengths}) for strengths in self.faults.values()]
-        faults = (Fault.model_validate(dict(zip(self.faults, own, strict=True))) for own in product(*options))
+        levels = [sorted({0, *strengths}) for strengths in self.faults.values()]
+        faults = (Fault.model_validate(dict(zip(self.faults, row, strict=True))) for row in product(*levels))
         return [fault for fault in faults if fault.strengths]
 
     def check(self, designs: Mapping[str, Design], model: Model | None) -> None:
@@ -59,7 +59,7 @@ class DetectorOptions(OnDesign):
             )
         self._check_design(designs)
         with at("faults"):
-            if math.prod(len({0, *own}) for own in self.faults.values()) > MAX_FAULTS:
+            if math.prod(len({0, *strengths}) for strengths in self.faults.values()) > MAX_FAULTS:
                 raise SwatheError(f"these make more than {MAX_FAULTS:,} combinations; list fewer strengths.")
             if not self.grid:
                 raise SwatheError("give a strength that is not 0.")

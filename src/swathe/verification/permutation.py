@@ -56,10 +56,10 @@ def _sums(weights: Singles, columns: Singles) -> Iterator[Singles]:
 
 def largest(weights: Singles, scores: Singles) -> Singles:
     """The largest squared z-score, for a few columns that are far off."""
-    found = np.zeros(len(weights), np.float32)
+    maxima = np.zeros(len(weights), np.float32)
     for block in _sums(weights, scores):
-        np.maximum(found, np.square(block, out=block).max(axis=0), out=found)
-    return found
+        np.maximum(maxima, np.square(block, out=block).max(axis=0), out=maxima)
+    return maxima
 
 
 def spread(weights: Singles, likeness: Singles) -> Floats:
@@ -91,12 +91,12 @@ def _add_softplus(block: Singles, shift: np.float32, total: Singles) -> None:
             total[n] += max(x, zero) + small * (one - np.float32(0.31) * small)
 
 
-def combine(surprises: Mapping[str, Floats], shares: Mapping[str, float]) -> dict[str, float]:
+def combine(surprises: Mapping[str, Floats], alphas: Mapping[str, float]) -> dict[str, float]:
     """Each family's p-value, adjusted for all of them by the smallest (Westfall and Young, 1993).
 
-    A family gets about its share of the false alarms. Any function of a relabelling would give a valid test.
+    Families get false alarms about in proportion to `alphas`. Any function of a relabelling would give a valid test.
     """
-    keys = np.array([own + np.log(shares[name]) for name, own in surprises.items()])
+    keys = np.array([surprise + np.log(alphas[name]) for name, surprise in surprises.items()])
     return {name: float((keys.max(axis=0) >= key).mean()) for name, key in zip(surprises, keys[:, 0], strict=True)}
 
 

@@ -19,7 +19,7 @@ from swathe.verification.sides import Side
 T = TypeVar("T")
 U = TypeVar("U")
 THREADED_NODES, MAX_THREADS = 5000, 8
-TELLING_CHANGES = 100  # Two runs with this many changes are not equal by chance.
+TELLING_CHANGES = 30  # Two runs with this many changes are not equal by chance.
 
 
 def each_run(work: Callable[[T], U], runs: Sequence[T], graph: Graph) -> Iterator[U]:
@@ -33,10 +33,10 @@ def each_run(work: Callable[[T], U], runs: Sequence[T], graph: Graph) -> Iterato
 def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], dict[str, Trace], dict[str, Trace]]:
     """The states of both, and each side's runs by label, in those states' numbers. Shared labels come first."""
     states, shared = sorted({*reference.states, *candidate.states}), set(reference.labels) & set(candidate.labels)
-    if all(own := [_only_in(reference, candidate), _only_in(candidate, reference)]):
+    if (old := _only_in(reference, candidate)) and (new := _only_in(candidate, reference)):
         raise SwatheError(
-            f"the sides name their states differently: every run of the reference has '{own[0][0]}', and every run of "
-            f"the candidate '{own[1][0]}', which the other side never has."
+            f"the sides name their states differently: every run of the reference has '{old[0]}', and every run of "
+            f"the candidate '{new[0]}', which the other side never has."
         )
     count = len(reference.labels)
     if sorted([reference.labels, candidate.labels]) == [list(map(str, range(n, n + count))) for n in (0, 1)]:
@@ -44,7 +44,7 @@ def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], dict[str, Tra
     sides = []
     for side in (reference, candidate):
         runs = dict(zip(side.labels, side.renumbered(states), strict=True))
-        sides.append({label: runs[label] for label in [*sorted(shared), *(own for own in runs if own not in shared)]})
+        sides.append({label: runs[label] for label in [*sorted(shared), *runs]})
     return states, sides[0], sides[1]
 
 
@@ -104,7 +104,7 @@ def cut_alike(runs: Sequence[Trace], resting: Sequence[bool], paired: bool) -> l
 
     A run at rest holds for any later step. Another counts up to its last change, where a table of changes would end.
     """
-    own = np.array([run.steps[-1] for run in runs])
-    known = np.where(resting, own.max(), own).reshape(2 if paired else len(runs), -1)
+    ends = np.array([run.steps[-1] for run in runs])
+    known = np.where(resting, ends.max(), ends).reshape(2 if paired else len(runs), -1)
     lasts = np.broadcast_to(known.min(axis=0), known.shape).ravel().tolist()
     return [run.until(min(last, run.steps[-1])) for run, last in zip(runs, lasts, strict=True)]

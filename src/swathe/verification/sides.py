@@ -44,11 +44,8 @@ class Side:
             # A row that is no change marks the run's end.
             still = np.setdiff1d(np.arange(trace.shape[1]), nodes[steps == steps[-1]])[:1]
             row = np.flatnonzero(np.isin(nodes, still))[-1:]
-            steps, nodes, states = (
-                np.append(steps, steps[-1:][: len(row)]),
-                np.append(nodes, nodes[row]),
-                np.append(states, states[row]),
-            )
+            steps = np.append(steps, steps[-1:][: len(row)])
+            nodes, states = np.append(nodes, nodes[row]), np.append(states, states[row])
         return steps, nodes, states
 
     def renumbered(self, states: Sequence[str]) -> list[Trace]:
@@ -115,13 +112,11 @@ def _from_array(run: NDArray[Any], graph: Graph, states: dict[str, int]) -> Trac
 
 def _numbered(values: Any, states: dict[str, int]) -> NDArray[np.uint8]:
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    if len(distinct) > MAX_STATES:
-        raise SwatheError(f"it has more than {MAX_STATES} states, which is the limit; states must be discrete.")
-    names = [TRUTHS.get(str(name).lower(), plain_name(name)) for name in distinct.tolist()]
+    names = [TRUTHS.get(str(name).lower(), plain_name(name)) for name in distinct[: 2 * MAX_STATES].tolist()]
     if pd.isna(distinct).any() or set(NO_STATE) & {name.lower() for name in names}:
         raise SwatheError("a state is missing. If runs end at different steps, give each its own array, or a table.")
     numbers = [states.setdefault(name, len(states)) for name in names]
-    if len(states) > MAX_STATES:
+    if max(len(distinct), len(states)) > MAX_STATES:
         raise SwatheError(f"it has more than {MAX_STATES} states, which is the limit; states must be discrete.")
     return np.array(numbers, np.uint8)[codes]
 
@@ -167,9 +162,8 @@ def _from_table(sheet: Sheet, graph: Graph) -> Side:
     order, traces, open_ended = np.lexsort([places, runs]), {}, set()
     for name, rows in zip(run_names, np.split(order, np.cumsum(np.bincount(runs))[:-1]), strict=True):
         if (clash := (np.diff(places[rows]) == 0) & (np.diff(numbers[rows]) != 0)).any():
-            raise SwatheError(
-                f"line {sheet.cells.index[rows[1:][clash][0]]} gives a second state for one node and step."
-            )
+            line = sheet.cells.index[rows[1:][clash][0]]
+            raise SwatheError(f"line {line} gives a second state for one node and step.")
         if len(absent := np.setdiff1d(np.arange(graph.node_count), nodes[rows][steps[rows] == 0])):
             raise SwatheError(
                 f"run {name} has no state for node '{graph.names[absent[0]]}' at the first step, {times.min():g}. "

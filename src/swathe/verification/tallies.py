@@ -7,16 +7,15 @@ from numpy import uint32, uint64
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
+from swathe.verification.context import PERIOD, PHASE, PHASES
 from swathe.verification.law import Law, place_of
-from swathe.verification.walk import PERIOD, PHASE, Floats, Singles, States, Walk, Wholes, reach
-
-PHASES = 60
+from swathe.verification.walk import Floats, Singles, States, Walk, Wholes, reach
 
 
 class Plan(NamedTuple):
     rows: Wholes  # Of the context, to tally by.
     periods: States  # By step.
-    node_kinds: Wholes  # By transition, its place in the tallies by node.
+    node_columns: Wholes  # By transition, its place in the tallies by node.
     stride: int  # Once half the room for events is used, only every such step adds more.
 
 
@@ -42,15 +41,15 @@ class Events(NamedTuple):
 def _tally_transitions(walk: Walk, law: Law, plan: Plan, tallies: Tallies, node: int, cell: int, outcome: int) -> None:
     first = law.firsts[walk.now[node]]
     tallies.by_cell[cell, outcome] += 1
-    for own in range(1, law.firsts[walk.now[node] + 1] - first + 1):
-        kind, chance = uint64(first + own - 1), law.chances[cell, own]
-        residual = (outcome == own) - chance
+    for change in range(1, law.firsts[walk.now[node] + 1] - first + 1):
+        transition, chance = uint64(first + change - 1), law.chances[cell, change]
+        residual = (outcome == change) - chance
         for n in range(len(plan.rows)):
             value = walk.context[uint64(plan.rows[n]), node]
-            tallies.by_row[kind, n, value, 0] += residual
-            tallies.by_row[kind, n, value, 1] += chance
-        tallies.by_node[node, uint64(plan.node_kinds[kind]), 0] += residual
-        tallies.by_node[node, uint64(plan.node_kinds[kind]), 1] += chance
+            tallies.by_row[transition, n, value, 0] += residual
+            tallies.by_row[transition, n, value, 1] += chance
+        tallies.by_node[node, uint64(plan.node_columns[transition]), 0] += residual
+        tallies.by_node[node, uint64(plan.node_columns[transition]), 1] += chance
 
 
 @inline

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -11,55 +12,97 @@ from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
 from swathe.verification import permutation
+from swathe.verification.context import NEIGHBOURS
 from swathe.verification.endings import Endings
+from swathe.verification.families import FamilyTests
 from swathe.verification.findings import Findings
 from swathe.verification.law import at_rest, learn_law
+from swathe.verification.residuals import ResidualStatistics
 from swathe.verification.runs import change_count, changes_key, cut_alike, in_pairs, on_one_clock, repeats
 from swathe.verification.sides import Side
-from swathe.verification.survey import Survey
-from swathe.verification.trial import Trial
-from swathe.verification.walk import NEIGHBOURS
 
 
 @dataclass(frozen=True)
 class Verdict:
-    p_value: float  # 0 where a run surely stops early.
+    """What `swathe.verify` concludes. Printed, or shown in a notebook, it says so in words.
+
+    Attributes
+    ----------
+    p_value, level : float
+        The verdict has `passed` if its p-value is above the level. That is 0 where a run surely stops early.
+    findings : list of str
+        Where the simulators differ; empty for a pass.
+    detectable : dict
+        By transition, the relative change of its rate that the test would detect four times in five.
+    notes : list of str
+        What limits the comparison.
+    evidence : str
+        The runs and steps that were compared.
+    suspects : DataFrame
+        Edges, nodes, ranks and steps, in the columns `what`, `one` and `other`.
+    families : dict
+        The adjusted p-value of each family of statistics.
+    profile : DataFrame
+        For each transition, its z-score by period and by rank.
+
+    Examples
+    --------
+    >>> import networkx, swathe
+    >>> graph = networkx.cycle_graph(50)
+    >>> runs = [swathe.simulate("sir", {"graph": graph, "beta": 0.5}, seed).trace for seed in range(10)]
+    >>> verdict = swathe.verify(graph, runs, runs)
+    >>> verdict.passed, verdict.p_value, list(verdict.detectable)
+    (True, 1.0, ['state 0 to 1', 'state 1 to 2'])
+    """
+
+    p_value: float
     level: float
-    findings: list[str]  # Empty for a pass.
-    detectable: dict[str, float]  # By transition, the relative change of its rate that would be found 4 times in 5.
-    notes: list[str]  # What limits the comparison.
-    evidence: str  # The runs and steps that were compared, in words.
-    suspects: pd.DataFrame = field(repr=False)  # Edges, nodes, ranks and steps, in the columns what, one and other.
-    families: dict[str, float] = field(repr=False)  # The adjusted p-value of each family of statistics.
-    profile: pd.DataFrame = field(repr=False)  # For each transition, its z-score by period and by rank.
+    findings: list[str]
+    detectable: dict[str, float]
+    notes: list[str]
+    evidence: str
+    suspects: pd.DataFrame = field(repr=False)
+    families: dict[str, float] = field(repr=False)
+    profile: pd.DataFrame = field(repr=False)
 
     @property
     def passed(self) -> bool:
         return self.p_value > self.level
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        families = pd.DataFrame(self.families.items(), columns=["family", "p_value"])
-        summary = pd.DataFrame(
-            [{"p_value": self.p_value, "level": self.level, "passed": self.passed, "note": str(self)}]
-        )
+        """As a study stores them."""
+        summary = {"p_value": self.p_value, "level": self.level, "passed": self.passed, "note": str(self)}
         return {
-            "verdict": summary,
-            "families": families,
+            "verdict": pd.DataFrame([summary]),
+            "families": pd.DataFrame(self.families.items(), columns=["family", "p_value"]),
             "suspects": self.suspects.astype(str),
             "profile": self.profile,
         }
 
-    def __str__(self) -> str:
-        if self.passed:
-            lines = [f"PASS: no difference found (p = {self.p_value:.3g}) {self.evidence}."]
-            if min(self.detectable.values(), default=1) >= 1:
-                lines[0] += " That says little: these runs could have missed the doubling of any rate."
-            lines += ["It would most likely have found a change of:"] * bool(self.detectable)
-            lines += [f"- {share:.1%} in the rate from {name}" for name, share in self.detectable.items()]
-        else:
+    def _statement(self) -> tuple[list[str], list[str]]:
+        """Sentences, the headline first, and the items of the list below them."""
+        if not self.passed:
             reason = f"the simulators differ (p = {self.p_value:.3g})" if self.p_value else "one side's runs stop early"
-            lines = [f"FAIL: {reason}.", *(f"- {finding}" for finding in self.findings)]
-        return "\n".join([*lines, *self.notes])
+            return [f"FAIL: {reason}."], self.findings
+        headline = f"PASS: no difference found (p = {self.p_value:.3g}) {self.evidence}."
+        if min(self.detectable.values(), default=1) >= 1:
+            headline += " That says little: these runs could have missed the doubling of any rate."
+        items = [f"{change:.1%} in the rate from {name}" for name, change in self.detectable.items()]
+        return [headline, *["It would most likely have found a change of:"] * bool(items)], items
+
+    def __str__(self) -> str:
+        sentences, items = self._statement()
+        return "\n".join([*sentences, *(f"- {item}" for item in items), *self.notes])
+
+    def _repr_html_(self) -> str:
+        (headline, *sentences), items = self._statement()
+        parts = [f"<p><b>{escape(headline)}</b></p>", *(f"<p>{escape(text)}</p>" for text in sentences)]
+        parts += ["<ul>", *(f"<li>{escape(text)}</li>" for text in items), "</ul>"]
+        parts += [f"<p>{escape(text)}</p>" for text in self.notes]
+        if len(self.suspects):
+            table = self.suspects.to_html(index=False, max_rows=100)
+            parts.append(f"<details><summary>{len(self.suspects):,} suspect(s)</summary>{table}</details>")
+        return "".join(parts)
 
 
 def judge(
@@ -93,19 +136,18 @@ def judge(
         runs = cut_alike(runs, [at_rest(graph, run, law) for run in runs], paired)
     compared = sum(map(change_count, runs)) / max(sum(map(change_count, whole)), 1)
     with threadpool_limits(1):
-        survey = Survey(graph, ranks, states, law, max(1, *(run.shape[0] - 1 for run in runs)))
-        trial = Trial(survey, survey.measure_all(runs), weights[:, used], endings.due[used])
-        families = trial.p_values(random)
-    found = Findings(
-        trial, {name: p for name, p in families.items() if p <= level and not (stops and name == "endings")}
-    )
+        statistics = ResidualStatistics(graph, ranks, states, law, max(1, *(run.shape[0] - 1 for run in runs)))
+        tests = FamilyTests(statistics, statistics.measure_all(runs), weights[:, used], endings.due[used])
+        families, profile = tests.p_values(random), tests.profile()
+    failed = {name: p for name, p in families.items() if p <= level and not (stops and name == "endings")}
+    findings = Findings(tests, failed)
     if stops:
         families["endings"] = 0
     elif min(families.values()) > level:
         _require_changes(runs, level, paired)
 
     sizes = [f"{np.count_nonzero(sign * weights[0] > 0):,}" for sign in (-1, 1)]
-    evidence = f"in {sizes[0]} and {sizes[1]} runs of up to {survey.steps:,} step(s)"
+    evidence = f"in {sizes[0]} and {sizes[1]} runs of up to {statistics.steps:,} step(s)"
     if compared < 0.99:
         evidence += f", and only in the first {compared:.0%} of their changes"
         notes.append(
@@ -115,13 +157,13 @@ def judge(
     return Verdict(
         p_value=min(families.values()),
         level=level,
-        findings=[*stops, *found.texts],
-        detectable=trial.detectable(level, paired),
+        findings=[*stops, *findings.texts],
+        detectable=tests.detectable(level, paired),
         notes=notes,
         evidence=evidence,
-        suspects=found.suspects,
+        suspects=findings.suspects,
         families=families,
-        profile=trial.profile(),
+        profile=profile,
     )
 
 

@@ -1,8 +1,4 @@
-"""A pass over one run's changes that keeps every node's context up to date.
-
-A context is a few small numbers: facts about the node and the step, and for each state the node's neighbours in it, how
-that number has just changed, and how it changes in this same step.
-"""
+"""A pass over one run's changes that keeps every node's context up to date."""
 
 from typing import NamedTuple
 
@@ -12,16 +8,12 @@ from numpy.typing import NDArray
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
 from swathe.kernels.jit import inline, routine
+from swathe.verification.context import COUNT, DEGREE, DWELL, LATELY, MEANWHILE, NEIGHBOURS, STEADY, VALUES, row_of
 
 States = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Wholes = NDArray[np.int64]
-
-NOTHING, DEGREE, DWELL, PERIOD, PHASE, BLOCK, LANE, NEIGHBOURS = range(8)  # Rows of a context.
-COUNT, LATELY, MEANWHILE = range(3)  # From NEIGHBOURS on, each state has these three rows.
-VALUES = 256  # Of a row.
-STEADY = 4  # No change of a count; a change is clipped to this size.
 
 
 class Walk(NamedTuple):
@@ -38,16 +30,13 @@ class Walk(NamedTuple):
     context: States  # By row and node.
 
 
-def row_of(state: int, what: int) -> int:
-    return NEIGHBOURS + 3 * state + what
-
-
-def walk_of(graph: Graph, run: Trace, kinds: int) -> Walk:
+def walk_of(graph: Graph, run: Trace, state_count: int) -> Walk:
     """The run must list every node at step 0."""
     count, ends = graph.node_count, np.searchsorted(run.steps, np.arange(run.shape[0] + 1))
-    context = np.zeros((row_of(kinds, 0), count), np.uint8)
+    context = np.zeros((row_of(state_count, 0), count), np.uint8)
     context[DEGREE] = np.minimum(graph.degrees, VALUES - 1)
-    (before, now, after), (counts, rises) = np.tile(run.states[:count], (3, 1)), np.zeros((2, kinds, count), np.int32)
+    before, now, after = np.tile(run.states[:count], (3, 1))
+    counts, rises = np.zeros((2, state_count, count), np.int32)
     return Walk(ends, run.nodes, run.states, graph.starts, graph.neighbours, before, now, after, counts, rises, context)
 
 
@@ -74,12 +63,8 @@ def reach(walk: Walk, step: int) -> None:
         _spread(walk, node, walk.now[node], -1, walk.rises)
         _spread(walk, node, walk.after[node], 1, walk.rises)
     for state in range(len(walk.counts)):
-        counts, rises, first = walk.counts[state], walk.rises[state], NEIGHBOURS + 3 * state
-        count, lately, meanwhile = (
-            walk.context[first + COUNT],
-            walk.context[first + LATELY],
-            walk.context[first + MEANWHILE],
-        )
+        counts, rises, rows = walk.counts[state], walk.rises[state], walk.context[NEIGHBOURS + 3 * state :]
+        count, lately, meanwhile = rows[COUNT], rows[LATELY], rows[MEANWHILE]
         for node in range(nodes):
             lately[node] = meanwhile[node] if step else STEADY
         for node in range(nodes):

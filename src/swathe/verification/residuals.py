@@ -7,11 +7,12 @@ import numpy as np
 
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
-from swathe.verification import dependence, groups, walk
+from swathe.verification import context, dependence, groups
+from swathe.verification.context import VALUES
 from swathe.verification.law import Law
 from swathe.verification.runs import each_run
 from swathe.verification.tallies import Events, Plan, Tallies, tally
-from swathe.verification.walk import VALUES, Singles
+from swathe.verification.walk import Singles, walk_of
 
 SHOWN_STATES = 6
 MAX_NODE_COLUMNS, MAX_EVENTS, MAX_CURVE_STEPS = 400_000, 2**20, 1000
@@ -37,49 +38,46 @@ class Measures(NamedTuple):
     starts: Singles  # By state and node.
 
 
-class Survey:
+class ResidualStatistics:
+    """Which sums of residuals are taken of a run, and the words for each."""
+
     def __init__(self, graph: Graph, ranks: Nodes | None, states: Sequence[str], law: Law, steps: int) -> None:
         self.graph, self.ranks, self.states, self.law, self.steps = graph, ranks, states, law, steps
         count = graph.node_count
         self.transitions = [
             (name, states[afters[0]] if len(afters) == 1 else "a rarer state")
             for name, outcomes in zip(states, law.outcome_of, strict=True)
-            for afters in (np.flatnonzero(outcomes == own + 1) for own in range(outcomes.max()))
+            for afters in (np.flatnonzero(outcomes == outcome + 1) for outcome in range(outcomes.max()))
         ]
-        heeded = (law.features[law.features >= walk.NEIGHBOURS] - walk.NEIGHBOURS) // 3
+        heeded = (law.features[law.features >= context.NEIGHBOURS] - context.NEIGHBOURS) // 3
         self.shown = list(dict.fromkeys([*heeded.tolist(), *range(len(states))]))[:SHOWN_STATES]
-        self.groups = [*groups.own_groups(), *groups.step_groups(steps), *groups.rank_groups(graph.names, ranks)]
+        self.groups = [*groups.node_groups(), *groups.step_groups(steps), *groups.rank_groups(graph.names, ranks)]
         self.groups += [group for state in self.shown for group in groups.neighbour_groups(state, states[state])]
         rows = sorted({group.row for group in self.groups})
         self._pool = groups.pooling(
             (rows.index(group.row) * VALUES + np.asarray(group.values) for group in self.groups), len(rows) * VALUES
         )
-        links = {phrase: np.flatnonzero(own) for phrase, own in groups.link_groups(graph, ranks)}
+        links = {phrase: np.flatnonzero(arcs) for phrase, arcs in groups.link_groups(graph, ranks)}
         self.links, self._link_pool = list(links), groups.pooling(links.values(), len(graph.neighbours))
         self._blocks, self._lanes = groups.blocks_of(count, ranks), np.arange(count) % groups.BLOCKS
 
-        guesses = {f"{n} blocks of node numbers": np.arange(count) * n // count for n in groups.GUESSED_PARTS}
-        self._splits = [dependence.Split(*own) for own in (guesses if ranks is None else {"ranks": ranks}).items()]
+        partitions = groups.guessed_partitions(count) if ranks is None else {"ranks": ranks}
+        self._splits = [dependence.Split(name, parts) for name, parts in partitions.items()]
         self.dependences = ["the nodes in one step", "the nodes in one run"]
         self.dependences += ["the neighbours of one node in one step", "the neighbours of one node"]
         self.dependences += [phrase for split in self._splits for phrase in split.phrases]
 
-        kinds = np.arange(len(self.transitions))
         self.curve_steps = np.arange(0, steps + 1, steps // MAX_CURVE_STEPS + 1)
         self._room = min(count * steps, max(MAX_EVENTS, 4 * count))
-        self._plan = Plan(
-            np.array(rows),
-            groups.periods_of(steps),
-            kinds * (len(kinds) * count <= MAX_NODE_COLUMNS),
-            -(-count * steps // self._room),
-        )
+        node_columns = np.arange(len(self.transitions)) * (len(self.transitions) * count <= MAX_NODE_COLUMNS)
+        self._plan = Plan(np.array(rows), groups.periods_of(steps), node_columns, -(-count * steps // self._room))
 
     def measure_all(self, runs: Sequence[Trace]) -> Measures:
         arrays: list[Singles] = []
         for number, measures in enumerate(each_run(self._measure, runs, self.graph)):
-            arrays = arrays or [np.empty((len(runs), *np.shape(own)), np.float32) for own in measures]
-            for array, own in zip(arrays, measures, strict=True):
-                array[number] = own
+            arrays = arrays or [np.empty((len(runs), *np.shape(values)), np.float32) for values in measures]
+            for array, values in zip(arrays, measures, strict=True):
+                array[number] = values
         return Measures(*arrays)
 
     def _measure(self, run: Trace) -> list[np.ndarray]:
@@ -119,16 +117,16 @@ class Survey:
         ]
 
     def _tally(self, run: Trace) -> tuple[Tallies, Events]:
-        plan, own = self._plan, walk.walk_of(self.graph, run, len(self.states))
-        own.context[walk.BLOCK], own.context[walk.LANE] = self._blocks, self._lanes
+        plan, walk = self._plan, walk_of(self.graph, run, len(self.states))
+        walk.context[context.BLOCK], walk.context[context.LANE] = self._blocks, self._lanes
         tallies = Tallies(
             np.zeros((len(self.transitions), len(plan.rows), VALUES, 2)),
-            np.zeros((self.graph.node_count, plan.node_kinds.max(initial=0) + 1, 2)),
+            np.zeros((self.graph.node_count, plan.node_columns.max(initial=0) + 1, 2)),
             np.zeros(self.law.chances.shape, np.int64),
             np.zeros((len(self.graph.neighbours), 3), np.float32),
             np.zeros(1),
             np.zeros((run.shape[0], len(self.states)), np.int64),
         )
         columns = np.empty(self._room, np.int32), np.empty(self._room, np.uint8), np.empty(self._room, np.float32)
-        tally(own, self.law, plan, tallies, events := Events(np.zeros(run.shape[0], np.int64), *columns))
+        tally(walk, self.law, plan, tallies, events := Events(np.zeros(run.shape[0], np.int64), *columns))
         return tallies, events
