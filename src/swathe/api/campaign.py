@@ -24,7 +24,7 @@ from swathe.files.tables import TableSource, describe_source, read_sheet
 from swathe.report.summary import Summary
 from swathe.schema import Count, FileName, at
 from swathe.space.expressions import Columns
-from swathe.space.frames import read_settings
+from swathe.space.frames import exact_settings, read_settings
 from swathe.stages.declarations import stages_of
 from swathe.stages.loop import run_campaign, update_without_runs
 from swathe.stages.tables import read_result
@@ -248,7 +248,7 @@ class Campaign:
                 if count > 1:
                     study.model.check_replicates()
             with at("rows" if (source := describe_source(rows)) == "table" else source):
-                columns = self._read(rows)
+                columns = exact_settings(rows, study.space) or self._read(rows)
             if (world := self._pool.world) and len(
                 set(world.allgather(digest(study.keys(columns).tolist(), count)))
             ) > 1:

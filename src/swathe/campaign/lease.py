@@ -7,6 +7,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def _is_running(process: int) -> bool:
 
 class Lease:
     def __init__(self, path: Path, **about: Any) -> None:
-        self._path, self._released = path, threading.Event()
+        self._path = path
         identity = {"holder": uuid.uuid4().hex, "host": socket.gethostname(), "process": os.getpid()}
         self._text = json.dumps(identity | about)
 
@@ -57,7 +58,7 @@ class Lease:
                 file.write(self._text)
         except FileExistsError:
             return False
-        threading.Thread(target=self._renew, daemon=True).start()
+        _renewed_by(os.getpid()).add(self)
         return True
 
     def held(self) -> bool:
@@ -68,12 +69,26 @@ class Lease:
             return False
 
     def release(self) -> None:
-        self._released.set()
+        _renewed_by(os.getpid()).discard(self)
         if self.held():
             self._path.unlink(missing_ok=True)
 
-    def _renew(self) -> None:
-        while not self._released.wait(RENEW_SECONDS):
-            with suppress(OSError):
-                if self.held():
-                    os.utime(self._path)
+    def renew(self) -> None:
+        with suppress(OSError):
+            if self.held():
+                os.utime(self._path)
+
+
+@cache
+def _renewed_by(process: int) -> set[Lease]:
+    """The leases that this process holds. One thread renews them all, since starting one costs more than a run."""
+    leases: set[Lease] = set()
+
+    def keep_renewing() -> None:
+        while True:
+            time.sleep(RENEW_SECONDS)
+            for lease in leases.copy():
+                lease.renew()
+
+    threading.Thread(target=keep_renewing, daemon=True).start()
+    return leases

@@ -16,6 +16,7 @@ from swathe.files.provenance import checked
 
 KEY = b"swathe"
 ROW_GROUP = 2**17
+QUICK_PACKING = {"compression": "snappy", "use_dictionary": False, "write_statistics": False}
 # Page checksums leave out the footer and the pages' headers. A sealed file's footer has the CRC-32 of all its bytes,
 # taken with zeros in that place.
 SEAL_KEY, SEAL, UNSEALED = "swathe-checksum", b"crc32=", b"00000000"
@@ -23,17 +24,17 @@ SEAL_KEY, SEAL, UNSEALED = "swathe-checksum", b"crc32=", b"00000000"
 
 @contextmanager
 def writing(
-    path: Path, schema: pa.Schema, provenance: dict[str, Any], *, sealed: bool = False, synced: bool = True
+    path: Path, schema: pa.Schema, provenance: dict[str, Any], *, sealed: bool = False, quick: bool = False
 ) -> Iterator[pq.ParquetWriter]:
+    """`quick` is for a small file that is soon rewritten. It is packed loosely, and the disk is not waited for."""
     schema = schema.with_metadata({KEY: json.dumps(provenance, default=str)})
     # Dictionaries only slow down columns whose values never repeat.
     repeating = [
         f.name for f in schema if f.name not in ("setting", "seed", "seconds") and not f.name.startswith("out:")
     ]
-    with replacing(path, synced=synced) as draft:
-        with pq.ParquetWriter(
-            draft, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
-        ) as file:
+    packing = QUICK_PACKING if quick else {"compression": "zstd", "use_dictionary": repeating}
+    with replacing(path, synced=not quick) as draft:
+        with pq.ParquetWriter(draft, schema, write_page_checksum=True, **packing) as file:
             yield file
             if sealed:
                 file.add_key_value_metadata({SEAL_KEY: SEAL + UNSEALED})
@@ -51,9 +52,9 @@ def _checksum(data: bytes) -> tuple[int, bytes]:
 
 
 def write(
-    path: Path, table: pa.Table, provenance: dict[str, Any], *, sealed: bool = False, synced: bool = True
+    path: Path, table: pa.Table, provenance: dict[str, Any], *, sealed: bool = False, quick: bool = False
 ) -> None:
-    with writing(path, table.schema, provenance, sealed=sealed, synced=synced) as file:
+    with writing(path, table.schema, provenance, sealed=sealed, quick=quick) as file:
         file.write_table(table, row_group_size=ROW_GROUP)
 
 

@@ -111,8 +111,8 @@ class SegmentWriter:
         """`runs` are rows of the schedule, one for each result. Returns just these, as a segment in memory."""
         added, (path, earlier) = self._tabulate(runs, results), self._file_to_grow()
         table = pa.concat_tables([*earlier, added], promote_options="default").combine_chunks()
-        synced = not self._continuing or table["seconds"].to_numpy().sum() > SYNC_SECONDS
-        parquet.write(path, table, self._about, sealed=True, synced=synced)
+        quick = self._continuing and table["seconds"].to_numpy().sum() < SYNC_SECONDS
+        parquet.write(path, table, self._about, sealed=True, quick=quick)
         self._store.give_receipt(path)
         segment = _segment(path, self._about, table.schema, len(table), size := table.get_total_buffer_size())
         self.last_written = replace(segment, table=table), signature_of(path)

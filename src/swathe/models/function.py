@@ -81,7 +81,9 @@ class FunctionModel(CallableModel):
         return [(file, False) for file in files if "site-packages" in file.parts]
 
     def lookups(self) -> Lookups:
-        with suppress(OSError, TypeError, SyntaxError):
+        if not isinstance(self.python.function, FunctionType):
+            return ANY_NAME
+        with suppress(IndexError, OSError, SyntaxError):
             tree = ast.parse(textwrap.dedent(inspect.getsource(self.python.function.__code__)))
             match [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]:
                 case [ast.FunctionDef(decorator_list=[], args=arguments), *_] | [ast.Lambda(args=arguments)]:

@@ -1,6 +1,7 @@
 """Settings as data frames: into stored tables, and out of the tables that users bring."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,30 @@ def _numeric_levels(parameter: Discrete) -> Steps | Values:
     if isinstance(parameter, Steps):
         return parameter
     return np.array([level for level in parameter.levels if not isinstance(level, str | bool)], float)
+
+
+def exact_settings(rows: Any, space: Space) -> dict[str, Values] | None:
+    """Rows in memory that hold just the parameters, at valid values as they stand. None for any others."""
+    if isinstance(rows, list) and rows and all(type(row) is dict and row.keys() == set(space.names) for row in rows):
+        given = {name: [row[name] for row in rows] for name in space.names}
+    elif isinstance(rows, pd.DataFrame) and len(rows) and sorted(rows.columns, key=str) == sorted(space.names):
+        given = {name: rows[name].tolist() for name in space.names}
+    else:
+        return None
+    columns = {}
+    for name, parameter in space.parameters.items():
+        kinds = {"number": (int, float, np.integer), "text": str, "flag": bool}.get(parameter.kind, ())
+        if not all(isinstance(value, kinds) for value in given[name]):
+            return None
+        values = np.array(given[name], float if parameter.kind == "number" else object)
+        if isinstance(parameter, Continuous):
+            columns[name], valid = values, (parameter.low <= values) & (values <= parameter.high) & np.isfinite(values)
+        else:
+            columns[name] = parameter.at(parameter.codes(values))
+            valid = columns[name] == values
+        if not valid.all():
+            return None
+    return columns if space.valid(columns).all() else None
 
 
 def read_settings(sheet: Sheet, space: Space) -> dict[str, Values]:

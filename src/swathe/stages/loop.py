@@ -77,7 +77,7 @@ def _perform_all(stages: Iterable[Stage], pool: Pool) -> None:
 
 def _stamp(stage: Stage) -> None:
     stage.stamp.parent.mkdir(parents=True, exist_ok=True)
-    stage.stamp.touch()
+    stage.stamp.write_text("made without Snakemake\n", encoding="utf-8")  # Snakemake's stamps are empty.
 
 
 def _simulate(workspace: Workspace, designs: Sequence[str], pool: Pool) -> None:

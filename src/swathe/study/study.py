@@ -99,7 +99,8 @@ class Study:
         """The values that feed derived ones, and the fixed ones in constraints, which the model need not take."""
         feeding = [name for text in self.options.derived.values() for name in names_in(parse(text))]
         limiting = [name for text in self.options.constraints for name in names_in(parse(text))]
-        return frozenset([*feeding, *(name for name in limiting if name not in self.space.parameters)])
+        compared = ["graph"] if self.options.verification.compare else []  # The comparison itself reads it.
+        return frozenset([*feeding, *compared, *(name for name in limiting if name not in self.space.parameters)])
 
     def chunks(self, design: str) -> int:
         """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""

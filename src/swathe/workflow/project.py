@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from snakemake.io import ancient, directory, report
-from snakemake.settings.enums import RerunTrigger
+from snakemake.io import IOFile, ancient, directory, report
 
 from swathe.campaign.dependencies.surroundings import pass_on_surroundings
 from swathe.campaign.lease import Lease
@@ -76,8 +75,7 @@ class Project:
                     for notice in prepare(workspace, self._stages[name]):
                         print(notice, file=sys.stderr)
             self.targets = list(map(str, self._targets()))
-        if workflow.dag_settings:  # Snakemake's records know nothing of what `swathe run` has made since.
-            workflow.dag_settings.rerun_triggers = workflow.dag_settings.rerun_triggers - {RerunTrigger.INPUT}
+        self._workflow = workflow
         self._claims: list[Lease] = []
         self.results = str(Path(self._config.results))
         self.site = Site(self._config, {name: each.study.options.execution for name, each in self._workspaces.items()})
@@ -134,6 +132,7 @@ class Project:
 
         def inputs(wildcards: Any) -> dict[str, Any]:
             stage = self._stages[wildcards.study][name.format(**wildcards)]
+            self._forget_if_made_directly(stage)
             needed = [*stage.inputs, *self._chunk_markers(stage)]
             return {"stamp": ancient(str(stage.stamp)), "tables": _dateless(needed)} | self.study(wildcards)
 
@@ -141,6 +140,12 @@ class Project:
         outputs = [flags.get(Path(pattern).suffix, str)(self.path(pattern)) for pattern in example.patterns]
         constraints = self.constraints | {"study": "|".join(map(re.escape, studies))}
         return StageRule(example.rule, inputs, outputs, self.path(f"logs/{name}.log"), constraints, example.needs)
+
+    def _forget_if_made_directly(self, stage: Stage) -> None:
+        """By its records of an earlier job, Snakemake would make again what `swathe run` has made since."""
+        if self._workflow.is_main_process and stage.is_current and stage.stamp.stat().st_size:
+            for path in stage.outputs:
+                self._workflow.persistence.cleanup_metadata(IOFile(str(path)))
 
     def _chunk_markers(self, stage: Stage) -> Iterator[Path]:
         workspace, design = stage.workspace, stage.simulated_design
