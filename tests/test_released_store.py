@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from projects import Project
 
 from swathe.models.builtin import DEFINITIONS
+from swathe.models.revisions import code_digest
 
 RELEASED = Path(__file__).parent / "data" / "released" / "campaigns"
 
@@ -21,8 +22,9 @@ def released(folder, name):
 
 @pytest.mark.parametrize("name", ["function", "program", *DEFINITIONS])
 def test_released_runs_are_found(tmp_path, name):
-    """After an edit to a built-in model's files, `revisions.py` says what to do."""
     project, runs = released(tmp_path, name)
+    version = project.workspace.version
+    assert not version.others, f"see models/revisions.py; the digest is now {code_digest(version.files)}"
     project.run()
     now = pd.read_parquet(project.results / "study/runs/main.parquet")
     assert_frame_equal(now[list(runs)], runs, check_exact=True)  # With the seconds, which a new run would not repeat.

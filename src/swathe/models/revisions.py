@@ -12,7 +12,13 @@ SHARED_SOURCES = (
 
 # Each set holds the digests of sources that give the same runs. After an edit to a model, the tests ask for its new
 # digest: in its old set if the released runs still replay, and else in a new one.
-REVISIONS: tuple[set[str], ...] = ()
+REVISIONS: tuple[set[str], ...] = (
+    {"3e8a8d2a93db3134", "0421263de9344b4f"},  # heatbugs
+    {"219fb338e837f381", "963246498a0b18d1"},  # civil_violence
+    {"0445fa624445ae12", "46f3e748e87b160b"},  # sir
+    {"c043821f799ea956", "9de9f75889239d07"},  # rumour
+    {"77da9e03d0ef45d0", "37ee39b740df390e"},  # cascade
+)
 
 
 def decides_results(name: str) -> bool:

@@ -1,6 +1,7 @@
 """The stages that run a network model with faults."""
 
 import json
+import shutil
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
@@ -132,7 +133,10 @@ def trace_file(folders: Path, jobs: int, slot: int, side: str) -> Path:
 def trace(workspace: Workspace, stage: Stage, pool: Pool) -> None:
     configurations, slots, [folder] = Configurations(workspace), slots_in(stage), stage.outputs
     options, evaluator = configurations.options, configurations.evaluator("traces", CHANGES, pool)
-    folder.mkdir(parents=True, exist_ok=True)
+    # The folder appears whole, or an interrupted one would pass for finished.
+    shutil.rmtree(draft := workspace.work / "traces" / stage.part, ignore_errors=True)
+    for path in (draft, folder.parent):
+        path.mkdir(parents=True, exist_ok=True)
     for (slot, row), side in product(slots[slots.index % options.jobs == int(stage.part)].iterrows(), SIDES):
         setting, replicates = int(row["setting"]), replicates_of(slot, options, faulty=side == "faulty")
         fault = Fault(**{name: float(row[name]) for name in Fault.model_fields if side == "faulty"})
@@ -144,4 +148,5 @@ def trace(workspace: Workspace, stage: Stage, pool: Pool) -> None:
         )
         traces = (Trace(shape, *columns) for columns in zip(*changes, strict=True))
         about = workspace.provenance() | {"fault": fault.strengths, "values": configurations.describe(setting)}
-        write_traces(trace_file(folder.parent, options.jobs, slot, side), zip(replicates, traces, strict=True), about)
+        write_traces(trace_file(draft.parent, options.jobs, slot, side), zip(replicates, traces, strict=True), about)
+    draft.replace(folder)
