@@ -122,7 +122,7 @@ NUMBERED_FILES = {
     + '*Arcs :1 "likes"\r\n1 2 0.5 c Blue\r\n*Edges\r\n2 11\r\n11 3\r\n4 5\r\n6 10\r\n',
     "lists.paj": "*Network a\n*Vertices 12\n*Arcslist\n11 2 3\n*Edgeslist\n1 2\n4 5\n10 6\n"
     + "*Partition b\n*Vertices 12\n1\n",
-    "matrix.net": "*Vertices 12\n*Matrix\n" + MATRIX,
+    "matrix.net": "Who knows whom, 1968\n\n*Vertices 12\n*Matrix\n" + MATRIX,
     "out.sym": "% sym positive\n% 5 12 12\n1 2 1\t900\n2\t11 3 901\n3 11\n4 5 1 903 \n6 10 1 904\n",
     "g.lgl": "# 0\n1 0.5\n# 10\n1 2\n2 2\n# 3\n4 1\n# 5\n9 1\n# 6\n# 7\n# 8\n# 11\n",
     "g.adj": MATRIX,

@@ -157,7 +157,9 @@ def test_cascades_that_end_at_rest_do_not_stop_early(graph, form):
 
 def test_a_trace_written_as_a_table_keeps_its_end(graph):
     run = seirs(0, steps=10)
-    read = read_side(read_side([run], graph).table(graph, 0), graph)
+    steps, nodes, states = (given := read_side([run], graph)).rows()
+    table = pd.DataFrame({"run": 0, "step": steps, "node": nodes, "state": np.array(given.states)[states]})
+    read = read_side(table, graph)
     assert not read.open_ended and np.array_equal(np.array(read.states, int)[np.asarray(read.runs[0])], run)
     assert read_side(changes_table([run]), graph).open_ended == {"0"}
 

@@ -13,7 +13,7 @@ from swathe.graphs.graph import MAX_NODES, Graph, graph_of
 from swathe.graphs.naming import as_names
 from swathe.schema import at
 
-START = re.compile(r'(?:[ \t"]*(?:%[^\n]*)?\n)*+[ \t]*\*(network|vertices)\b', re.IGNORECASE)
+START = re.compile(r"(?:.*+\n){0,1000}?[ \t]*\*(network|vertices)\b", re.IGNORECASE)  # Below any title.
 VERTEX = re.compile(r'(\S+)\s*(?:"((?:\\.|[^"\\])*)"|"([^"]*)"|(\S+))?')
 LINKS = ("edges", "arcs", "edgeslist", "arcslist", "matrix")
 OF_PROJECTS = ("partition", "vector", "permutation", "cluster", "hierarchy")

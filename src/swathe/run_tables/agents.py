@@ -33,14 +33,11 @@ def model_rows(sheet: Sheet, roles: Roles, setting: Integers, outputs: Collectio
             raise SwatheError("the table has a row for each agent; add a column 'run' that tells the runs apart.")
         moment = np.cumsum(np.diff(moment, prepend=-1) != 0) - 1  # Joined tables number their runs alike.
     rows = np.unique(moment, return_index=True)[1]
-    of_agents = [
-        name
-        for name in roles.others
-        if name != roles.agent and ((codes := codes_of(sheet, name)) != codes[rows][moment]).any()
-    ]
+    others = [name for name in roles.others if name != roles.agent]
+    of_agents = [name for name in others if ((codes := codes_of(sheet, name)) != codes[rows][moment]).any()]
     if asked := [name for name in outputs if sheet.find(name) in [roles.agent, *of_agents]]:
         raise SwatheError(f"'{asked[0]}' differs among the agents of one run; report their mean or sum from the model.")
-    others = [name for name in roles.others if name not in [roles.agent, *of_agents]]
+    others = [name for name in others if name not in of_agents]
     if not outputs and not set(others) - set(clocks[:1]):
         raise SwatheError("the table has a row for each agent, and nothing that describes a whole run; add a reporter.")
     if of_agents and not outputs:

@@ -46,9 +46,7 @@ def times_in(table: Grouping, name: str) -> Floats | None:
     # Other dates, and names of months, have only the order in which they are listed.
     order = pd.factorize(texts)[0].astype(float)
     gaps = Layout.as_listed(table.groups, order).gaps
-    if len(gaps) and (gaps == 1).mean() >= 0.5 and order.max() > 1:
-        return order
-    return None
+    return order if len(gaps) and (gaps == 1).mean() >= 0.5 and order.max() > 1 else None
 
 
 def runs_along(table: Grouping, name: str, times: Floats) -> Layout | None:
@@ -70,11 +68,8 @@ def runs_along(table: Grouping, name: str, times: Floats) -> Layout | None:
     if not layout.has_common_start:
         _refuse_damaged_labels(table, ~timeless)
     alone = np.flatnonzero(timeless)
-    return Layout(
-        np.append(layout.rows, alone),
-        np.append(layout.is_first, np.ones(len(alone), bool)),
-        np.append(layout.times, times[alone]),
-    )
+    is_first = np.append(layout.is_first, np.ones(len(alone), bool))
+    return Layout(np.append(layout.rows, alone), is_first, np.append(layout.times, times[alone]))
 
 
 def _refuse_damaged_labels(table: Grouping, timed: NDArray[np.bool_]) -> None:
@@ -181,10 +176,9 @@ def _refuse_hidden_factor(table: Grouping, runs: Runs) -> None:
         levels = Layout.as_listed(table.groups[firsts], codes[firsts].astype(float))
         if not is_crossed(levels.by_time(), coincidences=2):
             continue
-        if not table.is_labelled and counts_up(np.unique(table.sheet.lenient_numbers(name)[0])):
-            runs.counters.append(name)
-        else:
+        if table.is_labelled or not counts_up(np.unique(table.sheet.lenient_numbers(name)[0])):
             raise unexplained(name)
+        runs.counters.append(name)
 
 
 def _lexical(columns: list[Floats]) -> Floats:

@@ -46,11 +46,10 @@ class Dependence(NamedTuple):
 
 def dependence(layout: Layout, columns: Iterable[Floats]) -> Dependence:
     tests = [test for values in columns if (test := _tests(layout, values[layout.rows]))]
-    return Dependence(
-        min((test.p_value * len(tests) for test in tests), default=1),
-        min((test.p_serial * len(tests) for test in tests), default=1),
-        any(test.smooth for test in tests),
-    )
+    if not tests:
+        return Dependence(1, 1, smooth=False)
+    p_values, p_serials, smooth = zip(*tests, strict=True)
+    return Dependence(min(p_values) * len(tests), min(p_serials) * len(tests), any(smooth))
 
 
 def _tests(layout: Layout, values: Floats) -> Dependence | None:

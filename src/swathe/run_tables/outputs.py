@@ -84,9 +84,8 @@ def all_outputs(sheet: Sheet, names: Sequence[str]) -> dict[str, Any]:
         else:
             skipped.append(name)
     if skipped:
-        log.warning(
-            "The column(s) %s hold no plain numbers or words, and are no outputs.", ", ".join(map(repr, skipped))
-        )
+        listed = ", ".join(map(repr, skipped))
+        log.warning("The column(s) %s hold no plain numbers or words, and are no outputs.", listed)
     return outputs
 
 

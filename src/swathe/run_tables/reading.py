@@ -62,7 +62,7 @@ def read_runs(
     inputs += mesa_arguments(finals, roles, setting, space)
     status, error = _statuses(finals)
     if grouped.clock and not sheet.find("status"):
-        _fail_unfinished(status, error, sheet, roles, grouped, space)
+        _fail_unfinished(status, error, unfinished_runs(sheet, roles, layout, space.names) & (status == OK), finals)
     histories = _histories(sheet, grouped, series.needed)
     values = named_outputs(finals, named) if outputs else _unnamed_outputs(sheet, finals, roles, grouped, inputs)
     values |= {name: np.array([*map(how.apply, histories[how.series])]) for name, how in series.reduce.items()}
@@ -88,9 +88,8 @@ def read_runs(
     runs = runs.iloc[kept].reset_index(drop=True)
     runs["replicate"] = runs.groupby(setting[kept]).cumcount()
     histories = {name: _on_one_grid(histories[name], layout) for name in series.keep}
-    return ImportedRuns(
-        runs, {name: [histories[name][run] if status[run] == OK else None for run in kept] for name in series.keep}
-    )
+    stored = {name: [values[run] if status[run] == OK else None for run in kept] for name, values in histories.items()}
+    return ImportedRuns(runs, stored)
 
 
 def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
@@ -108,18 +107,14 @@ def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
     return status.astype(object), error.astype(object)
 
 
-def _fail_unfinished(
-    status: np.ndarray, error: np.ndarray, sheet: Sheet, roles: Roles, runs: Runs, space: Space
-) -> None:
-    unfinished = unfinished_runs(sheet, roles, runs.layout, space.names) & (status == OK)
+def _fail_unfinished(status: np.ndarray, error: np.ndarray, unfinished: np.ndarray, finals: Sheet) -> None:
     if unfinished.any():
         status[unfinished], error[unfinished] = ERROR, "unfinished: the experiment was stopped during this run"
-        lines = sheet.cells.index[runs.layout.rows[runs.layout.lasts[unfinished]]]
         log.warning(
             "The experiment was stopped during its last %s run(s), which count as failed (line %s). If they did "
             "finish, add a column 'status' that says ok.",
-            len(lines),
-            ", ".join(map(str, sorted(lines)[:8])),
+            unfinished.sum(),
+            ", ".join(map(str, sorted(finals.cells.index[unfinished])[:8])),
         )
 
 

@@ -28,6 +28,11 @@ def runs_in(sheet: Sheet, roles: Roles, setting: Integers) -> Runs:
     return _by_unknown_columns(table)
 
 
+def _with_inferred_clock(layout: Layout, name: str) -> Runs:
+    log.warning("'%s' is taken for the time, and the last row of each run counts.", name)
+    return Runs(layout, [name])
+
+
 def _by_iteration(table: Grouping, name: str) -> Runs | None:
     times = table.sheet.lenient_numbers(name)[0]
     if np.isnan(times).any() or table.groups.max(initial=-1) + 1 == len(times):
@@ -37,8 +42,7 @@ def _by_iteration(table: Grouping, name: str) -> Runs | None:
         return None
     depends = table.dependence_along(layout, name)
     if table.is_labelled and depends.p_value < SUSPECT:
-        log.warning("'%s' is taken for the time, and the last row of each run counts.", name)
-        return Runs(layout, [name])
+        return _with_inferred_clock(layout, name)
     if depends.smooth:
         raise unexplained(name)
     return None
@@ -52,20 +56,15 @@ def _by_unknown_columns(table: Grouping) -> Runs:
         return runs
     examined = np.flatnonzero(table.groups <= np.searchsorted(np.cumsum(sizes), ROWS_EXAMINED))
     part = Grouping(table.sheet.take(examined), table.roles, table.setting[examined])
-    for name in sorted(table.roles.others, key=lambda name: codes_of(part.sheet, name).max()):
-        if name in table.roles.clocks:
-            continue
-        verdict = _judge(part, name)
-        if (
-            verdict == "time"
-            and (times := times_in(table, name)) is not None
-            and (layout := runs_along(table, name, times))
-        ):
-            log.warning("'%s' is taken for the time, and the last row of each run counts.", name)
-            return Runs(layout, [name])
-        if verdict == "replicate":
+    unknown = [name for name in table.roles.others if name not in table.roles.clocks]
+    for name in sorted(unknown, key=lambda name: codes_of(part.sheet, name).max()):
+        role = _role_of(part, name)
+        times = times_in(table, name) if role == "time" else None
+        if times is not None and (layout := runs_along(table, name, times)):
+            return _with_inferred_clock(layout, name)
+        if role == "replicate":
             runs.counters.append(name)
-        elif verdict:
+        elif role:
             raise unexplained(name)
     listed = Layout.as_listed(part.groups, np.zeros(len(examined)))
     if table.is_labelled and not runs.counters and part.dependence_along(listed, "").p_serial < CERTAIN:
@@ -76,7 +75,7 @@ def _by_unknown_columns(table: Grouping) -> Runs:
     return runs
 
 
-def _judge(table: Grouping, name: str) -> str | None:
+def _role_of(table: Grouping, name: str) -> str | None:
     """Whether a column holds the `time`, the `replicate` or something `unclear`; None for an ordinary output."""
     values, unreadable = table.sheet.lenient_numbers(name)
     is_text, is_date = unreadable.all(), False

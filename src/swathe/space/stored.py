@@ -4,10 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from swathe.space.expressions import Call, Columns, Expression, Name
-from swathe.space.parameters import Continuous, Levels, Parameter, Steps, Values, as_text
-from swathe.space.region import Constraint, Space
+from swathe.space.expressions import Columns
+from swathe.space.parameters import Levels, Values, as_text
+from swathe.space.region import Space
 
 
 def to_stored(space: Space, columns: Columns) -> dict[str, Values]:
@@ -38,18 +39,4 @@ def space_to_data(space: Space) -> dict[str, Any]:
 
 
 def space_from_data(data: dict[str, Any]) -> Space:
-    parameters = {name: _parameter(fields) for name, fields in data["parameters"].items()}
-    constraints = [Constraint(fields["text"], _expression(fields["expression"])) for fields in data["constraints"]]
-    return Space(parameters, constraints, aliases=data["aliases"])
-
-
-def _parameter(fields: dict[str, Any]) -> Parameter:
-    if "levels" in fields:
-        return Levels(tuple(fields["levels"]))
-    return Steps(**fields) if "step" in fields else Continuous(**fields)
-
-
-def _expression(data: Any) -> Expression:
-    if isinstance(data, dict):
-        return Name(data["name"]) if "name" in data else Call(data["function"], tuple(map(_expression, data["args"])))
-    return data
+    return TypeAdapter(Space).validate_python(data)

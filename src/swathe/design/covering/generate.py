@@ -10,9 +10,9 @@ from swathe.design.covering.algebra import constructions
 from swathe.design.covering.greedy import fill, grow
 from swathe.design.covering.levels import FREE, Row, Rows
 from swathe.design.covering.problem import Problem, chosen_cells, extend_valid_rows
+from swathe.design.covering.propagation import Solver
 from swathe.design.covering.request import overall_strength
 from swathe.design.covering.shrink import favour, shrink
-from swathe.design.covering.solver import Solver
 from swathe.design.covering.sub_models import cover_by_sub_models
 from swathe.design.covering.tuples import row_hashes
 from swathe.design.kinds import Covering

@@ -11,22 +11,9 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from swathe.design.covering import propagation
 from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, count_levels, has, random_level
-from swathe.design.covering.solver import (
-    GROUP,
-    IS_TREE,
-    ROOT,
-    SIZE,
-    WORD,
-    WORDS,
-    Solver,
-    all_completable,
-    completable,
-    open_levels,
-    restrict,
-    search,
-    settle_roots,
-)
+from swathe.design.covering.propagation import GROUP, IS_TREE, ROOT, SIZE, WORD, WORDS, Solver, open_levels
 from swathe.design.covering.tuples import free_cells, tuple_count, tuple_index, write_last_levels, write_tuple
 from swathe.kernels.bits import lowest_bit
 from swathe.kernels.jit import inline, kernel, routine
@@ -90,7 +77,7 @@ def _cover(stage: Stage, row: Row) -> None:
 
 @kernel
 def _list_needs(solver: Solver, stage: Stage, rows: Rows) -> None:
-    settle_roots(solver)
+    propagation.settle_roots(solver)
     probe = np.full(rows.shape[1], FREE, np.int16)
     for number in range(len(stage.sets)):
         columns = stage.sets[number]
@@ -170,7 +157,7 @@ def _take_best(solver: Solver, stage: Stage, row: Row, worth: Floats) -> None:
         row[column] = best
         if best == FREE:
             return
-        if group < 0 or solver.groups[group, IS_TREE] or completable(solver, row, column) == YES:
+        if group < 0 or solver.groups[group, IS_TREE] or propagation.completable(solver, row, column) == YES:
             _cover(stage, row)
             return
         worth[best] = 0
@@ -219,7 +206,7 @@ def _place_tuples(solver: Solver, stage: Stage, rows: Rows, count: int, openings
                     continue
                 write_tuple(stage.sizes, columns[:-1], prefix - stage.first_prefix[number], wanted)
                 wanted[column], wanted[-1] = level, 0
-                if all_completable(solver, wanted, columns) != YES:
+                if propagation.all_completable(solver, wanted, columns) != YES:
                     continue
                 for start, stop in ((starts[level], starts[level + 1]), (starts[-1], end), (np.int64(0), starts[0])):
                     slot = _fit(solver, openings, rows, columns, wanted, before, start, stop)
@@ -287,7 +274,7 @@ def _fit(
 def _try(solver: Solver, row: Row, columns: Row, wanted: Row, before: Row) -> bool:
     for column in columns:
         before[column], row[column] = row[column], wanted[column]
-    if all_completable(solver, row, columns) == YES:
+    if propagation.all_completable(solver, row, columns) == YES:
         return True
     for column in columns:
         row[column] = before[column]
@@ -305,7 +292,7 @@ def _reindex(solver: Solver, openings: Openings, slot: int, row: Row, filled: in
 @kernel
 def fill(solver: Solver, rows: Rows) -> None:
     """Choose free cells at random. Those that the search cannot complete stay free."""
-    settle_roots(solver)
+    propagation.settle_roots(solver)
     for number in range(len(rows)):
         row = rows[number]
         for column in range(len(row)):
@@ -314,5 +301,5 @@ def fill(solver: Solver, rows: Rows) -> None:
             info = solver.variables[column]
             if info[GROUP] < 0:
                 row[column] = random_level(solver.domains[ROOT], info[WORD], info[WORDS], solver.random)
-            elif restrict(solver, row, info[GROUP]):
-                search(solver, info[GROUP], row, np.bool_(True))
+            elif propagation.restrict(solver, row, info[GROUP]):
+                propagation.search(solver, info[GROUP], row, np.bool_(True))

@@ -7,7 +7,7 @@ from numpy import uint32, uint64
 from numpy.typing import NDArray
 
 from swathe.design.covering.levels import Ints, Row, Rows, Words, bit
-from swathe.design.covering.solver import SIZE, Solver, settle_roots
+from swathe.design.covering.propagation import SIZE, Solver, settle_roots
 from swathe.design.covering.tuples import tuple_index
 from swathe.kernels.jit import inline, kernel, routine
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.design.covering.levels import FREE, UNKNOWN, Ints, Rows
+from swathe.design.covering.propagation import Solver, solver_of
 from swathe.design.covering.request import Group
-from swathe.design.covering.solver import Solver, solver_of
 from swathe.design.covering.tuples import column_sets, tally
 from swathe.errors import SwatheError
 from swathe.space.expressions import Call, Columns, Name

@@ -13,21 +13,10 @@ from numpy import uint64
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from swathe.design.covering import holdings
+from swathe.design.covering import holdings, propagation
 from swathe.design.covering.holdings import DROPPED, EFFORT, MAX_UNCOVERED, STEP, UNCOVERED, State, change, drop
 from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, has
-from swathe.design.covering.solver import (
-    CHECK_COST,
-    GROUP,
-    MEMBERS,
-    MEMBERS_TO,
-    ROOT,
-    WORD,
-    Solver,
-    restrict,
-    search,
-    still_valid,
-)
+from swathe.design.covering.propagation import CHECK_COST, GROUP, MEMBERS, MEMBERS_TO, ROOT, WORD, Solver
 from swathe.design.covering.tuples import row_hash
 from swathe.kernels.bits import lowest_bit
 from swathe.kernels.jit import inline, kernel, routine
@@ -205,7 +194,7 @@ def _holds(state: State, cells: Row, place: int, ignored: int) -> bool:
 @inline
 def _allowed(solver: Solver, state: State, cells: Row, column: int, level: int) -> bool:
     before, cells[column] = cells[column], level
-    allowed = still_valid(solver, cells, column) and not _is_excluded(state, cells)
+    allowed = propagation.still_valid(solver, cells, column) and not _is_excluded(state, cells)
     cells[column] = before
     state.counters[EFFORT] += solver.variables[column, CHECK_COST]
     return bool(allowed)
@@ -253,10 +242,10 @@ def _mend(solver: Solver, state: State, proposal: Row, cells: Row, group: int) -
     """Complete one group of the proposed row, with the old cells where they still fit."""
     if group < 0:
         return True
-    restrict(solver, proposal, group)
+    propagation.restrict(solver, proposal, group)
     members = solver.lists[solver.groups[group, MEMBERS] : solver.groups[group, MEMBERS_TO]]
     for member in members:
         if member < len(proposal) and proposal[member] == FREE:
             proposal[member] = cells[member]
     state.counters[EFFORT] += 40 * len(members)
-    return bool(search(solver, group, proposal, np.bool_(True)) == YES)
+    return bool(propagation.search(solver, group, proposal, np.bool_(True)) == YES)

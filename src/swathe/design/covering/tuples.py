@@ -7,20 +7,9 @@ from itertools import chain, combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from swathe.design.covering import propagation
 from swathe.design.covering.levels import FREE, NO, YES, Ints, Row, Rows, Words, has
-from swathe.design.covering.solver import (
-    GROUP,
-    IS_TREE,
-    ROOT,
-    SIZE,
-    WORD,
-    WORDS,
-    Solver,
-    all_completable,
-    linked_columns,
-    open_levels,
-    settle_roots,
-)
+from swathe.design.covering.propagation import GROUP, IS_TREE, ROOT, SIZE, WORD, WORDS, Solver
 from swathe.kernels.jit import inline, kernel, routine
 from swathe.kernels.streams import word
 
@@ -90,9 +79,9 @@ def write_last_levels(solver: Solver, columns: Row, row: Row, levels: Words) -> 
     """The levels of the last column, which is free in `row`, that propagation allows beside the row's other cells."""
     info, last = solver.variables, np.int64(columns[-1])
     domain, possible = solver.domains[ROOT], True
-    if linked_columns(solver, columns):
-        possible = all_completable(solver, row, columns[:-1]) != NO
-        domain = solver.domains[open_levels(solver, row, last)]
+    if propagation.linked_columns(solver, columns):
+        possible = propagation.all_completable(solver, row, columns[:-1]) != NO
+        domain = solver.domains[propagation.open_levels(solver, row, last)]
     else:
         for column in columns[:-1]:
             possible &= has(domain, info[column, WORD], row[column])
@@ -115,7 +104,7 @@ def tally(solver: Solver, sets: Rows, rows: Rows, examples: int) -> tuple[Ints, 
 def _tally(
     solver: Solver, sizes: Ints, sets: Rows, rows: Rows, seen: NDArray[np.bool_], wanted: int
 ) -> tuple[Ints, Ints, Ints]:
-    settle_roots(solver)
+    propagation.settle_roots(solver)
     covered, missing = np.zeros(len(sets), np.int64), np.zeros(len(sets), np.int64)
     examples, listed = np.empty((16, 3), np.int64), 0
     probe, levels = np.full(rows.shape[1], FREE, np.int16), np.empty(solver.domains.shape[1], np.uint64)
@@ -126,7 +115,8 @@ def _tally(
         if covered[number] == total:
             continue
         # Single columns are what tells the live levels, so those cannot be taken on trust.
-        doubtful = (len(columns) == 1 or linked_columns(solver, columns)) and not _all_trees(solver, columns)
+        doubtful = len(columns) == 1 or propagation.linked_columns(solver, columns)
+        doubtful = doubtful and not _all_trees(solver, columns)
         for prefix in range(total // sizes[last]):
             free_cells(columns, probe)
             write_tuple(sizes, columns[:-1], prefix, probe)
@@ -135,7 +125,7 @@ def _tally(
                 if seen[prefix * sizes[last] + level] or not has(levels, 0, level):
                     continue
                 probe[last] = level
-                validity = all_completable(solver, probe, columns) if doubtful else YES
+                validity = propagation.all_completable(solver, probe, columns) if doubtful else YES
                 missing[number] += validity != NO
                 if validity != NO and (validity != YES or wanted > 0):
                     if listed == len(examples):

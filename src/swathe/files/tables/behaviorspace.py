@@ -61,9 +61,8 @@ def _whole_lines(text: str) -> tuple[str, bool]:
     if not (last.startswith('"') and above.startswith('"')):
         return text, False
     is_table = re.match(r'"\d+","', above) and re.fullmatch(r'("[^"]*",?)*', above)
-    if last.count('"') % 2 or (
-        is_table and (last.endswith(",") or len(cells_of(last, ",")) < len(cells_of(above, ",")))
-    ):
+    is_short = last.endswith(",") or len(cells_of(last, ",")) < len(cells_of(above, ","))
+    if last.count('"') % 2 or (is_table and is_short):
         log.warning("The file ends within line %s, which is left out.", f"{text.count(chr(10)) + 1:,}")
         return f"{head}\n", True
     return text, False

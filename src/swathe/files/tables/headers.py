@@ -64,15 +64,6 @@ def _row_below(lines: list[str], number: int) -> list[str]:
     return cells_of(row.replace('\\"', ""), SPACES)
 
 
-def named_header(lines: list[str], expected: Collection[str]) -> Header:
-    if header := best_header(lines, expected):
-        return header
-    raise SwatheError(
-        f"no line names the columns ({', '.join(list(expected)[:5])}); add a header, with commas, semicolons, tabs or "
-        "spaces between the names."
-    )
-
-
 def unnamed_header(lines: list[str]) -> Header:
     """The line above the first that has a number."""
     filled = [(number, line) for number, line in enumerate(lines) if line.strip() and not line.startswith("#")]

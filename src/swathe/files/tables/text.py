@@ -13,17 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from swathe.errors import SwatheError
-from swathe.files.tables.headers import (
-    DELIMITERS,
-    QUOTED_NAMES,
-    SPACES,
-    Header,
-    best_header,
-    cells_of,
-    first_lines,
-    named_header,
-    unnamed_header,
-)
+from swathe.files.tables import headers
+from swathe.files.tables.headers import DELIMITERS, QUOTED_NAMES, SPACES, Header, best_header, cells_of, first_lines
 from swathe.files.tables.sheet import Sheet
 
 log = logging.getLogger(__name__)
@@ -34,7 +25,11 @@ WRAPPED_LINE = r'"(?:[^",;\t]|"")*+[,;\t](?:[^"]|"")*+"([,;\t])*\s*'
 def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) -> Sheet:
     """As `read_sheet`. With no names to expect, the header is the line above the first that has a number."""
     lines = first_lines(text)
-    header = named_header(lines, expected) if expected else unnamed_header(lines)
+    if not (header := best_header(lines, expected) if expected else headers.unnamed_header(lines)):
+        raise SwatheError(
+            f"no line names the columns ({', '.join(list(expected)[:5])}); add a header, with commas, semicolons, tabs "
+            "or spaces between the names."
+        )
     cells = _without_copies(cells_below(header, text, first_line), first_line + header.line)
     if cells.empty:
         raise SwatheError("the table has no rows below its header.")
@@ -57,16 +52,14 @@ def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
     spare = max(len(_split(row, delimiter)) - len(names), 0)
     try:
         cells = _read_cells(body, delimiter, len(names), first_line, heading)
-    except SwatheError:
-        if not spare:
-            raise
+    except SwatheError as uneven:
         try:
             cells = _read_cells(body, delimiter, len(names) + spare, first_line, heading)
         except SwatheError:
-            cells = None
-        if cells is not None and spare == 1 and _has_row_names(cells, delimiter, row):
+            raise uneven from None
+        if spare == 1 and _has_row_names(cells, delimiter, row):
             names = ["", *names]
-        elif cells is not None and (cells.iloc[:, -spare:] == "").all(axis=None):
+        elif (cells.iloc[:, -spare:] == "").all(axis=None):
             names = [*names, *[""] * spare]
         else:
             raise
@@ -107,9 +100,8 @@ def _has_row_names(cells: pd.DataFrame, delimiter: str, first_row: str) -> bool:
         return False
     numbers = labels.to_numpy(np.int64)
     restarts = (numbers == 1) & (len(set(numbers)) > 1)  # Where tables were appended.
-    return bool(((np.diff(numbers) == 1) | restarts[1:]).all() and numbers[0] <= 1) or (
-        delimiter != "," and labels.is_unique and len(labels) > 2
-    )
+    counts_up = ((np.diff(numbers) == 1) | restarts[1:]).all() and numbers[0] <= 1
+    return bool(counts_up or (delimiter != "," and labels.is_unique and len(labels) > 2))
 
 
 def _without_copies(cells: pd.DataFrame, line: int) -> pd.DataFrame:
@@ -134,16 +126,12 @@ def _read_cells(body: str, delimiter: str, width: int, first_line: int, heading:
     if heading.startswith(("#", "%")):  # Its repeats would not equal the names, which have lost this mark.
         body = body.replace(f"\n{' '.join(heading.split())}\n", "\n\n")
     names = [str(n) for n in range(width)]
+    parsing = {"delimiter": delimiter, "newlines_in_values": True, "ignore_empty_lines": False}
     try:
         table = pyarrow.csv.read_csv(
             io.BytesIO(body.encode() or b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_uneven_row,
-            ),
+            pyarrow.csv.ParseOptions(**parsing, invalid_row_handler=on_uneven_row),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
