@@ -9,15 +9,21 @@ from measuring import CHECKOUT
 
 import swathe
 from swathe.prediction.targets import fix_target
+from swathe.space.expressions import parse
 from swathe.study.loading import load_study
-from swathe.surrogates.samples import samples_of
+from swathe.surrogates.runs import RunReader, RunTable, Value
 
 ROWS = 200
 
 if __name__ == "__main__":
     study = load_study(CHECKOUT / "config/heatbugs-reduced.yaml")
     prediction, runs = study.options.prediction, pd.read_parquet(Path(sys.argv[1], study.name, "runs/train.parquet"))
-    training = samples_of(runs, study.space, prediction.values)
+    values = {outcome.value: Value(parse(outcome.value), outcome.name) for outcome in prediction.expanded}
+
+    def samples_of(runs):
+        return RunReader(study.space, values, 0).read("runs", RunTable.of("runs", runs, study.space))
+
+    training = samples_of(runs)
     targets = [fix_target(outcome, training) for outcome in prediction.expanded]
     settings = runs[study.space.names].drop_duplicates().sample(ROWS, random_state=0).to_dict("records")
 
@@ -27,7 +33,7 @@ if __name__ == "__main__":
             | swathe.simulate("heatbugs", study.inputs.fixed | setting | {"ticks": ticks}, first_seed + n).outputs
             for n, setting in enumerate(np.repeat(settings, 4))
         ]
-        samples = samples_of(pd.DataFrame(rows).assign(status="ok"), study.space, prediction.values)
+        samples = samples_of(pd.DataFrame(rows).assign(status="ok"))
         return pd.DataFrame({target.name: target.truth(samples)[1] for target in targets})
 
     short, again, long = labels(2000, 0), labels(2000, 10**6), labels(25_000, 2 * 10**6)

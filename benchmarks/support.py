@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from swathe.design.build import build
 from swathe.design.kinds import KINDS
 from swathe.space.region import read_space
+from swathe.surrogates.gaps import describe
 from swathe.surrogates.support import find_support
 
 UNIT = {"min": 0, "max": 1}
@@ -168,7 +169,7 @@ if __name__ == "__main__":
         print(f"{title} designs with a gap, of {examples}")
         for name, example in kinds.items():
             supports = [find_support(*example(np.random.default_rng([seed, n]))) for n in range(examples)]
-            alarms = [support.describe() for support in supports if support.gaps]
+            alarms = [describe(support.gaps) for support in supports if support.gaps]
             print(f"  {name:32}{len(alarms):4}  {''.join(alarms[:1])[:150]}", flush=True)
     million = cube(np.random.default_rng(seed).random((10**6, 10)))
     began = time.process_time()

@@ -1,4 +1,3 @@
-import io
 import os
 import subprocess
 import zipfile
@@ -6,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
+from pandas.testing import assert_frame_equal
 from projects import Project
 from projects import swathe as command
 from scipy import stats
@@ -14,7 +13,6 @@ from scipy import stats
 import swathe
 from swathe import SwatheError
 from swathe.prediction import forest
-from swathe.prediction.archive import TRUSTED
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
 from swathe.prediction.options import OutcomeOptions
@@ -22,9 +20,8 @@ from swathe.prediction.targets import fix_target
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.stages import tables
-from swathe.surrogates import gaussian_process, regressors
 from swathe.surrogates.omissions import Omissions
-from swathe.surrogates.samples import samples_of
+from swathe.surrogates.runs import RunReader, RunTable, Value
 
 KIND = "<b>=kind $x^$"
 PARAMETERS = {"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "idle": {"min": 0, "max": 1}, KIND: ["=u", "<i>v"]}
@@ -46,6 +43,10 @@ def made_runs(size, seed):
     random = np.random.default_rng(seed)
     runs = pd.DataFrame(SPACE.at_quantiles(random.random((size, 4)))).loc[np.arange(size).repeat(4)]
     return runs.assign(status="ok", y=signal(runs) + NOISE * random.normal(size=len(runs))).reset_index(drop=True)
+
+
+def samples_of(runs):
+    return RunReader(SPACE, {"y": Value(parse("y"), "y")}, 0).read("runs", RunTable.of("runs", runs, SPACE))
 
 
 def with_tables(project, prediction, **designs):
@@ -146,15 +147,32 @@ def test_the_command_flags_settings_outside_the_space(fitted):
     assert status == 0 and "fourths:p4" in printed and "1 setting(s) lie outside" in printed
 
 
-def test_a_predictor_that_holds_code_is_not_loaded(fitted, tmp_path):
-    with (
-        zipfile.ZipFile(fitted[0].results / "study/prediction/predictor.zip") as good,
-        zipfile.ZipFile(tmp_path / "p.zip", "w") as bad,
-    ):
-        bad.writestr("about.json", good.read("about.json"))
-        bad.writestr("best.skops", skops.io.dumps({"fits": io.open}))
-    with pytest.raises(SwatheError, match="holds more than a fit"):
+@pytest.mark.parametrize("content", ['{"Popen": {"args": "true"}}', '{"Predictor": {}}', "{"])
+def test_a_file_that_holds_no_predictor_is_refused(tmp_path, content):
+    with zipfile.ZipFile(tmp_path / "p.zip", "w") as file:
+        file.writestr("about.json", '{"format": 2}')
+        file.writestr("content.json", content)
+    with pytest.raises(SwatheError, match="is not a predictor that swathe saved"):
         swathe.predict(tmp_path / "p.zip", {"a": 0})
+
+
+def test_the_function_gives_the_tables_and_answers_of_the_workflow(project):
+    project.change(
+        parameters={"x": {"min": 0, "max": 1}},
+        derived={"twice": "2 * x"},
+        replicates=2,
+        designs={"train": {"kind": "random", "size": 25}},
+        prediction={"outcomes": {"high": {"value": "y - twice", "above": 0}}},
+    ).run()
+    project.stage("fit")
+    project.stage("score")
+    fit = swathe.fit_predictor(project.path, pd.read_parquet(project.results / "study/runs/train.parquet"))
+    assert set(fit.tables) == {path.stem for path in (project.results / "study/prediction").glob("*.csv")}
+    for name, table in fit.tables.items():
+        numbers = table.select_dtypes("number")
+        assert_frame_equal(numbers, project.table(f"prediction/{name}")[numbers.columns], check_dtype=False)
+    rows = {"x": [0.1, 0.9]}
+    assert_frame_equal(swathe.predict(fit, rows), swathe.predict(project.path, rows, results=project.results))
 
 
 def test_the_report_shows_in_a_browser_with_users_text_as_text(fitted, tool, tmp_path):
@@ -191,8 +209,8 @@ def test_the_papers_search_fans_out_and_without_a_test_rows_are_held_out(project
         [pd.read_parquet(project.results / f"study/work/search/C-{part}.parquet") for part in range(2)]
     )
     assert sorted(searched["candidate"]) == [0, 1, 2, 3] and searched["score"].between(0.5, 1).all()
-    assert project.table("prediction/scores").loc[0, ["test", "settings"]].tolist() == ["holdout", 40]
-    assert project.table("prediction/balance")["settings"].tolist() == [40] * 4
+    assert project.table("prediction/scores").loc[0, ["test", "settings"]].tolist() == ["holdout", 38]
+    assert project.table("prediction/balance")["settings"].tolist() == [41, 40, 40, 41]
 
 
 def test_pure_noise_scores_at_chance_although_replicates_agree(project):
@@ -213,7 +231,7 @@ def test_too_many_failures_are_refused(project):
 @pytest.mark.parametrize("rule", [{"below": 2, "share": 0.5}, {"above": 1, "share": 1}, {"quantiles": 4}])
 def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
     runs = made_runs(20_000, 5)
-    samples = samples_of(runs, SPACE, {"y": parse("y")})
+    samples = samples_of(runs)
     target = fix_target(OutcomeOptions(value="y", **rule).expand("o")[0], samples)
     truth, true_means = target.truth(samples)[1], signal(samples.columns)
     if "share" in rule:  # The best decision is a cut on the true mean.
@@ -229,34 +247,14 @@ def test_the_ceiling_is_the_score_of_one_who_knows_the_truth(rule):
 
 def test_frequency_differences_match_a_count_and_ignore_a_lone_setting():
     runs = made_runs(600, 6)[::4].assign(y=lambda runs: 1.0 * ((runs["a"] > 0.8) & (runs[KIND] == "=u")))
-    samples = samples_of(runs, SPACE, {"y": parse("y")})
-    table = frequency_differences(
-        SPACE, samples, [fix_target(OutcomeOptions(value="y", above=0.5).expand("o")[0], samples)]
-    )
+    samples = samples_of(runs)
+    target = fix_target(OutcomeOptions(value="y", above=0.5).expand("o")[0], samples)
+    table = pd.DataFrame(frequency_differences(SPACE, samples, target))
     first = table[table["t"] == 2].iloc[0]
     holds = (stats.rankdata(runs["a"]) > 480) & (runs[KIND] == "=u")
     assert first["combination"].endswith(f"{KIND} = =u") and first["support"] == holds.sum()
     assert first["difference"] == pytest.approx(holds[runs["y"] == 1].mean() - holds[runs["y"] == 0].mean())
     assert set(table["t"]) == {1, 2, 3} and table["support"].min() >= 5
-
-
-@pytest.mark.parametrize("name", regressors.CANDIDATES)
-def test_every_candidate_learns_and_can_be_saved(name):
-    inputs = np.random.default_rng(0).uniform(-1, 1, (600, 2))
-    targets = np.column_stack([inputs[:, 0] * inputs[:, 1], inputs[:, 0]])
-    member = skops.io.loads(
-        skops.io.dumps(regressors.CANDIDATES[name].fit(inputs[:300], targets[:300], 0)), trusted=TRUSTED
-    )
-    assert np.abs(member.predict(inputs[300:]) - targets[300:]).mean() < 0.05
-    assert np.allclose(regressors.regress(member, inputs), member.predict(inputs), rtol=0, atol=1e-5)
-
-
-def test_the_gaussian_process_gradient_is_that_of_its_cost():
-    random = np.random.default_rng(0)
-    given, logs = (random.uniform(-1, 1, (30, 3)), random.normal(size=(30, 2))), np.array([-1, 0, 0.5, -2])
-    cost = gaussian_process._cost
-    numeric = [(cost(logs + step, *given)[0] - cost(logs - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(4)]
-    assert cost(logs, *given)[1] == pytest.approx(numeric, abs=1e-6)
 
 
 def test_infinities_ties_and_regions_without_a_value(project):

@@ -6,22 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import swathe
 from swathe import SwatheError
-from swathe.prediction import archive, forest
+from swathe.prediction import forest
 from swathe.prediction.bounds import natural_bounds
-from swathe.prediction.measures import Prediction, Tally
 from swathe.prediction.options import Outcome, PredictionOptions
-from swathe.prediction.scoring import Scoring, Test
-from swathe.prediction.targets import Target
-from swathe.prediction.training import Training
-from swathe.prediction.values import RunValues
+from swathe.prediction.tally import Tally
+from swathe.prediction.targets import Prediction, Target
 from swathe.report import drawing
 from swathe.report.campaign import DesignFacts, runs_section
 from swathe.report.prediction_words import answer, learning_advice
 from swathe.space.expressions import as_name, evaluate, evaluate_with_gaps, parse
-from swathe.space.region import read_space
 from swathe.study.loading import load_study
-from swathe.surrogates import regressors
+from swathe.surrogates import learners, validation
 
 UNIT = {"min": 0, "max": 1}
 NOTHING_LEFT_OUT = pd.DataFrame(columns=["output", "failed", "no_value", "runs"])
@@ -32,8 +29,7 @@ def quick_learners(monkeypatch):
     monkeypatch.setattr(forest, "TREES", 10)
     monkeypatch.setattr(forest, "QUICK_TREES", 2)
     monkeypatch.setattr(forest, "QUICK_GRID", {"max_features": [None]})
-    monkeypatch.delitem(regressors.CANDIDATES, "extra trees")
-    monkeypatch.delitem(regressors.CANDIDATES, "boosted trees")
+    monkeypatch.setattr(validation, "LEARNERS", {n: learners.LEARNERS[n] for n in ("Gaussian process", "quadratic")})
 
 
 def settings_of(size, seed, replicates=1):
@@ -42,26 +38,22 @@ def settings_of(size, seed, replicates=1):
 
 class Fit:
     def __init__(self, outcomes, train, test=None, learners=("best", "forest"), **parameters):
-        space = read_space({"a": UNIT, "b": UNIT} | parameters)
-        self.settings = PredictionOptions(outcomes=outcomes, learners=list(learners))
-        values = RunValues(space, self.settings)
-        samples = values.samples(train.assign(status="ok"))
-        training = Training(space, samples, self.settings, 0, values.labels, generated=False)
-        self.predictor, self.forests = training.predictor(1)[0], dict(training.forests({}, 1))
-        self.predictor.forests.update(self.forests)
-        if test is not None:
-            held = values.samples(test.assign(status="ok"))
-            scoring = Scoring(self.predictor, samples, {"test": Test(lambda: [held], len(held))})
-            self.tables = scoring.tables([self.forests] * bool(self.forests), dict(values.unmatched()), 1)
-            self.scores = self.tables["scores"].assign(score=lambda t: t["balanced_accuracy"].fillna(t["r_squared"]))
+        space, self.options = {"a": UNIT, "b": UNIT} | parameters, PredictionOptions(outcomes=outcomes)
+        test = train[:1] if test is None else test
+        self.predictor = swathe.fit_predictor(space, train, outcomes, tests=test, learners=learners, cores=1)
+        self.tables = self.predictor.tables
+        self.scores = self.tables["scores"].assign(score=lambda t: t["balanced_accuracy"].fillna(t["r_squared"]))
+
+    def reopen(self, folder):
+        self.predictor.save(folder / "fit.zip")
+        self.predictor = folder / "fit.zip"
 
     def answers(self, learner=None, **columns):
-        return self.predictor.answers(dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True)), learner)
+        return swathe.predict(self.predictor, pd.DataFrame(columns), learner=learner)
 
     def headline(self, name):
-        main = self.scores[self.scores["learner"] == min(self.settings.learners)].set_index("outcome")
-        family = self.settings.outcomes[name].expand(name)
-        return answer(name, family, main, self.tables | {"left_out": NOTHING_LEFT_OUT})
+        main = self.scores[self.scores["learner"] == self.scores["learner"].min()].set_index("outcome")
+        return answer(name, self.options.outcomes[name].expand(name), main, self.tables)
 
 
 def test_scores_and_importances_do_not_depend_on_an_outputs_units():
@@ -88,8 +80,7 @@ def test_a_run_that_blows_up_spoils_no_other_answer_and_is_told_of():
 def test_the_forest_does_not_depend_on_a_parameters_units(tmp_path):
     train = settings_of(60, 1).assign(y=lambda t: t["a"] + t["b"], a=lambda t: 1e9 + t["a"], b=lambda t: 1e60 * t["b"])
     fit = Fit({"y": "y"}, train, None, ["forest"], a={"min": 1e9, "max": 1e9 + 1}, b={"min": 0, "max": 1e60})
-    archive.save(tmp_path / "fit.zip", fit.predictor, fit.forests.items(), {"format": 1})
-    fit.predictor = archive.load(tmp_path / "fit.zip")[0]
+    fit.reopen(tmp_path)
     answers = fit.answers(a=1e9 + np.array([0.2, 0.8, 0.8]), b=[2e59, 2e59, 8e59])
     assert answers["y"].tolist() == pytest.approx([0.4, 1, 1.6], abs=0.2)
 
@@ -148,8 +139,7 @@ def test_text_is_predicted_as_classes_with_the_chances_of_a_run(tmp_path):
     test = endings(60, 2).assign(ending=lambda t: t["ending"].mask(t.index < 5, "boom"))
     outcomes = {"ending": "ending", "slip": 'ending in ["extinct", "endemic"]'}
     fit = Fit(outcomes, endings(80, 1), test)
-    archive.save(tmp_path / "fit.zip", fit.predictor, fit.forests.items(), {"format": 1})
-    fit.predictor = archive.load(tmp_path / "fit.zip")[0]
+    fit.reopen(tmp_path)
     for learner in ("best", "forest"):
         answers = fit.answers(learner, a=np.repeat([0.15, 0.85], 10), b=np.tile(np.linspace(0, 1, 10), 2))
         assert answers["ending"].tolist() == ["Endemic"] * 10 + ["extinct"] * 10
@@ -171,7 +161,7 @@ def test_text_is_predicted_as_classes_with_the_chances_of_a_run(tmp_path):
 )
 def test_text_is_not_taken_for_a_number(outcome, complaint):
     with pytest.raises(SwatheError, match=complaint):
-        Fit({"o": outcome}, endings(30, 1).assign(y=1.0, name=lambda t: t.index.map(str)))
+        Fit({"o": outcome}, endings(30, 1).assign(y=1.0, name=lambda t: t.index.map("run {}".format)))
 
 
 def test_the_section_on_runs_counts_labels_and_tells_failures_from_missing_values():
@@ -212,6 +202,13 @@ def test_unsupported_settings_are_flagged_scored_apart_and_kept_out_of_rules():
     assert fit.scores["outside"].tolist() == [40, beyond.sum()] and "does not speak for all" in fit.headline("late")
     rule = parse(fit.tables["rules"].set_index("class")["rule"]["true"])
     assert evaluate(rule, {"a": np.array([0.5, 0.9]), "doses": np.ones(2)}).tolist() == [True, False]
+
+
+def test_a_far_tail_is_beyond_the_runs_although_it_is_declared():
+    bell = {"normal": {"mean": 5, "sd": 1}, "min": 0, "max": 50}
+    train = settings_of(60, 1).assign(bell=np.random.default_rng(0).normal(5, 1, 60), y=lambda t: t["a"])
+    flags = Fit({"y": "y"}, train, None, ["forest"], bell=bell).answers(a=0.5, b=0.5, bell=[5, 20])["outside"]
+    assert flags[0] == "" and flags[1].startswith("bell is not within")
 
 
 def test_parameters_that_move_in_step_get_no_importance():
@@ -296,4 +293,4 @@ def test_what_the_study_alone_shows_is_refused_on_loading(project, size, predict
         with pytest.raises(SwatheError, match=complaint):
             load_study(project.path)
     else:
-        assert len(load_study(project.path).settings.prediction.expanded) == 3
+        assert len(load_study(project.path).options.prediction.expanded) == 3

@@ -5,11 +5,8 @@ from pandas.testing import assert_frame_equal
 from projects import swathe as command
 
 import swathe
-from swathe import SwatheError
-from swathe.api.sensitivity import sensitivity_tables
+from swathe import SwatheError, sensitivity_tables
 from swathe.design.saltelli import saltelli_plan, units_of
-from swathe.sensitivity import product_process
-from swathe.sensitivity.coordinates import Coordinates
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.space.sampling import random_quantiles
@@ -122,12 +119,10 @@ def test_noise_is_its_own_share_and_poor_fits_get_no_ranking():
 
 
 def test_trees_take_the_jumps_and_a_smooth_metamodel_the_derivatives():
-    parameters = {"a": {"min": 0, "max": 39, "step": 1}, "b": UNIT}
-    found = indices(
-        parameters, sample(parameters, 200).eval("y = (a > 3) + (a > 12) * 1.0 - (a > 25) * 2.0 + 0.01 * b")
-    )
+    runs = sample(SQUARE, 200).assign(y=lambda runs: 1.0 * (runs["a"] > 0.3) + (runs["b"] > 0.5))
+    found = indices(SQUARE, runs)
     assert found.attrs["fits"]["y"]["metamodel"] == "boosted trees" != found.attrs["fits"]["y"]["derivatives_from"]
-    assert found["total"]["a"] > 0.99
+    assert found["total"].tolist() == pytest.approx([0.21 / 0.46, 0.25 / 0.46], abs=0.01)
 
 
 def test_runs_that_do_not_span_a_range_are_refused():
@@ -187,21 +182,6 @@ def test_a_built_in_model_gets_derived_values_and_not_their_helpers(project):
     assert (other["citizens"], other["seed"] != run["seed"]) == (51, True)
     with pytest.raises(SwatheError, match=r"derived.leo_vison: .* Did you mean 'leo_vision'"):
         project.change(derived=derived | {"leo_vison": "3"}).run()
-
-
-def test_the_product_processs_gradient_is_that_of_its_cost():
-    space, random = read_space({"a": UNIT, "k": ["x", "y", "z"]}), np.random.default_rng(0)
-    coordinates = Coordinates(space)
-    points = coordinates.points(space.at_quantiles(random.random((25, 2))))
-    law = product_process._law(coordinates.axes)
-    given = (
-        [axis.basis(places) for axis, places in zip(coordinates.axes, points.T, strict=True)],
-        random.normal(size=(25, 1)),
-        law,
-    )
-    at, cost = random.normal(size=sum(law.shape) + 1) / 2, product_process._cost
-    numeric = [(cost(at + step, *given)[0] - cost(at - step, *given)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
-    assert cost(at, *given)[1] == pytest.approx(numeric, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,14 @@ import pytest
 from pydantic import TypeAdapter
 
 import swathe
-from swathe import SwatheError
-from swathe.api.sensitivity import sensitivity_tables
+from swathe import SwatheError, sensitivity_tables
 from swathe.design.build import plan_of
 from swathe.design.kinds import AnyDesign, Saltelli
 from swathe.report.sensitivity_words import answers
-from swathe.sensitivity import metamodels
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
+from swathe.surrogates import learners, validation
 
 UNIT = {"min": 0, "max": 1}
 SQUARE = {"a": UNIT, "b": UNIT}
@@ -24,7 +23,7 @@ SQUARE = {"a": UNIT, "b": UNIT}
 
 @pytest.fixture(autouse=True)
 def only_the_quickest_metamodel(monkeypatch):
-    monkeypatch.setattr(metamodels, "CANDIDATES", {"sparse chaos": metamodels.CANDIDATES["sparse chaos"]})
+    monkeypatch.setattr(validation, "LEARNERS", {"sparse chaos": learners.LEARNERS["sparse chaos"]})
 
 
 def square(size=60):
@@ -118,6 +117,13 @@ def test_a_text_output_is_analysed_by_class_and_may_be_compared_with_a_label():
 def test_the_indices_of_one_output_need_no_other_column():
     study = {"parameters": SQUARE, "sensitivity": {"outputs": ["y", "peak"], "boundaries": {"overload": "peak > 1"}}}
     assert holds(swathe.sensitivity_indices(study, square(), "y", cores=1), np.array([0.8, 0.2]))
+
+
+def test_a_baseline_and_a_tolerance_can_be_given_from_python():
+    baseline = pd.DataFrame({"a": 0.5, "b": 0.5, "y": [1.0, 2.0, 3.0]})
+    tables = analyse(SQUARE, square(), baseline=baseline, tolerance=0.3)
+    assert tables["uncertainty"].loc[1, ["design", "runs", "mean", "sd"]].tolist() == ["baseline", 3, 2, 1]
+    assert tables["reduction"]["fixable"].tolist() == [True]
 
 
 def test_a_headline_names_a_leader_only_if_its_interval_is_above_the_rest():

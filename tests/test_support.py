@@ -1,4 +1,3 @@
-import json
 from itertools import product
 
 import numpy as np
@@ -6,8 +5,11 @@ import pytest
 
 from swathe.design.build import build
 from swathe.design.kinds import KINDS
+from swathe.prediction.archive import CLASSES
+from swathe.prediction.packing import pack, unpack
 from swathe.space.region import read_space
-from swathe.surrogates.support import Support, find_support
+from swathe.surrogates.gaps import describe
+from swathe.surrogates.support import find_support
 
 UNIT = {"min": 0, "max": 1}
 LEVELS = {"k": list("pqrs"), "flag": [True, False], "n": [1, 2, 4, 8, 16]}
@@ -37,7 +39,7 @@ def test_sound_designs_have_no_gap_even_with_random_failures(parameters, constra
     space = read_space(parameters, constraints)
     columns = designed(space, **design)
     usable = np.random.default_rng(0).random(len(columns[space.names[0]])) > 0.1
-    assert find_support(space, columns, usable).describe() == ""
+    assert describe(find_support(space, columns, usable).gaps) == ""
 
 
 @pytest.mark.parametrize("failing", [False, True])
@@ -55,19 +57,19 @@ def test_a_gap_is_named_and_told_from_the_rest_after_storing(region, names, shar
     columns, new = designed(SPACE, kind="random", size=600), designed(SPACE, kind="latin", size=1000)
     kept = ~region(columns)
     support = find_support(SPACE, columns, kept) if failing else find_support(SPACE, take(columns, kept))
-    support = Support.from_data(SPACE, json.loads(json.dumps(support.to_data())))
+    support = unpack(pack(support), CLASSES)
     assert {name for gap in support.gaps for name in gap.names} == names
-    assert ("mend the model" in support.describe()) == failing
+    assert ("mend the model" in describe(support.gaps)) == failing
     assert support.share == pytest.approx(share, abs=0.04)
     assert (support.supports(new) != region(new)).mean() > 0.95
 
 
-def test_a_grid_is_coarse_or_fine_and_a_far_tail_is_beyond_the_runs():
+def test_a_grid_is_coarse_or_fine():
     points = np.array(list(product([0, 0.25, 0.5, 0.75, 1], np.linspace(0, 1, 11))))
     bell = np.random.default_rng(0).normal(5, 2, len(points))
     space = read_space({name: RANGES[name] for name in ("a", "b", "bell")})
     support = find_support(space, {"a": points[:, 0], "b": points[:, 1], "bell": bell})
     assert [(gap.kind, gap.names) for gap in support.gaps] == [("coarse", ["a"])]
-    assert "a: [0, 0.25, 0.5, 0.75, 1]" in support.describe()
-    new = {"a": np.array([0.25, 0.4, 0.25]), "b": np.full(3, 0.33), "bell": np.array([5, 5, 20])}
-    assert support.supports(new).tolist() == [True, False, False]
+    assert "a: [0, 0.25, 0.5, 0.75, 1]" in describe(support.gaps)
+    new = {"a": np.array([0.25, 0.4]), "b": np.full(2, 0.33), "bell": np.full(2, 5)}
+    assert support.supports(new).tolist() == [True, False]

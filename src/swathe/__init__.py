@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from swathe.api.campaign import run as run
     from swathe.api.covering import cover as cover
     from swathe.api.covering import coverage as coverage
+    from swathe.api.prediction import fit_predictor as fit_predictor
     from swathe.api.prediction import predict as predict
     from swathe.api.sensitivity import sensitivity_indices as sensitivity_indices
+    from swathe.api.sensitivity import sensitivity_tables as sensitivity_tables
     from swathe.api.verification import verify as verify
     from swathe.errors import SwatheError as SwatheError
     from swathe.graphs.reading import read_graph as read_graph
@@ -31,8 +33,10 @@ _HOMES = {
     "coverage": "swathe.api.covering",
     "partitioned": "swathe.models.registry",
     "read_graph": "swathe.graphs.reading",
+    "fit_predictor": "swathe.api.prediction",
     "predict": "swathe.api.prediction",
     "sensitivity_indices": "swathe.api.sensitivity",
+    "sensitivity_tables": "swathe.api.sensitivity",
     "verify": "swathe.api.verification",
     "simulate": "swathe.models.registry",
 }

@@ -1,28 +1,102 @@
-"""Sensitivity indices from a table of runs."""
+"""Sensitivity analysis of a table of runs."""
 
 import logging
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
+from swathe.api.runs import run_table
 from swathe.design.build import plan_of
 from swathe.design.kinds import Saltelli
 from swathe.design.saltelli import Plan
-from swathe.files.tables import TableSource, describe_source
-from swathe.run_tables import read_runs
+from swathe.files.tables import TableSource
 from swathe.schema import at
-from swathe.sensitivity.analysis import Analysis
-from swathe.sensitivity.gathering import gather
-from swathe.sensitivity.grounds import Grounds
-from swathe.sensitivity.spread import output_spread
+from swathe.sensitivity.analysis import analyse
+from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import names_in, parse
 from swathe.space.keys import setting_keys
+from swathe.space.stored import to_columns
 from swathe.study.spaces import Inputs, SpaceSource, load_inputs
-from swathe.surrogates.omissions import left_out
-from swathe.surrogates.samples import Samples
+from swathe.surrogates.runs import RunTable
 
 log = logging.getLogger(__name__)
+
+
+def sensitivity_tables(
+    space: SpaceSource,
+    runs: TableSource,
+    outputs: str | Sequence[str] = (),
+    *,
+    constraints: Sequence[str] = (),
+    groups: Mapping[str, Sequence[str]] | None = None,
+    boundaries: Mapping[str, str] | None = None,
+    baseline: TableSource | None = None,
+    tolerance: float | None = None,
+    cores: int | None = None,
+) -> dict[str, pd.DataFrame]:
+    """Every table of a sensitivity analysis. An argument replaces that key of the study's `sensitivity` section.
+
+    Parameters
+    ----------
+    space : path or mapping
+        A study, or just its `parameters`.
+    runs : table
+        A column for each parameter and output. Rows with equal settings are replicates.
+    outputs : str or list of str, optional
+        By default all. A text output is analysed class by class, under names like `phase = endemic`.
+    constraints : list of str, optional
+        In addition to the study's.
+    groups : mapping, optional
+        Named lists of parameters that also get indices together.
+    boundaries : mapping, optional
+        Named conditions on a run, each to be separated by a formula in two parameters.
+    baseline : table, optional
+        Runs at fixed parameters, to set the outputs' distributions against.
+    tolerance : float, optional
+        The share of the variance that fixing parameters may cost.
+    cores : int, optional
+        By default all. The results do not depend on it.
+
+    Returns
+    -------
+    dict of DataFrame
+        The tables that the workflow writes to `sensitivity/`, by name.
+
+    References
+    ----------
+    Fonoberova, Fonoberov and Mezic (2013), Reliability Engineering & System Safety 118.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"]).eval("y = 9 * a + b")
+    >>> tables = sensitivity_tables({"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}}, runs)
+    >>> tables["reduction"][["parameter", "value", "fixable"]]
+      parameter value  fixable
+    0         b   0.5     True
+    """
+    inputs = load_inputs(space, constraints)
+    given = {"outputs": outputs or None, "groups": groups or None, "boundaries": boundaries, "tolerance": tolerance}
+    with at("sensitivity"):
+        replaced = {key: value for key, value in given.items() if value is not None}
+        options = SensitivityOptions.model_validate((inputs.analysis.sensitivity or {}) | replaced)
+        options.check_names(None, inputs.space)
+    named = [name for text in options.boundaries.values() for name in names_in(parse(text))]
+    table = run_table(runs, inputs.space, [*options.outputs, *named] if options.outputs else ())
+    with at(table.source):
+        options.check_names(table.outputs, inputs.space)
+    plan = None if options.groups else _matching_plan(inputs, table)
+    designs = {"runs": table._replace(generated=bool(plan))}
+    if baseline is not None:
+        designs["baseline"] = run_table(baseline, inputs.space, table.outputs)
+    limit = inputs.analysis.max_failed_share
+    tables = analyse(inputs.space, designs, options, max_failed_share=limit, plan=plan, cores=cores or cpu_count())
+    for row in tables["left_out"].query("failed + no_value > 0").itertuples():
+        log.warning(
+            "%s: left out %s failed run(s) and %s without a value, %s.", row.output, row.failed, row.no_value, row.where
+        )
+    return tables
 
 
 def sensitivity_indices(
@@ -34,15 +108,25 @@ def sensitivity_indices(
     groups: Mapping[str, Sequence[str]] | None = None,
     cores: int | None = None,
 ) -> pd.DataFrame:
-    """Sobol and derivative-based indices of the mean response, with a row for each output and parameter.
+    """Sobol and derivative-based indices of the mean response.
 
-    `space` is a study file or a mapping with its keys, or just its `parameters`. `runs` is a table with a column for
-    each parameter and output, in any order; rows with equal settings are replicates. By default every other column of
-    numbers is an output. A text output gets rows for each class, named like `phase = endemic`. Where the runs do not
-    support an output's indices they are NaN, and a warning says why. The result's
-    `attrs["fits"]` has each output's metamodel, cross-validated fit and share of noise.
+    Parameters
+    ----------
+    space, runs, outputs, constraints, groups, cores
+        As for `sensitivity_tables`.
 
-    The method is that of Fonoberova, Fonoberov and Mezic (2013), Reliability Engineering & System Safety 118.
+    Returns
+    -------
+    DataFrame
+        A row for each output and parameter. Where the runs do not support an output's indices they are NaN, and a
+        warning says why. `attrs["fits"]` has each output's metamodel, cross-validated fit and share of noise.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"]).eval("y = 2 * a + b")
+    >>> indices = sensitivity_indices({"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}}, runs)
+    >>> indices["total"].round(2).tolist()
+    [0.8, 0.2]
     """
     tables = sensitivity_tables(
         space, runs, outputs, constraints=constraints, groups=groups, boundaries={}, cores=cores
@@ -55,56 +139,14 @@ def sensitivity_indices(
     return tables["indices"]
 
 
-def sensitivity_tables(
-    space: SpaceSource,
-    runs: TableSource,
-    outputs: str | Sequence[str] = (),
-    *,
-    constraints: Sequence[str] = (),
-    groups: Mapping[str, Sequence[str]] | None = None,
-    boundaries: Mapping[str, str] | None = None,
-    cores: int | None = None,
-) -> dict[str, pd.DataFrame]:
-    """Every table of the analysis, by name. Arguments replace what the study's own `sensitivity` section says."""
-    inputs = load_inputs(space, constraints)
-    given = {"outputs": outputs or None, "groups": groups or None, "boundaries": boundaries}
-    with at("sensitivity"):
-        settings = inputs.analysis.sensitivity_with({key: value for key, value in given.items() if value is not None})
-        settings.check_names(None, inputs.space)
-    named = [name for text in settings.boundaries.values() for name in names_in(parse(text))]
-    needed = [
-        name
-        for name in dict.fromkeys([*settings.outputs, *named])
-        if name not in (*inputs.space.names, *inputs.space.derived)
-    ]
-    with at(describe_source(runs)):
-        table = read_runs(runs, inputs.space, needed if settings.outputs else ()).runs
-        found = list(table.columns[table.columns.get_loc("seconds") + 1 :])
-        settings.check_names(found, inputs.space)
-        chosen = list(dict.fromkeys(settings.outputs)) or found
-        gathered = gather(inputs.space, [table], len(table), chosen, settings.boundaries)
-        gathered.omissions.refuse_beyond(limit := inputs.analysis.max_failed_share)
-        plan = None if settings.groups else _matching_plan(inputs, gathered.samples)
-        grounds = Grounds(inputs.space, gathered, generated=plan is not None)
-        tables = Analysis(grounds, settings, limit, plan).tables(chosen, cores or cpu_count())
-    tables |= {
-        "uncertainty": output_spread({"runs": grounds}, chosen),
-        "left_out": left_out({"runs": gathered.omissions}),
-    }
-    for row in tables["left_out"].query("failed + no_value > 0").itertuples():
-        log.warning(
-            "%s: left out %s failed run(s) and %s without a value, %s.", row.output, row.failed, row.no_value, row.where
-        )
-    return tables
-
-
-def _matching_plan(inputs: Inputs, samples: Samples) -> Plan | None:
+def _matching_plan(inputs: Inputs, table: RunTable) -> Plan | None:
     """The plan of one of the study's Saltelli designs, if the table is its runs, with replicates."""
-    for design in inputs.analysis.designs.values():
-        if design.get("kind") == "saltelli" and len(samples.setting) >= 2 * len(samples):
+    for given in inputs.analysis.designs.values():
+        if given.get("kind") == "saltelli":
             with at("designs"):
-                (own := Saltelli.model_validate(design)).check(inputs.space)
-            plan = plan_of(own, inputs.space, inputs.seed)
-            if pd.Index(setting_keys(plan.columns(inputs.space))).isin(samples.keys).all():
+                (design := Saltelli.model_validate(given)).check(inputs.space)
+            plan, [runs] = plan_of(design, inputs.space, inputs.seed), table.blocks(())
+            keys = np.unique(setting_keys(to_columns(inputs.space, runs)))
+            if len(runs) >= 2 * len(keys) and np.isin(setting_keys(plan.columns(inputs.space)), keys).all():
                 return plan
     return None

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import bdtrc, gammaln, ndtr, ndtri
 from scipy.stats import rankdata
 
-from swathe.prediction.magnitudes import Units
 from swathe.prediction.targets import Target, balanced_choice
 from swathe.surrogates.features import Floats
+from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.samples import Samples, needed_of
 
 
@@ -28,7 +28,7 @@ def ceiling(target: Target, samples: Samples) -> float:
         edges = ndtri((usable[:, None] <= edges).mean(axis=0))
         values = ndtri((rankdata(values, nan_policy="omit") - 0.5) / len(usable))
     else:
-        units = Units.of(values[~np.isnan(values)])
+        units = Units.of(values)
         values, edges = units.standard(values), units.standard(edges)
     means = samples.means(values)
     variances = samples.means((values - means[samples.setting]) ** 2) * counts / (counts - 1)

@@ -1,29 +1,27 @@
 """Combination frequency differences (Kuhn et al., as used by Olsen et al., 2023), which need no learner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from swathe.prediction.measures import Z_95
 from swathe.prediction.options import digits_to_tell_apart
+from swathe.prediction.tally import Z_95
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import is_named
-from swathe.surrogates.samples import Samples
+from swathe.surrogates.features import Floats, is_named
+from swathe.surrogates.results import Row
+from swathe.surrogates.samples import Counts, Samples
 
 BINS, MAX_NAMED_LEVELS = 5, 12
 PARAMETERS_AT = {1: None, 2: 20, 3: 8}  # By t, how many of the most telling parameters are combined.
 KEPT = 100  # For each outcome, class and t.
 MIN_SUPPORT = 5
-COLUMNS = ["outcome", "class", "t", "combination", "difference", "low", "high", "support", "in_class"]
 
 
-def binned(name: str, values: Values, named: bool) -> tuple[NDArray[np.int64], list[str]]:
+def binned(name: str, values: Values, named: bool) -> tuple[Counts, list[str]]:
     """Each row's bin, and the bins in words. Many levels share bins of about equally many rows."""
     if named:
         codes, levels = pd.factorize(values)
@@ -43,59 +41,47 @@ def binned(name: str, values: Values, named: bool) -> tuple[NDArray[np.int64], l
     return codes, texts
 
 
-def frequency_differences(space: Space, training: Samples, targets: Sequence[Target]) -> pd.DataFrame:
+def frequency_differences(space: Space, training: Samples, target: Target) -> Iterator[Row]:
     """A combination's share among a class's settings, less its share among the others, with a 95% interval.
 
     Combinations are ranked by the end of the interval nearest zero, so one seen in few settings cannot lead.
     """
-    bins = [binned(name, training.columns[name], is_named(p)) for name, p in space.parameters.items()]
-    tables = []
-    for target in targets:
-        usable, labels = target.truth(training)
-        own = [(codes[usable], texts) for codes, texts in bins]
-        singles = [_counts([one], labels, len(target.classes)) for one in own]
-        strength = [np.nanmax(np.abs(_differences(counts)[0])) for counts in singles]
-        telling = np.argsort(strength, kind="stable")[::-1]
-        for t, most in PARAMETERS_AT.items():
-            if groups := [[own[n] for n in group] for group in combinations(sorted(telling[:most]), t)]:
-                counts = np.concatenate([_counts(group, labels, len(target.classes)) for group in groups])
-                texts = [parts for group in groups for parts in product(*(texts for _, texts in group))]
-                tables += _strongest(target, t, counts, texts)
-    return pd.DataFrame(tables, columns=COLUMNS)
+    if np.count_nonzero(target.counts) < 2:
+        return
+    usable, labels = target.truth(training)
+    bins = [binned(name, training.columns[name][usable], is_named(p)) for name, p in space.parameters.items()]
+    strength = [np.nanmax(np.abs(_differences(_counts([one], labels, target), target)[0])) for one in bins]
+    telling = np.argsort(strength, kind="stable")[::-1]
+    for t, most in PARAMETERS_AT.items():
+        if groups := [[bins[n] for n in group] for group in combinations(sorted(telling[:most]), t)]:
+            counts = np.concatenate([_counts(group, labels, target) for group in groups])
+            texts = [parts for group in groups for parts in product(*(texts for _, texts in group))]
+            yield from _strongest(target, counts, texts)
 
 
-def _counts(
-    group: Sequence[tuple[NDArray[np.int64], list[str]]], labels: NDArray[Any], classes: int
-) -> NDArray[np.int64]:
+def _counts(group: Sequence[tuple[Counts, list[str]]], labels: Counts, target: Target) -> Counts:
     """By combination and class."""
-    shape = (*(len(texts) for _, texts in group), classes)
+    shape = (*(len(texts) for _, texts in group), len(target.classes))
     cells = np.ravel_multi_index([*(codes for codes, _ in group), labels], shape)
-    return np.bincount(cells, minlength=np.prod(shape)).reshape(-1, classes)
+    return np.bincount(cells, minlength=np.prod(shape)).reshape(-1, shape[-1])
 
 
-def _differences(
-    counts: NDArray[np.int64], sizes: NDArray[np.int64] | None = None
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _differences(counts: Counts, target: Target) -> tuple[Floats, Floats]:
     """With the half-width of Agresti and Caffo's (2000) interval."""
-    sizes = counts.sum(axis=0) if sizes is None else sizes
+    sizes = np.array(target.counts)
     sides = [(counts, sizes), (counts.sum(axis=1, keepdims=True) - counts, sizes.sum() - sizes)]
     variance = sum((hits + 1) * (size - hits + 1) / (size + 2.0) ** 3 for hits, size in sides)
     with np.errstate(invalid="ignore"):
         return sides[0][0] / sides[0][1] - sides[1][0] / sides[1][1], Z_95 * np.sqrt(variance)
 
 
-def _strongest(
-    target: Target, t: int, counts: NDArray[np.int64], texts: list[tuple[str, ...]]
-) -> list[tuple[Any, ...]]:
-    differences, margins = _differences(counts, np.array(target.counts))
-    support, rows = counts.sum(axis=1), []
+def _strongest(target: Target, counts: Counts, texts: list[tuple[str, ...]]) -> Iterator[Row]:
+    (differences, margins), support = _differences(counts, target), counts.sum(axis=1)
     for label in [1] if target.is_threshold else np.flatnonzero(target.counts):
         difference, margin = differences[:, label], margins[:, label]
         order = np.argsort(margin - np.abs(difference), kind="stable")
         for n in order[support[order] >= MIN_SUPPORT][:KEPT]:
-            ends = np.clip([difference[n] - margin[n], difference[n] + margin[n]], -1, 1)
-            name = as_text(target.classes[label])
-            rows.append(
-                (target.name, name, t, " and ".join(texts[n]), difference[n], *ends, support[n], counts[n, label])
-            )
-    return rows
+            row: Row = {"outcome": target.name, "class": as_text(target.classes[label]), "t": len(texts[n])}
+            row |= {"combination": " and ".join(texts[n]), "support": support[n], "in_class": counts[n, label]}
+            low, high = max(-1, difference[n] - margin[n]), min(1, difference[n] + margin[n])
+            yield row | {"difference": difference[n], "low": low, "high": high}

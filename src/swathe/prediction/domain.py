@@ -13,7 +13,8 @@ from swathe.prediction.targets import Target
 from swathe.space.expressions import Columns, evaluate, parse
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
-from swathe.surrogates.features import is_named
+from swathe.surrogates.features import is_named, row_count
+from swathe.surrogates.gaps import as_condition, in_boxes
 from swathe.surrogates.rules import find_rules
 from swathe.surrogates.samples import Samples
 from swathe.surrogates.support import Support, find_support
@@ -56,7 +57,7 @@ class Domain:
         return np.array([reason.removesuffix("; ") for reason in reasons], object)
 
     def _outside_space(self, columns: Columns) -> NDArray[np.object_]:
-        reasons = np.full(len(columns[self.space.names[0]]), "", object)
+        reasons = np.full(row_count(columns), "", object)
         for name, known in self.ranges.items():
             values, parameter = columns[name], self.space.parameters[name]
             if is_named(parameter) or parameter.kind == "flag":
@@ -79,8 +80,8 @@ def _mostly_lacking(space: Space, training: Samples, targets: Sequence[Target]) 
     for value, target in {t.outcome.value: t for t in sorted(targets, key=lambda t: t.is_number)}.items():
         shares = np.where(target.truth(training)[0], 1 - training.counts(value) / replicates, 1)
         for rule in find_rules(space, training.columns, shares > 0.5, depth=3, count=4):
-            if shares[rule.holds(training.columns)].mean() > 0.5:
-                conditions.append((str(rule), value))
+            if shares[in_boxes([rule], training.columns)].mean() > 0.5:
+                conditions.append((as_condition(space, rule), value))
     return conditions
 
 
@@ -93,13 +94,12 @@ def _studied_ranges(space: Space, training: Samples) -> dict[str, list[Any]]:
             ranges[name] = list(dict.fromkeys(values.tolist()))
             continue
         # A sample stops a little short of its range's ends, by a share that shrinks as it grows.
-        reach = min(0.1, 10 / len(values))
-        ends = np.array(parameter.extremes(), float)
-        low, high = ends.min(), ends.max()
-        shares = np.array([reach, 1 - reach])
-        first, last = parameter.quantile(shares) if isinstance(parameter, Continuous) else low + shares * (high - low)
-        ranges[name] = [
-            float(low if values.min() <= first and np.isfinite(low) else values.min()),
-            float(high if values.max() >= last and np.isfinite(high) else values.max()),
-        ]
+        ends, run = (np.array([min(part), max(part)], float) for part in (parameter.extremes(), np.unique(values)))
+        short = min(0.1, 10 / len(values))
+        inner = np.array([short, 1 - short])
+        near = parameter.quantile(inner) if isinstance(parameter, Continuous) else ends[0] + inner * np.ptp(ends)
+        reached = (run - near) * [-1, 1] >= 0
+        if getattr(parameter, "shape", "") in ("normal", "exponential"):  # A long tail goes on far beyond the runs.
+            reached &= np.abs(ends - run) <= 0.1 * np.ptp(run)
+        ranges[name] = np.where(reached, ends, run).tolist()
     return ranges

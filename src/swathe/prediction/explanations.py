@@ -1,20 +1,19 @@
 """Importances and rules, which speak only of what the training runs support."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from swathe.prediction.forest import Forest
-from swathe.prediction.measures import Prediction, skill, wilson_interval
-from swathe.prediction.targets import Target
-from swathe.space.expressions import Columns, as_name
+from swathe.design.sampled import take
+from swathe.prediction.tally import skill, wilson_interval
+from swathe.prediction.targets import Prediction, Target
+from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
-from swathe.surrogates.features import plain_columns
-from swathe.surrogates.gaps import Box, in_boxes
-from swathe.surrogates.rules import Rule, find_rules
+from swathe.surrogates.features import Floats, plain_columns, stacked
+from swathe.surrogates.gaps import Box, as_condition, in_boxes
+from swathe.surrogates.results import Row
+from swathe.surrogates.rules import find_rules
 from swathe.surrogates.samples import Samples
 from swathe.surrogates.support import Support
 
@@ -22,7 +21,6 @@ PERMUTED_ROWS, SHUFFLES = 3000, 3
 TANGLED = 0.5  # Parameters whose runs leave out this share of their combinations cannot be told apart.
 MAX_EXCEPTIONS, RULE_SAMPLE = 3, 4096
 Ask = Callable[[Columns], dict[str, Prediction]]
-Row = dict[str, Any]
 
 
 def unjudged(support: Support, columns: Columns) -> set[str]:
@@ -34,16 +32,12 @@ def unjudged(support: Support, columns: Columns) -> set[str]:
 
 def permutation_importances(targets: Sequence[Target], support: Support, ask: Ask, sample: Samples) -> Iterator[Row]:
     """The score lost when one parameter's values are shuffled among the test settings."""
-    sample = sample.take(sample.keys.argsort().argsort() < PERMUTED_ROWS)
-    names, random, unknown = support.space.names, np.random.default_rng(0), unjudged(support, sample.columns)
-    variants = [
-        sample.columns,
-        *(_shuffled(support, sample.columns, n, random) for n in names for _ in range(SHUFFLES)),
-    ]
-    predictions = ask({name: np.concatenate([variant[name] for variant in variants]) for name in names})
+    sample, names, random = sample.at_most(PERMUTED_ROWS), support.space.names, np.random.default_rng(0)
+    variants = [_shuffled(support, sample.columns, name, random) for name in names for _ in range(SHUFFLES)]
+    predictions, unknown = ask(stacked([sample.columns, *variants])), unjudged(support, sample.columns)
     for target in targets:
         usable, truth = target.truth(sample)
-        answers = predictions[target.name].answer.reshape(len(variants), -1)[:, usable]
+        answers = predictions[target.name].answer.reshape(-1, len(sample))[:, usable]
         first, *shuffled = (skill(target, truth, answer) for answer in answers)
         for parameter, scores in zip(names, np.reshape(shuffled, (-1, SHUFFLES)), strict=True):
             row: Row = {"outcome": target.name, "method": "permutation", "parameter": parameter}
@@ -56,36 +50,35 @@ def _shuffled(support: Support, columns: Columns, name: str, random: np.random.G
     """Each row takes another's value, if one of thirty tried is valid and supported; a learner knows no other."""
     values, waiting = columns[name].copy(), np.arange(len(columns[name]))
     for _ in range(30):
-        trial = {other: columns[other][waiting] for other in columns}
-        trial[name] = random.choice(columns[name], len(waiting))
-        valid = support.space.valid(trial) & support.supports(trial)
-        values[waiting[valid]], waiting = trial[name][valid], waiting[~valid]
+        changed = {**take(columns, waiting), name: random.choice(columns[name], len(waiting))}
+        valid = support.space.valid(changed) & support.supports(changed)
+        values[waiting[valid]], waiting = changed[name][valid], waiting[~valid]
         if not len(waiting):
             break
     return {**columns, name: values}
 
 
-def impurity_importances(target: Target, support: Support, training: Samples, forest: Forest) -> Iterator[Row]:
+def impurity_importances(target: Target, support: Support, training: Samples, importances: Floats) -> Iterator[Row]:
     unknown = unjudged(support, training.take(target.truth(training)[0]).columns)
     owners = np.array([owner for owner, _ in plain_columns(support.space)])
-    for parameter, share in pd.Series(forest.feature_importances_).groupby(owners, sort=False).sum().items():
-        importance = np.nan if parameter in unknown else share
-        yield {"outcome": target.name, "method": "impurity", "parameter": parameter, "importance": importance}
+    for parameter, share in pd.Series(importances).groupby(owners, sort=False).sum().items():
+        row = {"outcome": target.name, "learner": "forest", "method": "impurity", "parameter": parameter}
+        yield row | {"importance": np.nan if parameter in unknown else share}
 
 
 def measured_rules(target: Target, support: Support, training: Samples, tests: Mapping[str, Samples]) -> Iterator[Row]:
     """For each label, or for the lowest and the highest class."""
     usable, labels = target.truth(training)
     columns, present = training.take(usable).columns, np.flatnonzero(target.counts)
-    unknown, described = unjudged(support, columns), plain_columns(support.space)
+    unknown = unjudged(support, columns)
     for label in present if target.names else present[[0, -1]]:
         for rule in find_rules(support.space, columns, labels == label, depth=3, count=2):
-            if any(described[column][0] in unknown for column, _ in rule.bounds):
+            if any(side.name in unknown for side in rule):
                 continue
             row = {"outcome": target.name, "class": as_text(target.classes[label]), "rule": _qualified(rule, support)}
             for test, sample in tests.items():
                 tested, truth = target.truth(sample)
-                inside, happens = rule.holds(sample.columns)[tested], truth == label
+                inside, happens = in_boxes([rule], sample.columns)[tested], truth == label
                 hits, cases = int((inside & happens).sum()), int(inside.sum())
                 with np.errstate(invalid="ignore"):
                     shares = np.divide([hits, hits, happens.sum()], [cases, happens.sum(), len(truth)])
@@ -94,17 +87,11 @@ def measured_rules(target: Target, support: Support, training: Samples, tests: M
                 yield row | {"test": test, "settings": cases} | measures | interval
 
 
-def _qualified(rule: Rule, support: Support) -> str:
+def _qualified(rule: Box, support: Support) -> str:
     """The rule, less the largest boxes within it that the runs do not support."""
-    boxes = [box for gap in support.gaps for box in gap.boxes]
-    if not boxes:
-        return str(rule)
-    columns = support.space.at_quantiles(np.random.default_rng(0).random((RULE_SAMPLE, len(support.space.names))))
-    inside = rule.holds(columns) & support.space.valid(columns)
+    space, boxes = support.space, [box for gap in support.gaps for box in gap.boxes]
+    columns = space.at_quantiles(np.random.default_rng(0).random((RULE_SAMPLE * bool(boxes), len(space.names))))
+    inside = in_boxes([rule], columns) & space.valid(columns)
     overlaps = np.array([(in_boxes([box], columns) & inside).sum() for box in boxes])
     largest = [boxes[n] for n in np.argsort(-overlaps, kind="stable")[:MAX_EXCEPTIONS] if overlaps[n]]
-    return " and ".join([str(rule), *(f"not ({_condition(box)})" for box in largest)])
-
-
-def _condition(box: Box) -> str:
-    return " and ".join(f"{as_name(name)} {sign} {json.dumps(value, ensure_ascii=False)}" for name, sign, value in box)
+    return " and ".join([as_condition(space, rule), *(f"not ({as_condition(space, box)})" for box in largest)])

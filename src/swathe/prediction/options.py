@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from swathe.design.kinds import Design, Factorial, Point, Sampled
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
-from swathe.space.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in, parse
-from swathe.space.region import Space, check_condition
+from swathe.space.expressions import parse
+from swathe.space.region import Space
+from swathe.surrogates.options import check_design_name, kind_over_runs
 
 MAX_CLASSES = 100
 MIN_SETTINGS = 5
@@ -34,21 +35,6 @@ class Outcome:
 def digits_to_tell_apart(numbers: Sequence[float], least: int) -> int:
     distinct = set(numbers)
     return next((n for n in range(least, 17) if len({f"{number:.{n}g}" for number in distinct}) == len(distinct)), 17)
-
-
-def input_kinds(space: Space) -> dict[str, Kind]:
-    kinds = {name: parameter.kind for name, parameter in space.parameters.items()}
-    return kinds | {name: kind_of(expression, kinds) for name, expression in space.derived.items()}
-
-
-def output_kinds(expression: Expression, outputs: Sequence[str], inputs: Mapping[str, Kind]) -> dict[str, Kind]:
-    """Until its runs show what an output is, it is what the expression takes it for."""
-    kinds: dict[str, Kind] = dict.fromkeys(outputs, "number")
-    for one, other in equalities_in(expression):
-        is_text = isinstance(other, str) or (isinstance(other, Name) and inputs.get(other.name) == "text")
-        if is_text and isinstance(one, Name) and one.name in kinds:
-            kinds[one.name] = "text"
-    return kinds
 
 
 def _equal_parts(given: Any) -> Any:
@@ -118,16 +104,6 @@ def _most_settings(design: Design, space: Space) -> float:
     return min(size, space.box_size, design.sample or math.inf)
 
 
-def _check_value(expression: Expression, outputs: Sequence[str] | None, space: Space) -> None:
-    inputs = input_kinds(space)
-    kinds = output_kinds(expression, outputs or names_in(expression), inputs) | inputs
-    if kind_of(expression, kinds) not in ("number", "flag"):
-        raise SwatheError("this text is no output of the model, so there is nothing to predict; name an output.")
-    for name, level in labels_named(expression):
-        if name in space.parameters:
-            check_condition(Call("==", (Name(name), level)), space.parameters, {})
-
-
 class PredictionOptions(Section):
     outcomes: Annotated[dict[FileName, Annotated[OutcomeOptions, BeforeValidator(_value_alone)]], Field(min_length=1)]
     train: str | None = None
@@ -138,16 +114,7 @@ class PredictionOptions(Section):
 
     @property
     def expanded(self) -> list[Outcome]:
-        return [outcome for name, settings in self.outcomes.items() for outcome in settings.expand(name)]
-
-    @property
-    def values(self) -> dict[str, Expression]:
-        """The distinct expressions; the outcomes of one share a fit."""
-        return {settings.value: parse(settings.value) for settings in self.outcomes.values()}
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for value in self.values.values() for name in names_in(value)))
+        return [outcome for name, options in self.outcomes.items() for outcome in options.expand(name)]
 
     def training_design(self, designs: Mapping[str, Design]) -> str:
         usual = [*(["train"] if "train" in designs else []), *_spread(designs), *designs]
@@ -158,16 +125,19 @@ class PredictionOptions(Section):
         return others if self.tests is None else list(dict.fromkeys(self.tests))
 
     def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
-        for key, names in (("train", [self.training_design(designs)]), ("tests", self.test_designs(designs))):
-            for name in names:
-                if name not in designs:
-                    raise SwatheError(f"{key}: there is no design '{name}'. {suggest(name, designs)}")
+        check_design_name("train", self.train, designs)
+        for name in self.tests or ():
+            check_design_name("tests", name, designs)
         if self.training_design(designs) in self.test_designs(designs):
             raise SwatheError("tests: the training design cannot also be a test; drop it here.")
-        for name, settings in self.outcomes.items():
-            with at(f"outcomes.{name}.value"):
-                _check_value(parse(settings.value), outputs, space)
+        self.check_names(outputs, space)
         self._check_sizes(designs, space)
+
+    def check_names(self, outputs: Sequence[str] | None, space: Space) -> None:
+        for name, options in self.outcomes.items():
+            with at(f"outcomes.{name}.value"):
+                if kind_over_runs(parse(options.value), space, outputs) not in ("number", "flag"):
+                    raise SwatheError("this text is no output of the model, so there is nothing to predict; name one.")
         names = [outcome.name for outcome in self.expanded]
         for name in names:
             if names.count(name) > 1 or name in (*space.parameters, "outside"):
@@ -189,9 +159,9 @@ class PredictionOptions(Section):
         leaves = f"'{name}' gives at most {most} setting(s) to learn from" + ", with a fifth held out" * (not tests)
         if most < MIN_SETTINGS:
             raise SwatheError(f"train: {leaves}, and a fit needs {MIN_SETTINGS}; use a larger design.")
-        for outcome, settings in self.outcomes.items():
-            if len(settings.quantiles) >= most:
+        for outcome, options in self.outcomes.items():
+            if len(options.quantiles) >= most:
                 raise SwatheError(
-                    f"outcomes.{outcome}: {leaves}, too few for {len(settings.quantiles) + 1} classes; ask for fewer, "
+                    f"outcomes.{outcome}: {leaves}, too few for {len(options.quantiles) + 1} classes; ask for fewer, "
                     "or use a larger design."
                 )

@@ -1,83 +1,109 @@
 """A fit, ready to answer for new settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_limits
+from joblib import Parallel, delayed
 
 from swathe.errors import SwatheError
-from swathe.prediction.best import SharedFit
 from swathe.prediction.domain import Domain
-from swathe.prediction.forest import Forest, ask_forest, forest_inputs
-from swathe.prediction.measures import Prediction
-from swathe.prediction.targets import Target
+from swathe.prediction.packing import unpack
+from swathe.prediction.readouts import LabelReadout, Readout
+from swathe.prediction.targets import Prediction, Target
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, Scaling, measures
+from swathe.surrogates.features import Floats, plain, row_count
+from swathe.surrogates.functions import in_blocks
+from swathe.surrogates.surrogate import Surrogate
+from swathe.surrogates.trees import Trees
+
+
+class Forest(NamedTuple):
+    trees: Trees  # Over the `plain` columns. They give a standardised number, or a share for each class.
+    importances: Floats
+
+    @classmethod
+    def of(cls, model: Any, target: Target, importances: Floats) -> "Forest":
+        trees = Trees.of_forest(model)
+        if hasattr(model, "classes_"):  # Only those that it saw.
+            trees = replace(trees, leaves=trees.leaves @ np.eye(len(target.classes))[model.classes_])
+        return cls(trees, importances)
+
+    def predict(self, target: Target, inputs: Floats) -> Prediction:
+        values = in_blocks(self.trees, inputs, 2**14)
+        if target.is_number:
+            return Prediction(target.bounds.clip(target.units.restored(values))[:, 0])
+        return Prediction(values.argmax(axis=1), values)
+
+
+class PackedForest(NamedTuple):
+    """Forests are large, and so are unpacked only while in use."""
+
+    data: bytes
+
+    def __call__(self) -> Forest:
+        return unpack(self.data, [Forest, Trees])
+
+
+class SharedFit(NamedTuple):
+    """The learner `best` regresses an expression's statistics once, and reads each of its outcomes off that fit."""
+
+    surrogate: Surrogate
+    readouts: Mapping[str, Readout | LabelReadout]
 
 
 @dataclass(frozen=True)
 class Predictor:
-    space: Space
     domain: Domain
     targets: Sequence[Target]
     learners: Sequence[str]
-    scaling: Scaling
     fits: Sequence[SharedFit]
-    forests: Mapping[str, Forest]  # May load each one only when asked for it.
-    ranked: Mapping[int, Floats]  # The columns that the forests take as ranks.
+    forests: Mapping[str, Callable[[], Forest]]
+    validation: Mapping[str, Sequence[Mapping[str, Any]]]  # The rows of the cross-validation's tables.
 
     @property
-    def learnable(self) -> list[Target]:
-        return [target for target in self.targets if not target.note]
+    def space(self) -> Space:
+        return self.domain.space
 
-    def by_best(self, columns: Columns, cores: int = 1) -> dict[str, Prediction]:
-        matrix = measures(self.space, columns)
-        with threadpool_limits(1), Parallel(cores, prefer="threads") as parallel:
-            return dict(pair for fit in self.fits for pair in fit.predict(self.targets, self.scaling, matrix, parallel))
+    def predictions(self, learner: str, columns: Columns, cores: int) -> dict[str, Prediction]:
+        """For the outcomes of which there was something to learn."""
+        targets = {target.name: target for target in self.targets}
+        if learner == "forest":
+            inputs = plain(self.space, columns)
+            jobs = map(delayed(lambda name: self.forests[name]().predict(targets[name], inputs)), self.forests)
+            return dict(zip(self.forests, Parallel(cores, prefer="threads")(jobs), strict=True))
+        predictions: dict[str, Prediction] = {}
+        for surrogate, readouts in self.fits:
+            mean, uncertainty, _ = surrogate.predict(columns, cores)
+            predictions |= {name: readouts[name].predict(targets[name], mean, uncertainty) for name in readouts}
+        return predictions
 
-    def by_forests(self, forests: Mapping[str, Forest], columns: Columns, cores: int = 1) -> dict[str, Prediction]:
-        inputs, targets = forest_inputs(self.space, columns, self.ranked), {t.name: t for t in self.targets}
-        # Threads within one forest would add up its trees in a varying order.
-        found = Parallel(cores, prefer="threads")(
-            delayed(ask_forest)(forest, targets[name], inputs) for name, forest in forests.items()
-        )
-        return dict(zip(forests, found, strict=True))
-
-    def answers(self, columns: Columns, learner: str | None = None) -> pd.DataFrame:
+    def answers(self, columns: Columns, learner: str | None, cores: int) -> pd.DataFrame:
         learner = learner or min(self.learners)
         if learner not in self.learners:
             raise SwatheError(f"the learner '{learner}' was not fitted; this fit has {' and '.join(self.learners)}.")
-        count = len(columns[self.space.names[0]])
-        found: dict[str, Any] = {"outside": self.domain.outside(columns)}
-        predictions = dict(self._predictions(columns, learner)) if count else {}
+        answers: dict[str, Any] = {"outside": self.domain.outside(columns)}
+        predictions = self.predictions(learner, columns, cores) if row_count(columns) else {}
         for target in self.targets:
             if target.name in predictions:
-                found |= _answer_columns(target, predictions[target.name])
+                answers |= _answer_columns(target, predictions[target.name])
             else:  # With one class in training, nothing is known of where another would begin.
-                found[target.name] = np.full(count, None)
-        return pd.DataFrame(found)
-
-    def _predictions(self, columns: Columns, learner: str) -> Iterator[tuple[str, Prediction]]:
-        if learner == "best":
-            yield from self.by_best(columns, cpu_count()).items()
-        for name in self.forests if learner == "forest" else ():
-            yield from self.by_forests({name: self.forests[name]}, columns).items()
+                answers[target.name] = np.full(row_count(columns), None)
+        return pd.DataFrame(answers)
 
 
 def _answer_columns(target: Target, prediction: Prediction) -> dict[str, Any]:
     name = target.name
-    found = {name: prediction.answer if target.is_number else np.array(target.classes)[prediction.answer]}
+    columns = {name: prediction.answer if target.is_number else np.array(target.classes)[prediction.answer]}
     if prediction.probabilities is not None:
         for label, probability in zip(target.classes, prediction.probabilities.T, strict=True):
             if label is not False:
-                found[f"{name}:p{'' if label is True else as_text(label)}"] = probability
+                columns[f"{name}:p{'' if label is True else as_text(label)}"] = probability
     if prediction.estimate is not None:
-        parts = dict(zip(("value", "low", "high"), prediction.estimate.T, strict=True))
-        found |= {f"{name}:{part}": values for part, values in parts.items() if part != "value" or not target.is_number}
-    return found
+        parts = zip(("value", "low", "high"), prediction.estimate.T, strict=True)
+        columns |= {f"{name}:{part}": values for part, values in parts if part != "value" or not target.is_number}
+    return columns

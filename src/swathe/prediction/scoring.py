@@ -1,185 +1,140 @@
 """Scores and explanations on settings that the fit never saw, read in blocks so that a test of any size fits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
-from swathe.prediction.explanations import Ask, impurity_importances, measured_rules, permutation_importances
-from swathe.prediction.forest import Forest
-from swathe.prediction.measures import Prediction, Tally
+from swathe.prediction.explanations import impurity_importances, measured_rules, permutation_importances
 from swathe.prediction.overlap import Overlap
 from swathe.prediction.predictor import Predictor
+from swathe.prediction.tally import Tally
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Levels, as_text
+from swathe.surrogates.results import Row, result_table
 from swathe.surrogates.samples import Samples, joined
 from swathe.surrogates.support import Support
 
 SAMPLE = 20_000
 NEW_LABEL = "(not in training)"
 COLUMNS = {
-    "scores": [
-        *("outcome", "learner", "test", "balanced_accuracy", "r_squared", "low", "high", "ceiling", "rmse"),
-        *("interval_coverage", "calibration_error", "settings", "seen_in_training", "note"),
-        *("outside", "score_outside", "unsupported"),
-    ],
-    "balance": ["outcome", "class", "meaning", "settings", "share"],
-    "classes": ["outcome", "learner", "test", "class", "precision", "recall", "settings", "predicted"],
-    "confusion": ["outcome", "learner", "test", "class", "predicted_class", "settings"],
-    "calibration": ["outcome", "learner", "test", "stated", "observed", "cases"],
-    "importance": ["outcome", "learner", "method", "parameter", "importance", "deviation"],
-    "rules": ["outcome", "class", "rule", "test", "precision", "low", "high", "recall", "settings", "usual_share"],
+    "scores": "outcome learner test balanced_accuracy r_squared low high ceiling rmse interval_coverage "
+    "calibration_error settings seen_in_training note outside score_outside unsupported",
+    "balance": "outcome class meaning settings share",
+    "classes": "outcome learner test class precision recall settings predicted",
+    "confusion": "outcome learner test class predicted_class settings",
+    "calibration": "outcome learner test stated observed cases",
+    "importance": "outcome learner method parameter importance deviation",
+    "rules": "outcome class rule test precision low high recall settings usual_share",
+    "combinations": "outcome class t combination difference low high support in_class",
+    "selection": "value candidate folds error chosen",
+    "learning": "outcome settings score standard_error",
 }
+TEXTS = "outcome learner test note unsupported class meaning predicted_class method parameter rule"
+TEXTS += " combination value candidate"
 
 
-@dataclass(frozen=True)
-class Test:
-    __test__ = False
-    blocks: Callable[[], Iterable[Samples]]
-    settings: int
-
-
-@dataclass(frozen=True)
 class Scope:
-    """The outcomes that have values at the same training settings, and the test settings that count for them."""
+    """The outcomes that have values at the same training settings, and so the same support."""
 
-    targets: list[Target]
-    support: Support
-    samples: dict[str, Samples]  # By test.
-    unsupported: str
-
-
-def _with_targets(scopes: Iterable[Scope]) -> list[tuple[Scope, Target]]:
-    return [(scope, target) for scope in scopes for target in scope.targets]
-
-
-class Scoring:
-    def __init__(self, predictor: Predictor, training: Samples, tests: Mapping[str, Test]) -> None:
-        self._predictor, self._training, self._tests = predictor, training, tests
-        self._targets = {target.name: target for target in predictor.targets}
-        self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self._overlap, self._seen = Overlap(predictor.space, training), dict.fromkeys(tests, 0)
-        samples = {name: self._sample(name) for name in tests}
-        self._scopes = [self._scope(outcomes, support, samples) for outcomes, support in predictor.domain.supports]
-        self._ceilings = {
-            (target.name, test): ceiling(target, sample)
-            for scope in self._scopes
-            for target in scope.targets
-            for test, sample in scope.samples.items()
-        }
-
-    def tables(
-        self, forest_groups: Iterable[Mapping[str, Forest]], remarks: Mapping[str, str], cores: int
-    ) -> dict[str, pd.DataFrame]:
-        """`remarks` are for the notes of the outcomes of some expressions."""
-        predictor = self._predictor
-        if predictor.fits:
-            self._judge("best", self._scopes, partial(predictor.by_best, cores=cores))
-        for forests in forest_groups:
-            scopes = [replace(s, targets=[t for t in s.targets if t.name in forests]) for s in self._scopes]
-            self._judge("forest", scopes, partial(predictor.by_forests, forests, cores=cores))
-            for scope, target in _with_targets(scopes):
-                rows = impurity_importances(target, scope.support, self._training, forests[target.name])
-                self._rows["importance"] += [row | {"learner": "forest"} for row in rows]
-        for target in predictor.targets:
-            self._add_balance(target)
-            for learner, test in ((learner, test) for learner in predictor.learners for test in self._tests):
-                if target.note:
-                    self._rows["scores"].append(
-                        {"outcome": target.name, "learner": learner, "test": test, "note": target.note}
-                    )
-        classified = [target for target in predictor.learnable if np.count_nonzero(target.counts) > 1]
-        for scope, target in ((s, target) for s in self._scopes for target in s.targets if not target.is_number):
-            self._rows["rules"] += measured_rules(target, scope.support, self._training, scope.samples)
-        for row in self._rows["scores"]:
-            remark = remarks.get(self._targets[row["outcome"]].outcome.value)
-            row["note"] = "; ".join(filter(None, [row["note"], remark]))
-        order = {name: position for position, name in enumerate(self._targets)}
-        tables = {
-            name: pd.DataFrame(sorted(self._rows[name], key=lambda row: order[row["outcome"]]), columns=columns)
-            for name, columns in COLUMNS.items()
-        }
-        return tables | {"combinations": frequency_differences(predictor.space, self._training, classified)}
-
-    def _unseen(self, test: str) -> Iterator[Samples]:
-        self._seen[test] = 0
-        for block in self._tests[test].blocks():
-            seen = self._overlap.seen(block)
-            self._seen[test] += int(seen.sum())
-            yield block.take(~seen)
-
-    def _sample(self, test: str) -> Samples:
-        rate = SAMPLE / max(1, self._tests[test].settings)
-        return joined([block.take(block.keys < rate * 2.0**64) for block in self._unseen(test)])
-
-    def _scope(self, outcomes: Iterable[str], support: Support, samples: Mapping[str, Samples]) -> Scope:
+    def __init__(self, targets: list[Target], support: Support) -> None:
+        causes = [gap.cause for gap in sorted(support.gaps, key=lambda gap: -gap.share)]
+        self.unsupported = "; ".join(causes[:2]) + f"; and {len(causes) - 2} more gap(s)" * (len(causes) > 2)
         # Between the values of a grid there is only interpolation, and a test with settings there measures it.
         listed = [name for name, parameter in support.space.parameters.items() if isinstance(parameter, Levels)]
-        scored = replace(support, gaps=[gap for gap in support.gaps if gap.kind != "coarse" or gap.names[0] in listed])
-        kept = {test: sample.take(scored.supports(sample.columns)) for test, sample in samples.items()}
-        causes = [gap.cause for gap in sorted(support.gaps, key=lambda gap: -gap.share)]
-        described = "; ".join(causes[:2]) + f"; and {len(causes) - 2} more gap(s)" * (len(causes) > 2)
-        return Scope([self._targets[name] for name in outcomes], scored, kept, described)
+        gaps = [gap for gap in support.gaps if gap.kind != "coarse" or gap.names[0] in listed]
+        self.targets, self.support = targets, replace(support, gaps=gaps)
 
-    def _judge(self, learner: str, scopes: list[Scope], ask: Ask) -> None:
-        scopes = [scope for scope in scopes if scope.targets]
-        for test in self._tests:
-            tallies = {target.name: (Tally(target), Tally(target)) for scope in scopes for target in scope.targets}
-            blown_up = Counter({name: self._targets[name].blown_up(self._training) for name in tallies})
-            for block in filter(len, self._unseen(test)):
-                predictions = ask(block.columns)
-                for scope in scopes:
-                    supported = scope.support.supports(block.columns)
+
+class Test:
+    """One pass over a test design, which tallies the settings within each outcome's support and those outside it."""
+
+    __test__ = False
+
+    def __init__(
+        self, predictor: Predictor, scopes: list[Scope], overlap: Overlap, blocks: Iterable[Samples], cores: int
+    ) -> None:
+        cases = list(product(predictor.learners, predictor.targets))
+        self.within, self.outside = ({(n, target.name): Tally(target) for n, target in cases} for _ in range(2))
+        self.seen, self.blown_up, kept = 0, Counter[str](), list[Samples]()
+        for block in blocks:
+            self.seen += int((seen := overlap.seen(block)).sum())
+            block = block.take(~seen)
+            kept = [joined([*kept, block]).at_most(SAMPLE)]
+            self.blown_up.update({target.name: target.blown_up(block) for target in predictor.targets})
+            supported = [scope.support.supports(block.columns) for scope in scopes]
+            for learner in predictor.learners if len(block) else ():
+                predictions = predictor.predictions(learner, block.columns, cores)
+                for scope, rows in zip(scopes, supported, strict=True):
                     for target in scope.targets:
-                        _count(tallies[target.name], block, predictions[target.name], supported)
-                        blown_up[target.name] += target.blown_up(block)
-            for scope, target in _with_targets(scopes):
-                name = target.name
-                key, (within, beyond) = {"outcome": name, "learner": learner, "test": test}, tallies[name]
-                row = key | within.summary() | {"ceiling": self._ceilings[name, test], "settings": within.rows}
-                row |= {"seen_in_training": self._seen[test], "note": _note(within, beyond.rows, blown_up[name])}
-                row |= {"outside": beyond.rows, "score_outside": beyond.score[0], "unsupported": scope.unsupported}
-                self._rows["scores"].append(row)
-                self._add_classes(key, within)
-        for scope in scopes:
-            if sample := next((sample for sample in scope.samples.values() if len(sample) > 1), None):
-                rows = permutation_importances(scope.targets, scope.support, ask, sample)
-                self._rows["importance"] += [row | {"learner": learner} for row in rows]
+                        self.within[learner, target.name].add_settings(block, predictions[target.name], rows)
+                        self.outside[learner, target.name].add_settings(block, predictions[target.name], ~rows)
+        self.samples = {scope: kept[0].take(scope.support.supports(kept[0].columns)) for scope in scopes}
 
-    def _add_classes(self, key: dict[str, str], tally: Tally) -> None:
-        target, sizes, called = tally.target, tally.confusion.sum(axis=1), tally.confusion.sum(axis=0)
+
+def score_tables(
+    predictor: Predictor, training: Samples, designs: Mapping[str, Iterable[Samples]], cores: int
+) -> dict[str, pd.DataFrame]:
+    targets, overlap = {target.name: target for target in predictor.targets}, Overlap(predictor.space, training)
+    scopes = [Scope([targets[name] for name in outcomes], support) for outcomes, support in predictor.domain.supports]
+    tests = {name: Test(predictor, scopes, overlap, blocks, cores) for name, blocks in designs.items()}
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for scope in scopes:
+        samples = {name: test.samples[scope] for name, test in tests.items()}
+        first = [sample for sample in samples.values() if len(sample) > 1][:1]
+        for learner, sample in product(sorted(predictor.learners), first):
+            ask = partial(predictor.predictions, learner, cores=cores)
+            importances = permutation_importances(scope.targets, scope.support, ask, sample)
+            rows["importance"] += [row | {"learner": learner} for row in importances]
+        for target in scope.targets:
+            for table, row in _scores(target, scope, sorted(predictor.learners), tests, training):
+                rows[table].append(row)
+            if forest := predictor.forests.get(target.name):
+                rows["importance"] += impurity_importances(target, scope.support, training, forest().importances)
+            if not target.is_number:
+                rows["rules"] += measured_rules(target, scope.support, training, samples)
+                rows["combinations"] += frequency_differences(predictor.space, training, target)
+    for target in predictor.targets:
+        for label, meaning, count in zip(target.classes, target.meanings, target.counts, strict=False):
+            size = {"settings": count, "share": count / max(1, sum(target.counts))}
+            rows["balance"].append({"outcome": target.name, "class": as_text(label), "meaning": meaning} | size)
+        for learner, name in product(predictor.learners, tests) if target.note else ():
+            rows["scores"].append({"outcome": target.name, "learner": learner, "test": name, "note": target.note})
+    order = {name: position for position, name in enumerate(targets)}
+    ordered = {name: sorted(part, key=lambda row: order[row["outcome"]]) for name, part in rows.items()}
+    parts = {**ordered, **predictor.validation}
+    return {name: result_table(parts.get(name, ()), columns, TEXTS) for name, columns in COLUMNS.items()}
+
+
+def _scores(
+    target: Target, scope: Scope, learners: list[str], tests: Mapping[str, Test], training: Samples
+) -> Iterator[tuple[str, Row]]:
+    """Each row with the name of its table."""
+    ceilings = {name: ceiling(target, test.samples[scope]) for name, test in tests.items()}
+    for learner, (name, test) in product(learners, tests.items()):
+        key: Row = {"outcome": target.name, "learner": learner, "test": name}
+        tally, outside = test.within[learner, target.name], test.outside[learner, target.name]
+        note = _note(tally, outside.rows, target.blown_up(training) + test.blown_up[target.name])
+        row = key | tally.summary() | {"ceiling": ceilings[name], "seen_in_training": test.seen, "note": note}
+        row |= {"outside": outside.rows, "score_outside": outside.score[0], "unsupported": scope.unsupported}
+        yield "scores", row
+        sizes, called = tally.confusion.sum(axis=1), tally.confusion.sum(axis=0)
         classes = [] if target.is_number else list(map(as_text, target.classes))
-        for number, name in enumerate(classes + [NEW_LABEL] * bool(target.names and sizes[-1])):
+        for number, label in enumerate(classes + [NEW_LABEL] * bool(target.names and sizes[-1])):
             with np.errstate(invalid="ignore"):
                 precision, recall = tally.confusion[number, number] / np.array([called[number], sizes[number]])
-            found = {"precision": precision, "recall": recall, "settings": sizes[number], "predicted": called[number]}
-            self._rows["classes"].append(key | {"class": name} | found)
+            row = {"precision": precision, "recall": recall, "settings": sizes[number], "predicted": called[number]}
+            yield "classes", key | {"class": label} | row
             for other, count in zip(classes, tally.confusion[number], strict=False):
-                self._rows["confusion"].append(key | {"class": name, "predicted_class": other, "settings": count})
+                yield "confusion", key | {"class": label, "predicted_class": other, "settings": count}
         for cases, stated, happened in tally.bins.T[tally.bins[0] > 0]:
-            self._rows["calibration"].append(
-                key | {"stated": stated / cases, "observed": happened / cases, "cases": cases}
-            )
-
-    def _add_balance(self, target: Target) -> None:
-        for label, meaning, count in zip(target.classes, target.meanings, target.counts, strict=False):
-            found = {"meaning": meaning, "settings": count, "share": count / max(1, sum(target.counts))}
-            self._rows["balance"].append({"outcome": target.name, "class": as_text(label)} | found)
-
-
-def _count(tallies: tuple[Tally, Tally], block: Samples, prediction: Prediction, supported: NDArray[np.bool_]) -> None:
-    target = tallies[0].target
-    usable, truth = target.truth(block)
-    values = target.shares(block) if target.names else target.values(block)
-    for tally, rows in zip(tallies, (usable & supported, usable & ~supported), strict=True):
-        tally.add(truth[rows[usable]], prediction.take(rows), values[rows])
+            yield "calibration", key | {"stated": stated / cases, "observed": happened / cases, "cases": cases}
 
 
 def _note(tally: Tally, outside: int, blown_up: int) -> str:

@@ -1,21 +1,32 @@
 """Outcomes with their cuts fixed by the training design."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from swathe.prediction.bounds import Bounds, natural_bounds
-from swathe.prediction.labels import commonest, label_code, label_numbers, label_shares
-from swathe.prediction.magnitudes import LARGEST, Units, blow_up_limit
 from swathe.prediction.options import MIN_SETTINGS, Outcome, digits_to_tell_apart
 from swathe.space.parameters import as_text
-from swathe.surrogates.features import Floats
-from swathe.surrogates.samples import Samples, Statistic
+from swathe.surrogates.features import Floats, Mask
+from swathe.surrogates.magnitudes import Units
+from swathe.surrogates.samples import Samples, Statistic, label_code
 
 HUGE = 1e300  # Stands in for infinity.
+SWAMPING = 1e16  # A number added to one this many times larger is lost.
+LARGEST = 1e306  # Leaves room for differences and intervals.
+
+
+class Prediction(NamedTuple):
+    answer: NDArray[Any]  # Class numbers, or numbers.
+    probabilities: Floats | None = None
+    estimate: Floats | None = None  # Of the statistic that the classes cut; columns: value, low, high.
+
+    def take(self, rows: Mask) -> "Prediction":
+        return Prediction(self.answer[rows], *(None if part is None else part[rows] for part in self[1:]))
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,7 @@ class Target:
 
     def values(self, samples: Samples) -> Floats:
         if self.names:
-            return commonest(samples, self.outcome.value)
+            return _commonest(samples, self.outcome.value)
         values = samples.statistic(self.statistic)
         return np.where(np.abs(values) < self.limit, values, np.nan) if self.is_number else values
 
@@ -81,16 +92,21 @@ class Target:
         return int((np.abs(samples.statistic(self.statistic)) >= self.limit).sum()) if self.is_number else 0
 
     def shares(self, samples: Samples) -> Floats:
-        return label_shares(samples, self.outcome.value, self.names)
+        """By setting and label, the share of the replicates that have a value."""
+        codes, width = samples.values[self.outcome.value], len(self.names) + 1
+        cells = (samples.setting * width + self.labels(codes))[~np.isnan(codes)]
+        counts = np.bincount(cells, minlength=len(samples) * width).reshape(-1, width)
+        return counts[:, :-1] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
     def labels(self, values: Floats) -> NDArray[np.int64]:
-        """Class numbers from 0; the values must not be NaN."""
+        """Class numbers from 0. A label that training never had comes one past the last."""
         if self.names:
-            return label_numbers(values, self.names)
+            numbers = pd.Index(map(label_code, self.names)).get_indexer(values)
+            return np.where(numbers < 0, len(self.names), numbers)
         above = np.searchsorted(self.edges, values)
         return 1 - above if self.outcome.kind == "below" else above
 
-    def truth(self, samples: Samples) -> tuple[NDArray[np.bool_], NDArray[np.generic]]:
+    def truth(self, samples: Samples) -> tuple[Mask, NDArray[Any]]:
         """The settings that have a value, and their classes or numbers."""
         values = self.values(samples)
         usable = ~np.isnan(values)
@@ -108,13 +124,18 @@ def balanced_choice(probabilities: Floats, counts: Floats) -> NDArray[np.int64]:
     return np.argmax(probabilities / np.where(counts > 0, counts, np.inf), axis=1)
 
 
-def fix_target(outcome: Outcome, training: Samples, labels: Sequence[str] = ()) -> Target:
-    """`labels` holds all those that the value may have, if it is text."""
-    runs = training.values[outcome.value]
-    present = set(np.unique(runs).tolist()) if labels else set()
-    target = Target(outcome, names=tuple(label for label in labels if label_code(label) in present))
+def _commonest(samples: Samples, value: str) -> Floats:
+    """The code of each setting's commonest label, or NaN. The earliest replicate breaks a tie, which favours none."""
+    runs = pd.DataFrame({"setting": samples.setting, "code": samples.values[value]})
+    counts = runs.groupby(["setting", "code"], sort=False).size().sort_values(ascending=False, kind="stable")
+    leading = counts.index.to_frame(index=False).drop_duplicates("setting").set_index("setting")["code"]
+    return leading.reindex(range(len(samples))).to_numpy(float)
+
+
+def fix_target(outcome: Outcome, training: Samples) -> Target:
+    runs, target = training.values[outcome.value], Target(outcome, names=tuple(training.labels(outcome.value)))
     if not target.names:
-        limit = blow_up_limit(runs)
+        limit = _blow_up_limit(runs)
         ordinary = np.where(np.abs(runs) >= limit, np.copysign(np.inf, runs), runs)
         target = replace(target, limit=limit, bounds=natural_bounds(ordinary, training.setting))
     values = target.values(training)
@@ -131,6 +152,13 @@ def fix_target(outcome: Outcome, training: Samples, labels: Sequence[str] = ()) 
         counts = np.bincount(target.labels(values), minlength=len(target.classes))
         target = replace(target, counts=tuple(counts.tolist()))
     return replace(target, note=_nothing_to_learn(target, values))
+
+
+def _blow_up_limit(values: Floats) -> float:
+    """The size past which a value is as good as infinite: in a sum with it, nine tenths of the others would vanish."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    usual = float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 0.0
+    return min(SWAMPING * max(usual, 1), LARGEST)  # Ordinary values do not blow up beside rounding errors.
 
 
 def _nothing_to_learn(target: Target, values: Floats) -> str:

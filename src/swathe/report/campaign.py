@@ -14,8 +14,7 @@ from swathe.campaign.units import duration
 from swathe.design.coverage import Coverage
 from swathe.report.drawing import COLOURS, MAX_LABELS, bin_edges, draw_counts, draw_distribution, finish, panels, short
 from swathe.report.page import Listing, Picture, Section, Table
-from swathe.report.shares import percent
-from swathe.report.words import listed
+from swathe.report.words import listed, percent
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space

@@ -62,9 +62,8 @@ def prediction_section(tables: Tables, families: Mapping[str, Sequence[Outcome]]
     if len(rules := on_test["rules"][on_test["rules"]["outcome"].isin(shown)].drop(columns="test")):
         caption = (
             f"Where outcomes occur. The rules come from the training design and are measured on {test}: "
-            "precision, with "
-            "its 95% interval, is the share of the settings inside a rule that are in the class. A rule says nothing "
-            "of settings that the runs do not support."
+            "precision, with its 95% interval, is the share of the settings inside a rule that are in the class. A "
+            "rule says nothing of settings that the runs do not support."
         )
         rules = rules.rename(columns={"usual_share": "precision by chance"})
         section.blocks.append(Table(caption, rules, ["precision", "low", "high", "recall", "precision by chance"]))
@@ -73,11 +72,9 @@ def prediction_section(tables: Tables, families: Mapping[str, Sequence[Outcome]]
         caption = "The candidates for 'best', with their cross-validated errors on a standard scale."
         section.blocks += [figures.learning(tables["learning"], [*shown, *numbers][:MAX_SHOWN] or list(main.index)[:1])]
         section.blocks += [Table(caption, tables["selection"], folded=True)]
-    left_out = tables["left_out"][tables["left_out"]["failed"] + tables["left_out"]["no_value"] > 0]
-    if len(left_out):
-        section.blocks.append(
-            Table("Runs left out of the prediction.", left_out.rename(columns={"no_value": "no value"}))
-        )
+    if len(left_out := tables["left_out"].query("failed + no_value > 0")):
+        caption = "Runs left out of the prediction."
+        section.blocks.append(Table(caption, left_out.rename(columns={"no_value": "no value"})))
     return section
 
 

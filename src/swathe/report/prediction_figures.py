@@ -1,6 +1,7 @@
 """The figures of the section on prediction."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 import matplotlib as mpl
 import numpy as np
@@ -32,21 +33,16 @@ def scores(table: pd.DataFrame) -> Picture:
     table = table.assign(**{name: table[name].clip(lower=LOWEST_SHOWN) for name in ("score", "low", "high")})
     outcomes, tests, learners = (list(table[column].unique()) for column in ("outcome", "test", "learner"))
     axes = panels(len(tests), rows_height(len(outcomes)) + 0.3, across=3, sharex=True, sharey=True)
-    measures = [
-        name
-        for name, column in (("balanced accuracy", "balanced_accuracy"), ("R\u00b2", "r_squared"))
-        if table[column].notna().any()
-    ]
-    for own, test in zip(axes, tests, strict=True):
+    names = {"balanced_accuracy": "balanced accuracy", "r_squared": "R\u00b2"}
+    measures = [name for column, name in names.items() if table[column].notna().any()]
+    for panel, test in zip(axes, tests, strict=True):
         for number, learner in enumerate(sorted(learners)):
             rows = table[(table["test"] == test) & (table["learner"] == learner)].set_index("outcome").reindex(outcomes)
-            dots(own, rows["score"], learner, number, len(learners), (rows["low"], rows["high"]))
+            dots(panel, rows["score"], learner, number, len(learners), (rows["low"], rows["high"]))
         if rows["ceiling"].notna().any():
-            own.plot(
-                rows["ceiling"], range(len(outcomes)), "|", color="black", markersize=11, label="seed noise's ceiling"
-            )
-        own.set(title=short(test), xlabel=", or ".join(measures))
-        label_rows(own, outcomes)
+            panel.plot(rows["ceiling"], range(len(rows)), "k|", markersize=11, label="seed noise's ceiling")
+        panel.set(title=short(test), xlabel=", or ".join(measures))
+        label_rows(panel, outcomes)
     return finish(axes, "Scores on settings that the fit never saw, with 95% intervals." + CUT_OFF * bool(cut_off))
 
 
@@ -59,15 +55,8 @@ def balance(table: pd.DataFrame) -> Picture:
         axes.barh(row, shares, left=shares.cumsum() - shares, color=colours, edgecolor="white")
         for name, share, end, shade in zip(classes["class"], shares, shares.cumsum(), shades, strict=True):
             if share > 1 + len(name):
-                axes.text(
-                    end - share / 2,
-                    row,
-                    short(name),
-                    ha="center",
-                    va="center",
-                    size=7.5,
-                    color="w" if shade > 0.55 else "k",
-                )
+                colour = "white" if shade > 0.55 else "black"
+                axes.text(end - share / 2, row, short(name), ha="center", va="center", size=7.5, color=colour)
     axes.set(xlabel="% of training settings", xlim=(0, 100))
     label_rows(axes, list(groups))
     return finish([axes], "The balance of classes in the training design.")
@@ -78,10 +67,10 @@ def precision_and_recall(
 ) -> Iterator[Picture]:
     learners = sorted(table["learner"].unique())
     for name, family in families.items():
-        own = table["outcome"].isin([outcome.name for outcome in family])
-        if len({outcome.cuts for outcome in family}) > 2 and own.any():
-            yield _by_threshold(table[own], name, family, learners, test)
-            table = table[~own]
+        members = table["outcome"].isin([outcome.name for outcome in family])
+        if len({outcome.cuts for outcome in family}) > 2 and members.any():
+            yield _by_threshold(table[members], name, family, learners, test)
+            table = table[~members]
     if len(table):
         table = table.assign(row=table["outcome"] + ": " + table["class"])
         names = list(table["row"].unique())[:100]
@@ -92,39 +81,34 @@ def precision_and_recall(
                 dots(panel, values, learner, number, len(learners))
             panel.set_xlabel(measure)
             label_rows(panel, names)
-        yield finish(
-            axes,
-            f"For each class on {test}, the share that was found (recall) and the share of calls that were right "
-            "(precision).",
-        )
+        caption = "the share that was found (recall) and the share of calls that were right (precision)"
+        yield finish(axes, f"For each class on {test}, {caption}.")
 
 
 def _by_threshold(table: pd.DataFrame, name: str, family: Sequence[Outcome], learners: list[str], test: str) -> Picture:
     cuts, shares = sorted({outcome.cuts[0] for outcome in family}), list(dict.fromkeys(o.share for o in family))
-    axes, indexed = (
-        panels(2 * len(learners), 2.8, sharey=True),
-        table.set_index(["learner", "class", "outcome"]).sort_index(),
-    )
-    for own, (learner, measure) in zip(axes, ((one, other) for one in learners for other in MEASURES), strict=True):
+    axes = panels(2 * len(learners), 2.8, sharey=True)
+    indexed = table.set_index(["learner", "class", "outcome"]).sort_index()
+    for panel, (learner, measure) in zip(axes, product(learners, MEASURES), strict=True):
         for number, share in enumerate(shares):
             names = [o.name for o in sorted(family, key=lambda o: o.cuts) if o.share == share]
             for label, line in (("true", "-"), ("false", ":")):
                 text = f"{label}, {share:.0%} of replicates" if share else label
                 values = indexed.loc[learner, label][measure].reindex(names).to_numpy()
-                own.plot(values, linestyle=line, label=text, **series_style(number))
-        own.set_xticks(range(len(cuts)), [f"{cut:g}" for cut in cuts], rotation=45)
-        own.set(title=f"{learner}: {measure}", xlabel="threshold")
-        own.grid(True)
+                panel.plot(values, linestyle=line, label=text, **series_style(number))
+        panel.set_xticks(range(len(cuts)), [f"{cut:g}" for cut in cuts], rotation=45)
+        panel.set(title=f"{learner}: {measure}", xlabel="threshold")
+        panel.grid(True)
     return finish(axes, f"Recall and precision of {name} on {test}, by the threshold on {family[0].value}.")
 
 
 def confusion(table: pd.DataFrame, outcomes: Sequence[str], learner: str, test: str) -> Picture:
     axes = panels(len(outcomes), 3.1, across=3, width=min(WIDTH, 3.6 * len(outcomes)))
-    for own, outcome in zip(axes, outcomes, strict=True):
+    for panel, outcome in zip(axes, outcomes, strict=True):
         rows = table[(table["outcome"] == outcome) & (table["learner"] == learner)]
         counts = rows.pivot_table("settings", "class", "predicted_class", sort=False)
-        heat_map(own, 100 * counts.div(counts.sum(axis=1), axis=0), top=100, digits=0)
-        own.set(title=short(outcome), xlabel="predicted class", ylabel="true class")
+        heat_map(panel, 100 * counts.div(counts.sum(axis=1), axis=0), top=100, digits=0)
+        panel.set(title=short(outcome), xlabel="predicted class", ylabel="true class")
     return finish(axes, f"Confusion of '{learner}' on {test}, in % of each true class.")
 
 
@@ -134,13 +118,11 @@ def calibration(table: pd.DataFrame, test: str) -> Picture:
     for number, (learner, rows) in enumerate(table.groupby("learner")):
         sums = rows[["stated", "observed"]].mul(rows["cases"], axis=0).assign(cases=rows["cases"])
         sums = sums.groupby((rows["stated"] * 10).clip(upper=9).astype(int)).sum().query("cases >= 10")
-        axes.plot(
-            sums["stated"] / sums["cases"], sums["observed"] / sums["cases"], label=learner, **series_style(number)
-        )
+        means = sums.div(sums["cases"], axis=0)
+        axes.plot(means["stated"], means["observed"], label=learner, **series_style(number))
     axes.set(xlabel="stated probability", ylabel="share that came true")
-    return finish(
-        [axes], f"Calibration on {test}, over all classes. On the diagonal, probabilities mean what they say."
-    )
+    caption = f"Calibration on {test}, over all classes. On the diagonal, probabilities mean what they say."
+    return finish([axes], caption)
 
 
 def importance(table: pd.DataFrame) -> Picture:
@@ -148,12 +130,12 @@ def importance(table: pd.DataFrame) -> Picture:
     outcomes, parameters = table["outcome"].nunique(), table["parameter"].nunique()
     across = 3 if parameters <= 8 else 1
     axes = panels(len(groups), rows_height(outcomes) + 1, across=across, width=WIDTH, sharey=True)
-    for own, ((method, learner), rows) in zip(axes, groups, strict=True):
+    for panel, ((method, learner), rows) in zip(axes, groups, strict=True):
         grid = rows.pivot(index="outcome", columns="parameter", values="importance")
-        image = heat_map(own, grid.reindex(index=table["outcome"].unique(), columns=table["parameter"].unique()))
-        own.set_title(f"{learner}: {method} importance")
+        image = heat_map(panel, grid.reindex(index=table["outcome"].unique(), columns=table["parameter"].unique()))
+        panel.set_title(f"{learner}: {method} importance")
         if parameters > 12:
-            own.figure.colorbar(image, ax=own)
+            panel.figure.colorbar(image, ax=panel)
     return finish(
         axes,
         "Which parameters the learners use. Impurity importance is a parameter's share of the forest's splitting gain. "
@@ -165,13 +147,12 @@ def importance(table: pd.DataFrame) -> Picture:
 def combinations(table: pd.DataFrame) -> Picture:
     groups = list(table.groupby(["outcome", "class"], sort=False))
     axes = panels(len(groups), 2.6, across=3)
-    for own, ((outcome, label), rows) in zip(axes, groups, strict=True):
-        own.axhline(0, color=GREY, linewidth=0.8)
+    for panel, ((outcome, label), rows) in zip(axes, groups, strict=True):
+        panel.axhline(0, color=GREY, linewidth=0.8)
         for t, part in rows.groupby("t"):
-            own.plot(
-                part["support"], part["difference"], ls="", label=f"{t}-way", alpha=0.7, ms=3.5, **series_style(t - 1)
-            )
-        own.set(title=short(f"{outcome}: {label}"), xlabel="support (training settings)", ylabel="difference")
+            style = {"ls": "", "alpha": 0.7, "ms": 3.5} | series_style(t - 1)
+            panel.plot(part["support"], part["difference"], label=f"{t}-way", **style)
+        panel.set(title=short(f"{outcome}: {label}"), xlabel="support (training settings)", ylabel="difference")
     return finish(
         axes,
         "The strongest combination frequency differences: a combination's share among the settings of the class, less "
@@ -181,14 +162,14 @@ def combinations(table: pd.DataFrame) -> Picture:
 
 def learning(table: pd.DataFrame, outcomes: Sequence[str]) -> Picture:
     axes = panels(len(outcomes), 2.3, across=3)
-    for own, outcome in zip(axes, outcomes, strict=True):
+    for panel, outcome in zip(axes, outcomes, strict=True):
         rows = table[table["outcome"] == outcome]
         margins = 1.96 * rows["standard_error"]
         low, high = ((rows["score"] + side * margins).clip(LOWEST_SHOWN, 1) for side in (-1, 1))
-        own.vlines(range(len(rows)), low, high, color=COLOURS[0])
-        own.plot(range(len(rows)), rows["score"].clip(lower=LOWEST_SHOWN), color=COLOURS[0], marker="o")
-        own.set_xticks(range(len(rows)), [f"{count:,}" for count in rows["settings"]])
-        own.set(title=short(outcome), xlabel="training settings", ylabel="score")
-        own.grid(True)
+        panel.vlines(range(len(rows)), low, high, color=COLOURS[0])
+        panel.plot(range(len(rows)), rows["score"].clip(lower=LOWEST_SHOWN), color=COLOURS[0], marker="o")
+        panel.set_xticks(range(len(rows)), [f"{count:,}" for count in rows["settings"]])
+        panel.set(title=short(outcome), xlabel="training settings", ylabel="score")
+        panel.grid(True)
     caption = "Learning curves of 'best', cross-validated, with 95% intervals. While one rises, more runs may help."
     return finish(axes, caption + CUT_OFF * bool(table["score"].min() < LOWEST_SHOWN))

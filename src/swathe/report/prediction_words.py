@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from swathe.prediction.measures import Z_95
 from swathe.prediction.options import Outcome
-from swathe.report.shares import percent
-from swathe.report.words import listed
+from swathe.prediction.tally import Z_95
+from swathe.report.words import listed, percent
 
 Tables = Mapping[str, pd.DataFrame]
 SLIGHT = 0.15  # Of the way from guessing to a perfect score.
@@ -106,16 +105,12 @@ def _leading(scored: pd.DataFrame, importance: pd.DataFrame) -> str:
     importance = importance[ours & (importance["method"] == "permutation")]
     losses = importance.groupby("parameter", sort=False)[["importance", "deviation"]].mean()
     if len(unknown := losses.index[losses["importance"].isna()]):
-        return f"The runs cannot show how much it turns on {_some(list(unknown))}"
+        return f"The runs cannot show how much it turns on {listed(list(unknown), most=3)}"
     losses = losses.sort_values("importance", ascending=False, kind="stable")
     if not len(losses) or (losses["importance"] <= 2 * losses["deviation"]).all():
         return ""
     leading = losses["importance"] + losses["deviation"] > losses["importance"].max() / 3
-    return f"It turns most on {_some(list(losses.index[leading & (losses['importance'] > 0)]))}"
-
-
-def _some(names: list[str]) -> str:
-    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+    return f"It turns most on {listed(list(losses.index[leading & (losses['importance'] > 0)]), most=3)}"
 
 
 def learning_advice(learning: pd.DataFrame) -> str:

@@ -5,19 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from swathe.report.drawing import (
-    COLOURS,
-    WIDTH,
-    bin_edges,
-    dots,
-    draw_distribution,
-    finish,
-    heat_map,
-    label_rows,
-    panels,
-    rows_height,
-    short,
-)
+from swathe.report import drawing
+from swathe.report.drawing import COLOURS, WIDTH, dots, finish, heat_map, label_rows, panels, rows_height, short
 from swathe.report.page import Picture, Section, Table
 from swathe.report.sensitivity_words import answers
 from swathe.space.expressions import evaluate, parse
@@ -39,24 +28,21 @@ def sensitivity_section(tables: Mapping[str, pd.DataFrame], runs: Mapping[str, p
         section.blocks += [_intervals(indices), *_heat_maps(indices), Table("The indices.", indices, folded=True)]
     caption = (
         "The fits. Q\u00b2 is the share of the mean response's variance that a metamodel explains at settings "
-        "that it did "
-        "not see. Without replicates, noise cannot be told from misfit: both lower Q\u00b2, and both count as noise."
+        "that it did not see. Without replicates, noise cannot be told from misfit: both lower Q\u00b2, and both count "
+        "as noise."
     )
     fits = tables["fits"].rename(columns=lambda name: name.replace("_", " ").replace("q2", "Q\u00b2"))
     section.blocks.append(Table(caption, _filled(fits), ["noise share"]))
     if len(tables["candidates"]):
-        section.blocks.append(
-            Table("Every metamodel tried; the clearly worse drop out early.", tables["candidates"], folded=True)
-        )
+        caption = "Every metamodel tried; the clearly worse drop out early."
+        section.blocks.append(Table(caption, tables["candidates"], folded=True))
     spread = tables["uncertainty"]
     numbers = [name for table in list(runs.values())[:1] for name in table.select_dtypes(["number", "bool"])]
     if len(runs) > 1 and len(plotted := spread[spread["output"].isin(numbers)].dropna(subset="mean")):
         section.blocks.append(_uncertainty(runs, spread[spread["output"].isin(plotted["output"])]))
     section.blocks.append(Table("The outputs' distributions over the runs.", _filled(spread), folded=True))
     if len(tables["reduction"]):
-        caption = (
-            "Model reduction. A cost is that of fixing this parameter and those above it, as a share of the variance."
-        )
+        caption = "Model reduction. A cost is that of fixing this parameter and those above, as a share of variance."
         section.blocks.append(Table(caption, tables["reduction"], ["cost"], folded=True))
     if len(boundaries := tables["boundaries"][tables["boundaries"]["note"] == ""]):
         section.blocks.append(_boundaries(boundaries, tables["boundary_points"]))
@@ -73,51 +59,46 @@ def _intervals(indices: pd.DataFrame) -> Picture:
     outputs = list(indices["output"].unique())[:MAX_PANELS]
     names = list(indices.groupby("parameter")["total"].mean().sort_values(ascending=False).index)
     axes = panels(len(outputs), rows_height(len(names)), across=3, sharey=True, sharex=True)
-    for own, output in zip(axes, outputs, strict=True):
+    for panel, output in zip(axes, outputs, strict=True):
         rows = indices[indices["output"] == output].set_index("parameter").reindex(names)
-        dots(own, rows["total"], "total", 0, 2, (rows["total_low"], rows["total_high"]))
-        dots(own, rows["first"], "first-order", 1, 2)
-        own.set(title=short(output), xlim=(-0.03, 1.03))
-        own.tick_params(labelbottom=True)
-        label_rows(own, names)
-    for own in axes[-3:]:
-        own.set_xlabel("Sobol index")
-    return finish(
-        axes,
-        "Sobol indices. The intervals (95%) include any metamodel's error. A total above the first-order index shows "
-        "interactions.",
-    )
+        dots(panel, rows["total"], "total", 0, 2, (rows["total_low"], rows["total_high"]))
+        dots(panel, rows["first"], "first-order", 1, 2)
+        panel.set(title=short(output), xlim=(-0.03, 1.03))
+        panel.tick_params(labelbottom=True)
+        label_rows(panel, names)
+    for panel in axes[-3:]:
+        panel.set_xlabel("Sobol index")
+    caption = "Sobol indices. The intervals (95%) include any metamodel's error."
+    return finish(axes, f"{caption} A total above the first-order index shows interactions.")
 
 
 def _heat_maps(indices: pd.DataFrame) -> Iterator[Picture]:
     outputs, names = indices["output"].unique(), indices["parameter"].unique()
     for column, caption in MEANINGS.items():
         if indices[column].notna().any():
-            grid = indices.pivot(index="output", columns="parameter", values=column).reindex(
-                index=outputs, columns=names
-            )
+            grid = indices.pivot(index="output", columns="parameter", values=column).loc[outputs, names]
             [axes] = panels(1, rows_height(len(outputs)) + 1, width=min(WIDTH, 3.5 + 0.6 * len(names)))
             axes.figure.colorbar(heat_map(axes, grid), ax=axes, label=column)
-            yield finish(
-                [axes], caption + " A blank has no meaning for that parameter." * int(grid.isna().any(axis=None))
-            )
+            blanks = " A blank has no meaning for that parameter." * int(grid.isna().any(axis=None))
+            yield finish([axes], caption + blanks)
 
 
 def _uncertainty(runs: Mapping[str, pd.DataFrame], spread: pd.DataFrame) -> Picture:
     (design, varied), (baseline, fixed) = runs.items()
     outputs = list(spread["output"].unique())[:MAX_PANELS]
     axes, moments = panels(len(outputs), 2.2, across=4), spread.set_index(["output", "design"])
-    for own, output in zip(axes, outputs, strict=True):
+    for panel, output in zip(axes, outputs, strict=True):
         both = [table[output].to_numpy(float, na_value=np.nan) for table in (varied, fixed)]
         if len(finite := np.concatenate([values[np.isfinite(values)] for values in both])):
-            draw_distribution(own, both[0], bin_edges(finite), label=f"uncertain ({short(design)})", color=COLOURS[4])
+            edges = drawing.bin_edges(finite)
+            drawing.draw_distribution(panel, both[0], edges, label=f"uncertain ({short(design)})", color=COLOURS[4])
             line = {"fill": False, "color": COLOURS[5], "linewidth": 1.5}
-            draw_distribution(own, both[1], bin_edges(finite), label=f"fixed ({short(baseline)})", **line)
+            drawing.draw_distribution(panel, both[1], edges, label=f"fixed ({short(baseline)})", **line)
         texts = ["{mean:.3g} \u00b1 {sd:.2g}".format(**moments.loc[output, name]) for name in runs]
-        own.set_title(f"uncertain {texts[0]}\nfixed {texts[1]}", size=8)
-        own.set_xlabel(short(output))
-    for own in axes[::4]:
-        own.set_ylabel("% of runs")
+        panel.set_title(f"uncertain {texts[0]}\nfixed {texts[1]}", size=8)
+        panel.set_xlabel(short(output))
+    for panel in axes[::4]:
+        panel.set_ylabel("% of runs")
     caption = "The outputs with uncertain and with fixed parameters, with their means and deviations."
     for output, note in spread[spread["note"] != ""][["output", "note"]].to_numpy()[:1]:
         caption += f" They describe these runs alone: for {output}, {note}."
@@ -126,22 +107,19 @@ def _uncertainty(runs: Mapping[str, pd.DataFrame], spread: pd.DataFrame) -> Pict
 
 def _boundaries(boundaries: pd.DataFrame, points: pd.DataFrame) -> Picture:
     axes = panels(len(boundaries), 3.6, across=2, width=min(WIDTH, 5.4 * len(boundaries)))
-    for own, (_, row) in zip(axes, boundaries.iterrows(), strict=True):
+    for panel, (_, row) in zip(axes, boundaries.iterrows(), strict=True):
         runs = points[points["boundary"] == row["boundary"]]
-        for holds, label, style in (
-            (True, "holds", {"marker": "x", "color": COLOURS[5]}),
-            (False, "does not hold", {"marker": "o", "color": COLOURS[0]}),
+        for holds, label, marker, colour in (
+            (True, "holds", "x", COLOURS[5]),
+            (False, "does not hold", "o", COLOURS[0]),
         ):
-            own.plot("across", "up", data=runs[runs["holds"] == holds], ls="", ms=3, alpha=0.7, label=label, **style)
+            side = runs[runs["holds"] == holds]
+            panel.plot(side["across"], side["up"], marker, ms=3, alpha=0.7, label=label, color=colour)
         low, high = runs["across"].min(), runs["across"].max()
         logarithmic = low > 0 and high > 30 * low and runs["across"].median() < high / 5
         across = (np.geomspace if logarithmic else np.linspace)(low, high, 200)
-        own.set(
-            xscale="log" if logarithmic else "linear",
-            ylim=own.get_ylim(),
-            xlabel=short(row["x"]),
-            ylabel=short(row["y"]),
-        )
-        own.plot(across, evaluate(parse(row["curve"]), {row["x"]: across}), color="black", label="fitted boundary")
-        own.set_title(f"{short(row['condition'], 60)}\n{short(row['formula'], 64)}")
+        panel.set(xscale="log" if logarithmic else "linear", ylim=panel.get_ylim())
+        panel.set(xlabel=short(row["x"]), ylabel=short(row["y"]))
+        panel.plot(across, evaluate(parse(row["curve"]), {row["x"]: across}), color="black", label="fitted boundary")
+        panel.set_title(f"{short(row['condition'], 60)}\n{short(row['formula'], 64)}")
     return finish(axes, "For each condition, the pair of parameters that separates it best. Each mark is a run.")

@@ -17,7 +17,7 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 
 
 def _caveat(row: pd.Series) -> str:
-    return f" {row['caveat']}." if isinstance(row["caveat"], str) and row["caveat"] else ""
+    return f" {row['caveat']}." if row["caveat"] else ""
 
 
 def _of_boundary(row: pd.Series) -> str:
@@ -69,10 +69,9 @@ def _ranking(output: str, indices: pd.DataFrame) -> str:
 def _with_intervals(indices: pd.DataFrame, word: str = "and") -> str:
     named = [
         "{} ({:.2f}, from {:.2f} to {:.2f})".format(row.parameter, row.total, *_outwards(row.total_low, row.total_high))
-        for row in indices[:MAX_NAMED].itertuples()
+        for row in indices.itertuples()
     ]
-    *first, last = named + [f"{len(indices) - MAX_NAMED} more"] * (len(indices) > MAX_NAMED)
-    return f"{', '.join(first)} {word} {last}" if first else last
+    return listed(named, word, MAX_NAMED)
 
 
 def _outwards(low: float, high: float) -> tuple[float, float]:

@@ -3,18 +3,18 @@
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from swathe.sensitivity.magnitudes import deviation
 from swathe.space.expressions import as_name
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, is_named
-from swathe.surrogates.samples import Samples
+from swathe.surrogates.features import Floats, Mask, is_named
+from swathe.surrogates.magnitudes import mean_and_deviation
+from swathe.surrogates.results import Row
+from swathe.surrogates.samples import Samples, held_out
 
 FORMS: dict[str, Callable[[Floats], Floats]] = {
     "* {}": lambda values: values,
@@ -52,39 +52,40 @@ class Cut(NamedTuple):
             f"{intercept} {'-' if self.slope < 0 else '+'} {slope} {self.shape.form.format(as_name(self.shape.across))}"
         )
 
-    def holds(self, runs: pd.DataFrame) -> NDArray[np.bool_]:
+    def holds(self, runs: pd.DataFrame) -> Mask:
         with np.errstate(all="ignore"):
             curve = self.intercept + self.slope * FORMS[self.shape.form](runs[self.shape.across].to_numpy())
         return (runs[self.shape.up].to_numpy() > curve) == self.holds_above
 
 
-def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, Any], pd.DataFrame]:
-    """A row that describes it, and runs to plot. It is found on two thirds of the settings and scored on the rest."""
+def find_boundary(space: Space, samples: Samples, name: str) -> tuple[Row, list[Row]]:
+    """A row that describes it, and runs to plot. It is fitted on two thirds of the settings and scored on the rest."""
     values = samples.values[name]
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))[:MAX_RUNS]
     numeric = [n for n, parameter in space.parameters.items() if not is_named(parameter)]
     runs = pd.DataFrame({n: samples.columns[n][samples.setting[rows]].astype(float) for n in numeric})
     runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
-    held = (samples.keys.argsort().argsort() % 3 == 0)[samples.setting[rows]]
-    row: dict[str, Any] = {"boundary": name, "share": holds.mean() if len(holds) else np.nan}
+    held = held_out(samples.keys, 3)[samples.setting[rows]]
+    row: Row = {"share": holds.mean() if len(holds) else np.nan}
     if not len(rows):
-        return row | {"note": "no run has a value"}, pd.DataFrame()
+        return row | {"note": "no run has a value"}, []
     if runs.shape[1] < 2:
-        return row | {"note": "it takes two numeric parameters that vary"}, pd.DataFrame()
+        return row | {"note": "it takes two numeric parameters that vary"}, []
     if min(np.count_nonzero((holds == side) & (held == part)) for side in (0, 1) for part in (0, 1)) < MIN_SIDE / 2:
-        return row | {
-            "note": f"it holds in {holds.sum():,} of {len(holds):,} runs, too few on one side"
-        }, pd.DataFrame()
+        return row | {"note": f"it holds in {holds.sum():,} of {len(holds):,} runs, too few on one side"}, []
 
-    taught = runs[~held], holds[~held]
+    training = runs[~held], holds[~held]
     pull = runs.apply(lambda column: abs(np.corrcoef(column.rank(), holds)[0, 1]))
     # Each pair is first given a line, and the best few are then given every curve.
     lines = sorted(
-        _fit(Shape(up, across, "* {}"), *taught) for up, across in combinations(pull.nlargest(MAX_PARAMETERS).index, 2)
+        _fit(Shape(up, across, "* {}"), *training)
+        for up, across in combinations(pull.nlargest(MAX_PARAMETERS).index, 2)
     )
-    cut = min([lines[0], *(_fit(shape, *taught) for line in lines[:MAX_PAIRS] for shape in _curves(line.shape, runs))])
+    cut = min(
+        [lines[0], *(_fit(shape, *training) for line in lines[:MAX_PAIRS] for shape in _curves(line.shape, runs))]
+    )
     if np.isinf(cut.loss):
-        return row | {"note": "no formula in two parameters separates it"}, pd.DataFrame()
+        return row | {"note": "no formula in two parameters separates it"}, []
     right = cut.holds(runs[held]) == holds[held]
     recalls = pd.Series(right).groupby(holds[held]).agg(["mean", "size"])
     # Replicates of a setting are not independent cases.
@@ -92,14 +93,10 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[dict[str, 
     cautious = (recalls["mean"] * cases + 1) / (cases + 2)
     score, margin = recalls["mean"].mean(), 0.98 * np.sqrt((cautious * (1 - cautious) / cases).sum())
     up, across, curve = cut.shape.up, cut.shape.across, cut.curve(runs)
-    row |= {
-        "x": across,
-        "y": up,
-        "curve": curve,
-        "formula": f"{as_name(up)} {'>' if cut.holds_above else '<'} {curve}",
-    }
-    row |= {"balanced_accuracy": score, "low": max(0, score - margin), "high": min(1, score + margin), "note": ""}
-    return row, pd.DataFrame({"boundary": name, "across": runs[across], "up": runs[up], "holds": holds})[:MAX_POINTS]
+    formula = f"{as_name(up)} {'>' if cut.holds_above else '<'} {curve}"
+    row |= {"x": across, "y": up, "curve": curve, "formula": formula}
+    row |= {"balanced_accuracy": score, "low": max(0, score - margin), "high": min(1, score + margin)}
+    return row, pd.DataFrame({"across": runs[across], "up": runs[up], "holds": holds})[:MAX_POINTS].to_dict("records")
 
 
 def _curves(line: Shape, runs: pd.DataFrame) -> Iterator[Shape]:
@@ -110,9 +107,10 @@ def _curves(line: Shape, runs: pd.DataFrame) -> Iterator[Shape]:
             yield Shape(str(up), str(across), form)
 
 
-def _fit(shape: Shape, runs: pd.DataFrame, holds: NDArray[np.bool_]) -> Cut:
+def _fit(shape: Shape, runs: pd.DataFrame, holds: Mask) -> Cut:
     features = np.column_stack([runs[shape.up], FORMS[shape.form](runs[shape.across].to_numpy())])
-    centre, scale = features.mean(axis=0), np.array([deviation(column) or 1.0 for column in features.T])
+    centre, scale = np.transpose(list(map(mean_and_deviation, features.T)))
+    scale[scale == 0] = 1
     standard = (features - centre) / scale
     with warnings.catch_warnings(action="ignore"):
         model = LogisticRegression(C=1e3, class_weight="balanced", solver="newton-cholesky").fit(standard, holds)

@@ -1,51 +1,57 @@
 """What a grid leaves open: the response between its values, and terms that it cannot tell apart."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations, product
 
 import numpy as np
 from scipy.interpolate import BarycentricInterpolator, CubicSpline
 
-from swathe.sensitivity.coordinates import Coordinates
-from swathe.sensitivity.metamodels import Function
+from swathe.design.sampled import take
+from swathe.sensitivity.evidence import NoIndices
 from swathe.space.expressions import Columns
+from swathe.space.parameters import Continuous
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats
-from swathe.surrogates.gaps import quoted
+from swathe.surrogates.encoder import Encoder
+from swathe.surrogates.features import Floats, natural, stacked
+from swathe.surrogates.gaps import Gap, describe, quoted
+from swathe.surrogates.samples import Response
 
-MAX_VALUES, LINES = 40, 256
+LINES = 256
 HALVING = 4  # Halving the spacing cuts a squared error of interpolation by this much at a jump, and by more elsewhere.
+MAX_OPEN_COARSE, MAX_OPEN_FINE = 0.02, 0.5  # The shares of the variance that a grid may leave open.
 MAX_TWO_LEVEL, NOTABLE = 30, 0.02
 
 
-def grid_values(space: Space, columns: Columns, typical: Columns) -> dict[str, Floats]:
-    """For each number that was run again and again at a few of its possible values, those values."""
-    grids = {}
-    for name, parameter in space.parameters.items():
-        if parameter.kind == "number" and len(np.unique(columns[name][: 50 * MAX_VALUES])) <= MAX_VALUES:
-            values = np.unique(columns[name])
-            skips = np.isin(typical[name], values).mean() < 0.75
-            if skips and 3 <= len(values) <= min(MAX_VALUES, len(columns[name]) / 2):
-                grids[name] = values.astype(float)
-    return grids
-
-
-def open_shares(coordinates: Coordinates, function: Function, typical: Columns) -> dict[str, float]:
+def open_shares(encoder: Encoder, mean: Callable[[Columns], Floats], typical: Columns) -> dict[str, float]:
     """For each parameter on a grid, the mean squared error to expect between its values, as a share of the variance.
 
     Cross-validation over settings sees none of it, since a held-out setting's values are all in the training set. One
-    part is how badly each value is told from its neighbours, and the other how far the metamodel strays from a spline.
+    part is how badly each value is told from its neighbours, and the other how far the surrogate strays from a spline.
     """
-    points, shares = coordinates.points(typical), {}
-    for number, axis in enumerate(coordinates.axes):
-        if (values := coordinates.grids.get(axis.name)) is not None:
-            nodes, lines = axis.place(values), np.tile(points[:LINES], (len(values), 1))
-            lines[:, number] = nodes.repeat(len(lines) // len(nodes))
-            heights = function(lines).reshape(len(nodes), -1)
-            spline = CubicSpline(nodes, np.eye(len(nodes)))(points[:LINES, number])
-            straying = ((function(points[:LINES]) - (spline * heights.T).sum(axis=1)) ** 2).mean()
-            shares[axis.name] = float((_held_out_error(nodes, heights) / HALVING + straying) / heights.var())
+    sample, shares = take(typical, slice(LINES)), {}
+    for name, values in encoder.grids.items():
+        if len(values) >= 3 and np.isin(typical[name], values).mean() < 0.75:
+            nodes, places = (natural(encoder.space, name, part) for part in (values, sample[name]))
+            nodes, places = ((part - nodes[0]) / np.ptp(nodes) for part in (nodes, places))
+            heights = mean(stacked([{**sample, name: np.full(len(places), value)} for value in values]))
+            heights = heights.reshape(len(nodes), -1)
+            spline = (CubicSpline(nodes, np.eye(len(nodes)))(places) * heights.T).sum(axis=1)
+            straying = ((mean(sample) - spline) ** 2).mean()
+            shares[name] = float((_held_out_error(nodes, heights) / HALVING + straying) / heights.var())
     return shares
+
+
+def grid_caveat(shares: Mapping[str, float], gaps: Sequence[Gap]) -> str:
+    """Refuses a response that its grid does not resolve, and otherwise says what is assumed of a coarse one."""
+    coarse = {gap.names[0]: gap for gap in gaps if gap.kind == "coarse"}
+    if rough := [gap for name, gap in coarse.items() if shares.get(name, 0) > MAX_OPEN_COARSE]:
+        raise NoIndices(f"it changes sharply from one value to the next, and {describe(rough)}")
+    if names := [name for name, share in shares.items() if share > MAX_OPEN_FINE]:
+        raise NoIndices(
+            f"it changes faster than the grid of {quoted(names)} can follow; declare those values as levels, or "
+            "add runs between them"
+        )
+    return f"It is taken to be as smooth between the few values of {quoted(list(coarse))} as at them" if coarse else ""
 
 
 def _held_out_error(nodes: Floats, heights: Floats) -> float:
@@ -61,25 +67,31 @@ def _held_out_error(nodes: Floats, heights: Floats) -> float:
     return float(errors.sum(axis=1).min() / (count - 1))
 
 
-def aliased_terms(points: Mapping[str, Floats], typical: Mapping[str, Floats], means: Floats) -> list[list[list[str]]]:
-    """The sets of effects and pairwise interactions that are one column in these runs, and that the response follows.
+def aliasing_caveat(space: Space, response: Response, typical: Columns) -> str:
+    """A fractional factorial fits equally well whichever of two terms is given their common effect.
 
-    The parameters have two levels, at -1 and 1, and `means` are standardised. Each set starts with its simplest terms.
+    Refuses where the response follows such terms and neither is the simpler.
     """
-    names = list(points)[:MAX_TWO_LEVEL]
-    terms = [*combinations(names, 1), *combinations(names, 2)]
+    firsts = {n: p.values[0] for n, p in space.parameters.items() if not isinstance(p, Continuous) and p.count == 2}
+    names = list(firsts)[:MAX_TWO_LEVEL]
+
+    def contrast(term: Sequence[str], columns: Columns) -> Floats:
+        return np.prod([np.where(columns[name] == firsts[name], 1.0, -1.0) for name in term], axis=0)
+
     alike: dict[bytes, list[tuple[str, ...]]] = {}
-    for term in terms:
-        column = np.prod([points[name] for name in term], axis=0)
-        if np.ptp(column) > 0 and np.corrcoef(column, means)[0, 1] ** 2 > NOTABLE:
+    for term in [*combinations(names, 1), *combinations(names, 2)]:
+        column = contrast(term, response.columns)
+        if np.ptp(column) > 0 and np.corrcoef(column, response.means[:, 0])[0, 1] ** 2 > NOTABLE:
             alike.setdefault(np.packbits(column == column[0]).tobytes(), []).append(term)
+    caveats = []
+    for first, second, *_ in (terms for terms in alike.values() if len(terms) > 1):
+        if np.ptp(contrast(first + second, typical)) > 0:  # Constraints may make them one in the whole space.
+            words = f"cannot tell {_in_words(first)} from {_in_words(second)}"
+            if len(first) == len(second):
+                raise NoIndices(f"the runs {words}; add runs, such as a covering design of higher strength")
+            caveats.append(f"The runs {words}, which is taken to be absent")
+    return "".join(caveats[:1])
 
-    def differ(group: list[tuple[str, ...]]) -> bool:
-        """Constraints may make them one column in the whole space."""
-        return bool(np.ptp(np.prod([typical[name] for name in (*group[0], *group[1])], axis=0)) > 0)
 
-    return [list(map(list, group)) for group in alike.values() if len(group) > 1 and differ(group)]
-
-
-def term_in_words(names: list[str]) -> str:
-    return f"the {'effect' if len(names) == 1 else 'interaction'} of {quoted(names)}"
+def _in_words(term: Sequence[str]) -> str:
+    return f"the {'effect' if len(term) == 1 else 'interaction'} of {quoted(term)}"

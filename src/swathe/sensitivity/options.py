@@ -6,13 +6,10 @@ from collections.abc import Mapping, Sequence
 from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled
 from swathe.errors import SwatheError, suggest
 from swathe.schema import OneOrMore, Section, Share, at
-from swathe.space.expressions import Call, Kind, Name, equalities_in, kind_of, names_in, parse
+from swathe.space.expressions import parse
 from swathe.space.feasibility import valid_share
-from swathe.space.parameters import Levels
-from swathe.space.region import Space, check_condition
-from swathe.surrogates.features import is_named
-
-MAX_PARAMETERS, MAX_NAMED_LEVELS = 100, 100
+from swathe.space.region import Space
+from swathe.surrogates.options import check_design_name, kind_over_runs, named_levels, too_wide
 
 
 class SensitivityOptions(Section):
@@ -29,9 +26,8 @@ class SensitivityOptions(Section):
         return self.design or ranked[0]
 
     def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
-        for key, name in (("design", self.design), ("baseline", self.baseline)):
-            if name is not None and name not in designs:
-                raise SwatheError(f"{key}: there is no design '{name}'. {suggest(name, designs)}")
+        check_design_name("design", self.design, designs)
+        check_design_name("baseline", self.baseline, designs)
         if self.groups and isinstance(designs[self.chosen_design(designs)], Saltelli):
             raise SwatheError("groups: each group needs runs of its own here, so list them in the saltelli design.")
         self.check_names(outputs, space)
@@ -45,46 +41,19 @@ class SensitivityOptions(Section):
                 raise SwatheError(f"outputs: there is no output '{name}'. {suggest(name, outputs or ())}")
         for name, text in self.boundaries.items():
             with at(f"boundaries.{name}"):
-                check_boundary(text, outputs, space, {})
-
-
-def check_boundary(text: str, outputs: Sequence[str] | None, space: Space, seen: Mapping[str, Kind]) -> None:
-    """`seen` has the kinds of outputs that runs have shown. Any other is what the condition takes it for."""
-    expression = parse(text)
-    inputs = {name: parameter.kind for name, parameter in space.parameters.items()}
-    inputs |= {name: kind_of(derived, inputs) for name, derived in space.derived.items()}
-    kinds: dict[str, Kind] = dict.fromkeys(outputs or names_in(expression), "number")
-    for one, other in equalities_in(expression):
-        if isinstance(one, Name) and one.name in space.parameters and isinstance(other, str):
-            check_condition(Call("==", (one, other)), space.parameters, {})
-        elif isinstance(one, Name) and one.name in kinds and isinstance(other, str):
-            kinds[one.name] = "text"
-    if kind_of(expression, {**kinds, **seen, **inputs}) != "flag":
-        raise SwatheError("this is a value, not a condition; compare it with something.")
-
-
-def _named_levels(space: Space) -> dict[str, int]:
-    return {name: p.count for name, p in space.parameters.items() if isinstance(p, Levels) and is_named(p)}
+                if kind_over_runs(parse(text), space, outputs) != "flag":
+                    raise SwatheError("this is a value, not a condition; compare it with something.")
 
 
 def least_settings(space: Space) -> int:
     """For a metamodel: two for each parameter, and one for each further named level."""
-    further = sum(max(0, count - 2) for count in _named_levels(space).values())
+    further = sum(max(0, count - 2) for count in named_levels(space).values())
     return int(min(max(12, 2 * len(space.names) + further), max(6, space.box_size)))
 
 
 def check_metamodel_limits(space: Space) -> None:
-    if len(space.names) > MAX_PARAMETERS:
-        raise SwatheError(
-            f"there are {len(space.names):,} parameters, and a metamodel takes {MAX_PARAMETERS} at most; use a "
-            "saltelli design, or fix some."
-        )
-    for name, count in _named_levels(space).items():
-        if count > MAX_NAMED_LEVELS:
-            raise SwatheError(
-                f"'{name}' has {count:,} named levels, and a metamodel takes {MAX_NAMED_LEVELS} at most; use a "
-                "saltelli design, or fewer levels."
-            )
+    if reason := too_wide(space):
+        raise SwatheError(f"{reason}; use a saltelli design, or fewer.")
 
 
 def _check_design(design: Design, space: Space) -> None:

@@ -1,30 +1,30 @@
 """Which parameters can be fixed, and what that costs."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from swathe.sensitivity.coordinates import Coordinates
-from swathe.sensitivity.metamodels import Function
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
+from swathe.surrogates.encoder import Encoder
+from swathe.surrogates.features import Floats
+from swathe.surrogates.results import Row
 
 
 def fixing_costs(
-    coordinates: Coordinates, function: Function, columns: Columns, totals: Mapping[str, float]
-) -> Iterator[dict[str, Any]]:
+    space: Space, mean: Callable[[Columns], Floats], columns: Columns, totals: Mapping[str, float]
+) -> Iterator[Row]:
     """Fix parameters one after another at a central value, the least important first; linked ones go together.
 
     A step's cost is the mean squared change of the output with all so far fixed, as a share of its variance.
     """
-    before, fixed = function(coordinates.points(columns)), dict(columns)
-    groups = sorted(coordinates.space.groups, key=lambda group: totals.get(" + ".join(group.names), np.inf))
+    before, fixed = mean(columns), dict(columns)
+    groups = sorted(space.groups, key=lambda group: totals.get(" + ".join(group.names), np.inf))
     for group in groups[:-1]:
         centre = _centre(group, columns)
         fixed |= {name: np.repeat(value, len(before)) for name, value in centre.items()}
-        cost = ((function(coordinates.points(fixed)) - before) ** 2).mean() / before.var()
+        cost = ((mean(fixed) - before) ** 2).mean() / before.var()
         at = ", ".join(_written(value, columns[name]) for name, value in centre.items())
         yield {"parameter": " + ".join(group.names), "value": at, "cost": cost}
 
@@ -41,6 +41,6 @@ def _centre(group: Space, columns: Columns) -> Columns:
     """Each parameter's median, or under constraints the valid sample nearest to the medians."""
     if not group.constraints:
         return group.at_quantiles(np.full((1, 1), 0.5))
-    points = Coordinates(group).points(columns)
+    points = Encoder.of(group, columns)(columns)
     row = np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()
     return {name: columns[name][row : row + 1] for name in group.names}

@@ -45,7 +45,7 @@ def _estimate(plan: Plan, values: Floats, noise: Floats, same: np.ndarray | None
 
 
 def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -> Indices:
-    """From the model's own runs, with the noise of each mean subtracted, and intervals by the bootstrap."""
+    """From the model's runs, with the noise of each mean subtracted, and intervals by the bootstrap."""
     total, first = _estimate(plan, means, noise, same)
     random, again = np.random.default_rng(0), []
     # Resampling rows does not renew the noise of a setting that many of them share, so that is drawn afresh.
@@ -65,9 +65,9 @@ def widened(indices: Indices, unseen: float) -> Indices:
 
 
 def metamodel_indices(
-    plan: Plan, values: Floats, *, observed: Floats, residuals: Floats, misfit: float, bias: float
+    plan: Plan, values: Floats, observed: Floats, predicted: Floats, *, misfit: float, bias: float
 ) -> Indices:
-    """From a metamodel's values. `residuals` are cross-validated, and `misfit` is their mean square less the noise.
+    """From a metamodel's values. `predicted` is cross-validated, and `misfit` is its squared error less the noise.
 
     The intervals add the squares of three errors. Sampling's comes from blocks of the plan. To first order, the fit's
     error moves the angle arcsin(sqrt(index)) with a variance of mean(residuals^2) / (variance x settings), and more
@@ -75,11 +75,11 @@ def metamodel_indices(
     unit wholly, or not at all. `bias` is a mean squared error, as a share of the variance, that no residual shows and
     that more settings would not average away.
     """
-    quiet, variance = np.zeros(values.shape), values[:, :2].var()
+    quiet, variance, residuals = np.zeros(values.shape), values[:, :2].var(), observed - predicted
     total, first = _estimate(plan, values, quiet).clip(0, 1)
     blocks = [_estimate(plan, block, quiet[: len(block)])[0] for block in np.array_split(values, BLOCKS)]
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
-    error = max(np.nanmean(residuals**2), np.nanmean((residuals * (observed - residuals)) ** 2) / variance)
+    error = max(np.nanmean(residuals**2), np.nanmean((residuals * predicted) ** 2) / variance)
     swing, missed = error / variance / len(observed), misfit / (variance + misfit)
     angles = np.arcsin(np.sqrt(total)) + np.array([[-1], [1]]) * np.sqrt(1.96**2 * swing + bias)
     moved = np.sin(angles.clip(0, np.pi / 2)) ** 2 - total

@@ -2,55 +2,54 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from swathe.sensitivity.grounds import Grounds
-from swathe.sensitivity.magnitudes import unit_of
+from swathe.sensitivity.evidence import Evidence
 from swathe.space.parameters import Levels
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats
 from swathe.surrogates.gaps import quoted
+from swathe.surrogates.magnitudes import mean_and_deviation
+from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Samples
 from swathe.surrogates.support import reference_sample
 
-COLUMNS = ["output", "design", "runs", "mean", "sd", "q05", "median", "q95", "note"]
 MIN_DISTANCE = 0.06  # Between two cumulative distributions. A grid of 21 values is nearer to its range.
 
 
-def output_spread(designs: Mapping[str, Grounds], outputs: Sequence[str]) -> pd.DataFrame:
+def output_spread(designs: Mapping[str, Evidence], outputs: Sequence[str]) -> list[Row]:
     """The `note` says where a row holds for its runs alone, and not for the declared distribution."""
-    mismatches = {design: _mismatch(grounds) for design, grounds in designs.items()}
+    mismatches = {design: _mismatch(evidence) for design, evidence in designs.items()}
     rows = []
-    for output, (design, grounds) in product(outputs, designs.items()):
-        for name, label in grounds.gathered.analysed(output).items():
-            values = grounds.gathered.values(output, label)
+    for output, (design, evidence) in product(outputs, designs.items()):
+        for name, label in evidence.classes(output).items():
+            values = evidence.values(output, label)
             usable = values[~np.isnan(values)]
             missing = f"{len(values) - len(usable):,} of the runs have no value" * (len(usable) < len(values))
             row = {"output": name, "design": design, "runs": len(usable)}
-            if note := grounds.gathered.too_many_classes(output):
+            if note := evidence.too_many_classes(output):
                 rows.append(row | {"note": note})
             else:
                 rows.append(row | _moments(usable) | {"note": "; ".join(filter(None, [mismatches[design], missing]))})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return rows
 
 
-def _mismatch(grounds: Grounds) -> str:
+def _mismatch(evidence: Evidence) -> str:
     """A single setting claims to be no sample of the space."""
-    if len(samples := grounds.gathered.samples) < 2 or grounds.generated:
+    if len(samples := evidence.samples) < 2 or evidence.generated:
         return ""
-    linked = [name for gap in grounds.support().gaps for name in gap.names]
-    names = list(dict.fromkeys([*_unevenly_run(grounds.space, samples), *linked]))
+    linked = [name for gap in evidence.support().gaps for name in gap.names]
+    names = list(dict.fromkeys([*_unevenly_run(evidence.space, samples), *linked]))
     return f"the runs do not follow the declared distribution of {quoted(names[:5])}" if names else ""
 
 
-def _moments(values: Floats) -> dict[str, Any]:
-    unit = unit_of(values)
-    scaled = pd.Series(values / unit)
-    figures = [scaled.mean(), scaled.std(), *scaled.quantile([0.05, 0.5, 0.95])]
-    return {name: float(figure) * unit for name, figure in zip(COLUMNS[3:8], figures, strict=True)}
+def _moments(values: Floats) -> Row:
+    if not len(values):
+        return {}
+    figures = *mean_and_deviation(values, ddof=1), *2 * np.quantile(values / 2, [0.05, 0.5, 0.95])  # Cannot overflow.
+    return dict(zip(("mean", "sd", "q05", "median", "q95"), figures, strict=True))
 
 
 def _unevenly_run(space: Space, samples: Samples) -> list[str]:

@@ -1,6 +1,7 @@
 """A campaign's tables, into an analysis and out of it."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from swathe.files.provenance import stamped
 from swathe.files.tables import write_table
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.region import Space
+from swathe.surrogates.runs import RunTable
 
 BLOCK_RUNS = 2**18
 
@@ -42,6 +44,12 @@ def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd
                 yield held[:last].to_pandas()
             held = pa.concat_tables([held[last:], pa.Table.from_batches([batch])])
         yield held.to_pandas()
+
+
+def run_table(workspace: Workspace, design: str, analysis: str) -> RunTable:
+    path, space = workspace.table("runs", design), workspace.study.space
+    source = f"{workspace.study.label}: {analysis}: design '{design}'"
+    return RunTable(source, partial(run_blocks, path, space), row_count(path), output_names(path, space))
 
 
 def write_result(workspace: Workspace, path: Path, table: pd.DataFrame) -> None:

@@ -42,11 +42,9 @@ class AnalysisFile(Section):
     """The keys that bear on analysing a table of runs made elsewhere."""
 
     max_failed_share: Share = MAX_FAILED_SHARE
-    sensitivity: SensitivityOptions | None = None
+    prediction: dict[str, Any] | None = None
+    sensitivity: dict[str, Any] | None = None
     designs: dict[str, dict[str, Any]] = {}
-
-    def sensitivity_with(self, replaced: dict[str, Any]) -> SensitivityOptions:
-        return SensitivityOptions.model_validate(dict(self.sensitivity or {}) | replaced)
 
 
 class StudyFile(SpaceFile):

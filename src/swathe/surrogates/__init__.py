@@ -1,1 +1,1 @@
-"""What the analyses share for learning from a table of runs."""
+"""What the analyses share: runs by setting, what they support, and the surrogate that is fitted to them."""

@@ -1,18 +1,17 @@
-"""Settings as matrices of numbers."""
+"""Parameters as columns of numbers."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from swathe.space.expressions import Call, Columns, Expression, evaluate, kind_of
-from swathe.space.parameters import Continuous, Levels, Parameter
+from swathe.space.expressions import Columns
+from swathe.space.parameters import Continuous, Levels, Parameter, Values
 from swathe.space.region import Space
 
 Floats = NDArray[np.float64]
-MAX_SLACKS = 20
+Mask = NDArray[np.bool_]
 
 
 def is_named(parameter: Parameter) -> bool:
@@ -35,16 +34,7 @@ def plain(space: Space, columns: Columns) -> Floats:
     return np.column_stack([np.asarray(part, float) for part in parts])
 
 
-def spread_out(space: Space, columns: Columns) -> Floats:
-    """As `plain`, with logarithms for the parameters whose range or levels are on a log scale."""
-    matrix = plain(space, columns)
-    for column, (name, _) in enumerate(plain_columns(space)):
-        if _on_log_scale(space.parameters[name]):
-            matrix[:, column] = np.log(np.maximum(matrix[:, column], 1e-300))
-    return matrix
-
-
-def _on_log_scale(parameter: Parameter) -> bool:
+def on_log_scale(parameter: Parameter) -> bool:
     if isinstance(parameter, Continuous):
         return parameter.shape == "log"
     if not isinstance(parameter, Levels) or parameter.kind != "number" or parameter.count < 3:
@@ -54,50 +44,24 @@ def _on_log_scale(parameter: Parameter) -> bool:
     return bool(levels[0] > 0 and gaps[0].max() < gaps[1].max())
 
 
-def _slacks(space: Space) -> Iterator[Expression]:
-    """For each constraint `a < b` among several parameters, b - a. Models often turn on such a gap."""
-    kinds = {name: parameter.kind for name, parameter in space.parameters.items()}
-    for constraint in space.constraints:
-        match constraint.expression:
-            case Call("and", terms):
-                pass
-            case term:
-                terms = (term,)
-        for term in terms:
-            match term:
-                case Call("<" | "<=", (low, high)) | Call(">" | ">=", (high, low)) if len(constraint.names) > 1:
-                    if kind_of(low, kinds) == kind_of(high, kinds) == "number":
-                        yield Call("-", (high, low))
+def natural(space: Space, name: str, values: Values) -> Floats:
+    """A number parameter's values, or their logarithms if it is on a log scale."""
+    numbers = np.asarray(values, float)
+    return np.log(np.maximum(numbers, 1e-300)) if on_log_scale(space.parameters[name]) else numbers
 
 
-def measures(space: Space, columns: Columns) -> Floats:
-    """`spread_out`, followed by the constraints' slacks."""
-    matrix = spread_out(space, columns)
-    slacks = [evaluate(slack, columns) for slack in list(_slacks(space))[:MAX_SLACKS]]
-    return np.column_stack(
-        [matrix, *(np.nan_to_num(np.broadcast_to(s, len(matrix)), posinf=0, neginf=0) for s in slacks)]
-    )
+def ranked(matrix: Floats) -> tuple[Floats, Sequence[Floats]]:
+    """Each value's position among the distinct values of its column, and those values.
+
+    scikit-learn's trees work in float32 and take values closer than 1e-7 for equal. Ranks are safe from both.
+    """
+    distinct, ranks = zip(*(np.unique(column, return_inverse=True) for column in matrix.T), strict=True)
+    return np.transpose(ranks), distinct
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """Maps the training rows' `measures` to -1..1."""
+def stacked(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    low: Floats
-    span: Floats
-    fine: NDArray[np.bool_]  # The columns with many values.
 
-    @classmethod
-    def of(cls, matrix: Floats) -> "Scaling":
-        span = np.ptp(matrix, axis=0)
-        fine = np.array([len(np.unique(column[:2000])) > 5 for column in matrix.T])
-        return cls(matrix.min(axis=0), np.where(span > 0, span, 1.0), fine)
-
-    def linear(self, matrix: Floats) -> Floats:
-        return (2 * (matrix - self.low) / self.span - 1).clip(-1e6, 1e6)
-
-    def with_edges(self, matrix: Floats) -> Floats:
-        """Also magnifies both ends of each range, where a rate near 0 or 1 changes a model the fastest."""
-        linear = self.linear(matrix)
-        shares = (linear[:, self.fine].clip(-1, 1) + 1) / 2
-        return np.column_stack([linear, *(np.log(near + 0.01) / 2 + 0.5 for near in (shares, 1 - shares))])
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values())))

@@ -19,15 +19,13 @@ from swathe.design.sampled import take
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Levels
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, plain_columns
-from swathe.surrogates.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, natural, quoted, row_count, shown
+from swathe.surrogates.features import Floats, natural, plain_columns, row_count, stacked
+from swathe.surrogates.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, quoted, shown
 from swathe.surrogates.patterns import is_covering, is_sobol
 from swathe.surrogates.rules import find_rules
 
 FALSE_ALARM = np.log(2e-4)  # For each kind of test.
-LEVEL_FALSE_ALARM = np.log(
-    0.02
-)  # For a level all of whose runs failed, which a small factorial tries only a few times.
+LEVEL_FALSE_ALARM = np.log(0.02)  # For a level whose runs all failed, which a small factorial tries only a few times.
 # The least shares of the space that count. Where runs fail the model is known to behave otherwise, so less is enough.
 MIN_FAILING, MIN_UNRUN, MIN_BEYOND_BAND = 0.01, 0.05, 0.1
 MAX_SPACING = 0.14  # A grid of nine values is finer.
@@ -54,20 +52,15 @@ class GapSearch:
 
     def run(self) -> list[Gap]:
         if len(self.space.names) > 1 and not self._generated:
-            tried = {name: np.concatenate([self.usable[name], self.lacking[name]]) for name in self.space.names}
+            tried = stacked([self.usable, self.lacking])
             self._generated = is_sobol(self.space, tried) or is_covering(self.space, tried, self.reference)
         self._add(gap for name in self.space.names for gap in self._of_parameter(name))
         if len(self.space.names) > 1 and row_count(self.usable) > 1:
             everything, self.usable = self.usable, take(self.usable, slice(SAMPLE))
             self.lacking = take(self.lacking, slice(row_count(self.lacking) * SAMPLE // max(SAMPLE, self._settings)))
             self._snap_reference()
-            for search in (
-                self._one_at_a_time,
-                self._failing_boxes,
-                self._bands,
-                self._empty_cells,
-                self._empty_corners,
-            ):
+            searches = self._one_at_a_time, self._failing_boxes, self._bands, self._empty_cells, self._empty_corners
+            for search in searches:
                 if row_count(self.reference):
                     self._add(gap for gap in search() if self._counts(gap) and self._holds_for(gap, everything))
         return self.gaps
@@ -154,9 +147,8 @@ class GapSearch:
         chances = self._all_lack(lacking)
         holes |= (chances + tests < FALSE_ALARM) & (shares >= MIN_FAILING)
         if not isinstance(parameter, Continuous) and parameter.count <= MAX_NAMED_BINS:
-            holes |= (lacking >= 3) & (
-                chances + np.log(parameter.count * len(self.space.names) / 2) < LEVEL_FALSE_ALARM
-            )
+            charge = np.log(parameter.count * len(self.space.names) / 2)
+            holes |= (lacking >= 3) & (chances + charge < LEVEL_FALSE_ALARM)
         for place in np.flatnonzero(holes):
             yield self._hole(name, int(place))
         between = np.where(holes, 0, shares)
@@ -193,23 +185,6 @@ class GapSearch:
         counted = [self._draws[name] for name in names if self._draws[name] < self._settings]
         return min(row_count(self.usable), max(counted, default=self._settings))
 
-    def _boxes_of(self, columns: Columns) -> Iterator[tuple[Box, float]]:
-        """Boxes with more of these settings than of the usable ones, and the charge for having searched for each."""
-        both = {name: np.concatenate([columns[name], self.usable[name]]) for name in self.space.names}
-        described, flags = plain_columns(self.space), np.arange(row_count(both)) < row_count(columns)
-        for rule in find_rules(self.space, both, flags, depth=4, count=6):
-            box = []
-            for (column, upper), bound in sorted(rule.bounds.items()):
-                name, level = described[column]
-                if level is not None:
-                    box.append(Comparison(name, "!=" if upper else "==", level))
-                elif name in self._numbers:
-                    box.append(Comparison(name, "<=" if upper else ">", bound))
-                else:
-                    box.append(Comparison(name, "==", not upper))
-            cuts = [2 * min(20, len(self._values.get(name, "."))) * len(described) for name, _, _ in box]
-            yield box, float(np.log(cuts).sum() - gammaln(len(box) + 1))
-
     def _combination(self, boxes: list[Box], example: Box) -> Gap:
         where = in_words(example)
         if len(boxes) > 1:
@@ -230,7 +205,10 @@ class GapSearch:
     def _failing_boxes(self) -> Iterator[Gap]:
         if row_count(self.lacking) < 3:
             return
-        for box, charge in self._boxes_of(self.lacking):
+        both, width = stacked([self.lacking, self.usable]), len(plain_columns(self.space))
+        for box in find_rules(self.space, both, np.arange(row_count(both)) < row_count(self.lacking), depth=4, count=6):
+            cuts = [2 * min(20, len(self._values.get(name, "."))) * width for name, _, _ in box]
+            charge = np.log(cuts).sum() - gammaln(len(box) + 1)
             lacking, usable = (int(in_boxes([box], part).sum()) for part in (self.lacking, self.usable))
             chance = self._all_lack(lacking) + _ways(lacking + usable, usable)
             share = in_boxes([box], self.reference).mean()
@@ -294,9 +272,8 @@ class GapSearch:
                 needed = {name for term in np.array(chosen)[strong] for name in terms[term]}
                 if len(needed) == len(used) and chance + np.log(len(names)) < FALSE_ALARM:
                     band = Band({n: scales[n] for n in used}, [terms[t] for t in chosen], weights.tolist(), low, high)
-                    candidates.append(
-                        (chance / 1.1 ** len(chosen) / 1.3 ** len(used), band)
-                    )  # A further term must earn its place.
+                    # A further term must earn its place.
+                    candidates.append((chance / 1.1 ** len(chosen) / 1.3 ** len(used), band))
         covered = np.zeros(row_count(self.reference), bool)
         for _, band in sorted(candidates, key=lambda candidate: candidate[0]):
             beyond = band.excludes(self.space, self.reference)

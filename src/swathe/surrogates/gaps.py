@@ -1,19 +1,18 @@
-"""A part of the declared space in which no run has a value."""
+"""Parts of the declared space: boxes, and the gaps in which no run has a value."""
 
+import json
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from swathe.space.expressions import Columns
+from swathe.space.expressions import Columns, as_name
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, spread_out
+from swathe.surrogates.features import Mask, natural, row_count
 
-Mask = NDArray[np.bool_]
 COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -22,6 +21,7 @@ COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+MAX_DESCRIBED = 3
 WORDS = {"<": "below", "<=": "up to", ">": "above", ">=": "from", "==": "=", "!=": "other than"}
 
 
@@ -76,6 +76,15 @@ class Gap:
         return self.band.excludes(space, columns) if self.band else in_boxes(self.boxes, columns)
 
 
+def describe(gaps: Sequence[Gap]) -> str:
+    """The largest gaps and what to do about them. Those among the same parameters are told once."""
+    told: dict[frozenset[str], Gap] = {}
+    for gap in sorted(gaps, key=lambda gap: -round(gap.share, 2)):
+        told.setdefault(frozenset(gap.names), gap)
+    text = ". Also, ".join(map(str, list(told.values())[:MAX_DESCRIBED]))
+    return text + f". There are {len(told) - MAX_DESCRIBED} more such gaps" * (len(told) > MAX_DESCRIBED)
+
+
 def in_boxes(boxes: Sequence[Box], columns: Columns) -> Mask:
     inside = np.zeros(row_count(columns), bool)
     for box in boxes:
@@ -90,13 +99,14 @@ def in_words(box: Box) -> str:
     return " and ".join(f"'{name}' {', '.join(words)}" for name, words in parts.items())
 
 
-def row_count(columns: Columns) -> int:
-    return len(next(iter(columns.values())))
-
-
-def natural(space: Space, name: str, values: NDArray[Any]) -> Floats:
-    """A number parameter's values, or their logarithms if it is on a log scale."""
-    return spread_out(Space({name: space.parameters[name]}), {name: values})[:, 0]
+def as_condition(space: Space, box: Box) -> str:
+    """As a study's constraints are written."""
+    return " and ".join(
+        "not " * (value != (sign == "==")) + as_name(name)
+        if space.parameters[name].kind == "flag"
+        else f"{as_name(name)} {sign} {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
+        for name, sign, value in box
+    )
 
 
 def shown(value: object) -> str:

@@ -1,67 +1,101 @@
-"""Length scales and noise for a Gaussian process, by maximum likelihood (Rasmussen and Williams, 2006, chapter 5).
+"""Two Gaussian processes, tuned by maximum likelihood (Rasmussen and Williams, 2006, chapter 5).
 
-scikit-learn's own search builds an n x n x inputs array for each gradient; two matrix products do the same here.
+scikit-learn's search builds an n x n x inputs array for each gradient; two matrix products do the same here.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from sklearn.gaussian_process.kernels import Matern
 
+from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
+from swathe.surrogates.functions import Basis, KernelSum, ProductSum, basis_values
 
 LOG_SCALES, LOG_NOISE = (np.log(0.03), np.log(3e3)), (np.log(1e-9), np.log(1e3))
-CACHED_CELLS = 2**15
+MATERN_TUNING_ROWS, PRODUCT_TUNING_ROWS = 300, 400
+SPREAD = 2.0  # The prior deviation of a weight's logarithm from the law of decay.
 
 
-class Tuning(NamedTuple):
-    kernel: Matern
-    noise: float  # As a share of the kernel's variance.
-
-
-def tune(inputs: Floats, targets: Floats) -> Tuning:
-    """A Matern 5/2 kernel, for inputs within about -1..1 and centred targets, a column each."""
-    count = inputs.shape[1]
+def fit_matern(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) -> KernelSum:
+    """A Matern 5/2 kernel with a length scale for each input."""
+    count, sample = inputs.shape[1], (inputs[:MATERN_TUNING_ROWS], targets[:MATERN_TUNING_ROWS])
     start, bounds = np.log([*[0.7 * np.sqrt(count)] * count, 0.03]), [*[LOG_SCALES] * count, LOG_NOISE]
-    found = minimize(_cost, start, (inputs, targets), jac=True, bounds=bounds, options={"maxfun": 50, "ftol": 1e-5}).x
-    return Tuning(Matern(np.exp(found[:-1]), nu=2.5), float(np.exp(found[-1])))
+    logs = minimize(matern_cost, start, sample, jac=True, bounds=bounds, options={"maxfun": 50, "ftol": 1e-5}).x
+    scales = np.exp(logs[:-1])
+    covariance = KernelSum.matern(cdist(inputs / scales, inputs / scales, "sqeuclidean"))
+    return KernelSum("Matern 5/2", scales, inputs, _solve(covariance, max(np.exp(logs[-1]), 1e-8), targets))
 
 
-def mean_at(kernel: Matern, taught: Floats, weights: Floats, inputs: Floats) -> Floats:
-    """`kernel(inputs, taught) @ weights`, in place and in blocks that stay in the cache."""
-    old, new = (np.sqrt(5) * own / kernel.length_scale for own in (taught, inputs))
-    # With these two further columns, one matrix product gives the squared distances.
-    old = np.vstack([-2 * old.T, np.ones(len(old)), (old**2).sum(axis=1)])
-    new = np.column_stack([new, (new**2).sum(axis=1), np.ones(len(new))])
-    means, step = np.empty((len(new), *weights.shape[1:])), max(1, CACHED_CELLS // len(taught))
-    for start in range(0, len(new), step):
-        factor = np.abs(new[start : start + step] @ old)
-        distance = np.sqrt(factor)
-        factor *= 1 / 3
-        factor += distance
-        factor += 1
-        factor *= np.exp(np.negative(distance, out=distance), out=distance)
-        means[start : start + step] = factor @ weights
-    return means
-
-
-def _cost(logs: Floats, inputs: Floats, targets: Floats) -> tuple[float, Floats]:
+def matern_cost(logs: Floats, inputs: Floats, targets: Floats) -> tuple[float, Floats]:
     scaled, noise = inputs / np.exp(logs[:-1]), np.exp(logs[-1])
     distance = np.sqrt(5 * cdist(scaled, scaled, "sqeuclidean"))
     decay = np.exp(-distance)
-    cost, pull = likelihood((1 + distance + distance**2 / 3) * decay, noise, targets)
+    cost, pull = _likelihood((1 + distance + distance**2 / 3) * decay, noise, targets)
     by_noise = noise * np.trace(pull)
     pull *= 5 / 3 * (1 + distance) * decay
     by_scale = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
-    # A weak pull towards the inputs' own width stops a few rows from being explained by one wild length scale.
+    # A weak pull towards the inputs' width stops a few rows from being explained by one wild length scale.
     drift = np.minimum(logs[:-1] - np.log(0.5), 0)
     return (cost + drift @ drift) / len(inputs), np.append(by_scale + 2 * drift, by_noise) / len(inputs)
 
 
-def likelihood(covariance: Floats, noise: float, targets: Floats) -> tuple[float, Floats]:
+def fit_product(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) -> ProductSum:
+    """A kernel with one factor for each parameter: 1 + sum_m w_m f_m(x) f_m(x'), over its orthonormal polynomials.
+
+    This is a polynomial chaos with every term in it, where a term's prior variance is the product of its factors'
+    weights. The weights are fitted around a law of decay, so the process learns which parameters and which degrees
+    matter, and expects interactions among just those.
+    """
+    values, law, count = basis_values(encoder.bases, inputs), decay_law(encoder.bases), len(encoder.bases)
+    start = np.concatenate([np.full(count, -np.log(count)), np.full(count, 3.0), np.zeros(len(law)), [np.log(0.05)]])
+    bounds = [*[(-18, 5)] * count, *[(0, 20)] * count, *[(-8, 8)] * len(law), LOG_NOISE]
+    sample = ([part[:, :PRODUCT_TUNING_ROWS] for part in values], targets[:PRODUCT_TUNING_ROWS], law)
+    logs = minimize(product_cost, start, sample, jac=True, bounds=bounds, options={"maxfun": 70, "ftol": 1e-6}).x
+    weighted, covariance = _weighted(logs, law, values), np.ones((len(targets),) * 2)
+    for part, scaled in zip(values, weighted, strict=True):
+        covariance *= 1 + part.T @ scaled
+    noise = max(np.exp(logs[-1]), 1e-11 * covariance.max())
+    return ProductSum(encoder.bases, weighted, _solve(covariance, noise, targets))
+
+
+def decay_law(bases: Sequence[Basis]) -> Floats:
+    """Takes each parameter's level and rate of decay to the logarithms of its weights."""
+    owners = np.repeat(np.eye(len(bases)), [len(basis.degrees) for basis in bases], axis=0)
+    return np.hstack([owners, -owners * np.log(np.concatenate([basis.degrees for basis in bases]))[:, None]])
+
+
+def _weighted(logs: Floats, law: Floats, values: Sequence[Floats]) -> list[Floats]:
+    weights = np.exp(law @ logs[: law.shape[1]] + SPREAD * logs[law.shape[1] : -1])
+    return np.split(weights[:, None] * np.vstack(values), np.cumsum(list(map(len, values)))[:-1])
+
+
+def product_cost(logs: Floats, values: Sequence[Floats], targets: Floats, law: Floats) -> tuple[float, Floats]:
+    weighted, noise, drift = _weighted(logs, law, values), np.exp(logs[-1]), logs[law.shape[1] : -1]
+    factors = [1 + part.T @ scaled for part, scaled in zip(values, weighted, strict=True)]
+    covariance = factors[0].copy()
+    for factor in factors[1:]:
+        covariance *= factor
+    cost, pull = _likelihood(covariance, noise, targets)
+    by_noise = noise * np.trace(pull)
+    pull *= covariance
+    by_weight = np.concatenate(
+        [
+            (scaled * (part @ np.divide(pull, factor, out=factor, where=factor != 0))).sum(axis=1)
+            for part, scaled, factor in zip(values, weighted, factors, strict=True)
+        ]
+    )
+    return cost + float(drift @ drift) / 2, np.concatenate([by_weight @ law, SPREAD * by_weight + drift, [by_noise]])
+
+
+def _solve(covariance: Floats, noise: float, targets: Floats) -> Floats:
+    covariance[np.diag_indices(len(targets))] += noise
+    return cho_solve(cho_factor(covariance.T, overwrite_a=True), targets)
+
+
+def _likelihood(covariance: Floats, noise: float, targets: Floats) -> tuple[float, Floats]:
     """The negative log likelihood a target, with the overall variance at its best, and its slope in each covariance."""
     noisy = covariance.copy()
     noisy[np.diag_indices(len(noisy))] += noise

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from swathe.design.sampled import take
 from swathe.errors import SwatheError
 from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
-from swathe.surrogates.rules import MAX_ROWS, Rule, chance_of, find_rules
+from swathe.surrogates.features import Mask, stacked
+from swathe.surrogates.gaps import Box, as_condition, in_boxes
+from swathe.surrogates.rules import MAX_ROWS, chance_of, find_rules
 
 COLUMNS = ["output", "runs", "failed", "no_value", "where"]
 BOUNDS_TRIED = 20  # In effect, for each parameter.
@@ -26,44 +28,36 @@ class Omissions:
         self._lacking: Counter[str] = Counter()
         self._sample: list[tuple[Columns, Columns]] = []
 
-    def add(self, columns: Columns, failed: NDArray[np.bool_], lacking: Mapping[str, NDArray[np.bool_]]) -> None:
+    def add(self, columns: Columns, failed: Mask, lacking: Mapping[str, Mask]) -> None:
         """`lacking` flags, for each output, the runs without a usable value, the failed ones included."""
         self.runs, self.failed = self.runs + len(failed), self.failed + int(failed.sum())
         self._lacking.update({name: int(flags.sum()) for name, flags in lacking.items()})
         kept = self._random.random(len(failed)) < self._rate
-        settings, flags = ({name: values[kept] for name, values in part.items()} for part in (columns, lacking))
-        self._sample.append((settings, flags))
+        self._sample.append((take(columns, kept), take(lacking, kept)))
 
     def table(self) -> pd.DataFrame:
         """A row for each output. `no_value` counts successful runs whose value is missing."""
-        columns, lacking = self._joined_sample()
-        places: dict[bytes, str] = {}
-        for flags in lacking.values():
-            if flags.tobytes() not in places:
-                places[flags.tobytes()] = self._where(columns, flags)
+        lacking = stacked([flags for _, flags in self._sample])
+        alike = {flags.tobytes(): name for name, flags in lacking.items()}
+        places = {key: self._where(name) for key, name in alike.items()}
         rows = [
             (name, self.runs, self.failed, self._lacking[name] - self.failed, places[flags.tobytes()])
             for name, flags in lacking.items()
         ]
         return pd.DataFrame(rows, columns=COLUMNS)
 
-    def regions(self, name: str) -> list[Rule]:
+    def regions(self, name: str) -> list[Box]:
         """The boxes in which this value is lacking more often than chance explains."""
-        columns, lacking = self._joined_sample()
-        return self._rules(columns, lacking[name])
+        columns, flags = self._sample_of(name)
+        boxes = find_rules(self._space, columns, flags, depth=3, count=2)
+        boxes = [box for box in boxes if _beyond_chance(box, columns, flags)]
+        if len(boxes) == 2 and in_boxes(boxes[1:], columns)[in_boxes(boxes[:1], columns)].all():
+            del boxes[0]  # A corner of the other.
+        return boxes
 
-    def _joined_sample(self) -> list[Columns]:
-        return [
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            for parts in zip(*self._sample, strict=True)
-        ]
-
-    def _rules(self, columns: Columns, flags: NDArray[np.bool_]) -> list[Rule]:
-        rules = find_rules(self._space, columns, flags, depth=3, count=2)
-        rules = [rule for rule in rules if _beyond_chance(rule, columns, flags)]
-        if len(rules) == 2 and rules[1].holds(columns)[rules[0].holds(columns)].all():
-            del rules[0]  # A corner of the other.
-        return rules
+    def _sample_of(self, name: str) -> tuple[Columns, Mask]:
+        settings, flags = zip(*self._sample, strict=True)
+        return stacked(settings), np.concatenate([part[name] for part in flags])
 
     def refuse_beyond(self, limit: float) -> None:
         if self.failed > limit * self.runs:
@@ -75,29 +69,24 @@ class Omissions:
                 "that region with a constraint, or raise max_failed_share."
             )
 
-    def _where(self, columns: Columns, flags: NDArray[np.bool_]) -> str:
+    def _where(self, name: str) -> str:
+        columns, flags = self._sample_of(name)
         if flags.all() or not flags.any():
             return "everywhere" if len(flags) and flags.all() else ""
         parts = []
-        for rule in self._rules(columns, flags):
-            inside = rule.holds(columns)
-            parts.append(
-                f"where {rule} ({flags[inside].sum() / flags.sum():.0%} of them; {flags[inside].mean():.0%} of "
-                "the runs there)"
-            )
+        for box in self.regions(name):
+            inside = flags[in_boxes([box], columns)]
+            shares = f"{inside.sum() / flags.sum():.0%} of them; {inside.mean():.0%} of the runs there"
+            parts.append(f"where {as_condition(self._space, box)} ({shares})")
         return ", and ".join(parts) or "in no clear region"
 
 
-def _beyond_chance(rule: Rule, columns: Columns, flags: NDArray[np.bool_]) -> bool:
+def _beyond_chance(box: Box, columns: Columns, flags: Mask) -> bool:
     """Allowing for all boxes of as many conditions, and for replicates that fail together."""
-    inside, boxes = rule.holds(columns), (BOUNDS_TRIED * len(columns)) ** len(rule.bounds)
+    inside, boxes = in_boxes([box], columns), (BOUNDS_TRIED * len(columns)) ** len(box)
     # A box that holds nearly all tells where they are, even if that is one setting.
     if flags[inside].sum() < 0.9 * flags.sum():
         _, firsts, setting = np.unique(setting_keys(columns), return_index=True, return_inverse=True)
         shares = np.bincount(setting, flags) / np.bincount(setting)
         flags, inside = shares > shares.mean(), inside[firsts]
     return chance_of(flags[inside].sum(), inside.sum(), flags) * boxes < 0.05
-
-
-def left_out(designs: Mapping[str, Omissions]) -> pd.DataFrame:
-    return pd.concat({name: omissions.table() for name, omissions in designs.items()}, names=["design"]).reset_index(0)

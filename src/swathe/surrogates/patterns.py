@@ -8,7 +8,7 @@ import pandas as pd
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
-from swathe.surrogates.gaps import row_count
+from swathe.surrogates.features import row_count
 
 MAX_COVERING_EXCESS = 4  # Times the fewest rows that could hold every pair.
 

@@ -1,4 +1,4 @@
-"""A table of runs as the learners see it: a row for each setting, with all its replicates."""
+"""Runs as the learners see them: a row for each setting, with all its replicates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +8,65 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.space.columns import OK
-from swathe.space.expressions import Columns, Expression, evaluate, names_in
-from swathe.space.keys import Keys, setting_keys
-from swathe.space.region import Space
-from swathe.space.stored import to_columns
-from swathe.surrogates.features import Floats
-from swathe.surrogates.omissions import Omissions
+from swathe.design.sampled import take
+from swathe.space.expressions import Columns
+from swathe.space.keys import Keys, scramble, setting_keys, text_key
+from swathe.surrogates.features import Floats, Mask, stacked
+
+Counts = NDArray[np.int64]
+MIN_BY_LOT = 30
+
+
+def lots(keys: Keys, purpose: str) -> Floats:
+    """A number in 0..1 for each setting, as if drawn at random, that no other setting can change."""
+    return (scramble(keys ^ np.uint64(text_key(purpose))) >> np.uint64(11)) / 2.0**53
+
+
+def folds_of(keys: Keys, count: int) -> Counts:
+    """Each setting's fold. Folds are stretches of the order of `lots(keys, "folds")`."""
+    places = lots(keys, "folds")
+    if len(keys) < MIN_BY_LOT:  # By chance, one fold could hold most of so few.
+        places = (places.argsort().argsort() + 0.5) / len(keys)
+    return (places * count).astype(np.int64)
+
+
+def held_out(keys: Keys, parts: int) -> Mask:
+    """About one part of the settings. Only where chance would leave a small design too few on a side is that mended."""
+    places, due = lots(keys, "holdout"), len(keys) // parts
+    count = np.clip((places < 1 / parts).sum(), min(due, 5), max(due, (len(keys) - 5) // 2))
+    return places.argsort().argsort() < count
+
+
+def label_code(label: str) -> float:
+    """The number that stands for a label among the values of `Samples`, the same in every table."""
+    return float(text_key(label) >> 11)
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a surrogate is fitted to: for each setting, the means of one or more targets over its replicates."""
+
+    columns: Columns
+    keys: Keys
+    means: Floats
+    variances: Floats  # Between the replicates; NaN where there is only one.
+    counts: Counts
+
+    @classmethod
+    def without_replicates(cls, samples: "Samples", values: Floats) -> "Response":
+        return cls(samples.columns, samples.keys, values, np.full(values.shape, np.nan), np.ones(len(values), np.int64))
+
+    @property
+    def noise(self) -> float:
+        """The pooled variance between seeds."""
+        if not (repeated := self.counts > 1).any():
+            return np.nan
+        return float(np.average(self.variances[repeated].mean(axis=1), weights=self.counts[repeated] - 1))
+
+    @property
+    def blur(self) -> float:
+        """The part of the means' variance that is known to be noise."""
+        return float(np.nan_to_num(self.noise) * (1 / self.counts).mean())
 
 
 class Statistic(NamedTuple):
@@ -25,21 +77,36 @@ class Statistic(NamedTuple):
     from_below: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class Samples:
     columns: Columns
     keys: Keys
-    setting: NDArray[np.int64]  # For each run, in rising order.
-    values: dict[str, Floats]  # For each expression and run; NaN where the run failed or has no value.
-    _known: dict[Statistic, Floats] = field(default_factory=dict)
+    setting: Counts  # For each run, in rising order.
+    values: Mapping[str, Floats]  # For each expression and run; NaN where the run failed or has no value.
+    texts: Mapping[str, set[str]]  # For each expression that is text, the labels that its codes may stand for.
+    _statistics: dict[Statistic, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of_runs(cls, columns: Columns, values: Mapping[str, Floats], texts: Mapping[str, set[str]]) -> "Samples":
+        """Runs are matched by their settings' values, whatever their order."""
+        setting, keys = pd.factorize(setting_keys(columns))
+        order = np.argsort(setting, kind="stable")
+        firsts = order[np.searchsorted(setting[order], np.arange(len(keys)))]
+        return cls(take(columns, firsts), keys, setting[order], take(values, order), texts)
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def counts(self, value: str) -> NDArray[np.int64]:
+    def labels(self, value: str) -> list[str]:
+        """Those that these runs have, if the value is text."""
+        codes = set(self.values[value].tolist()) if value in self.texts else ()
+        return sorted(label for label in self.texts.get(value, ()) if label_code(label) in codes)
+
+    def counts(self, value: str) -> Counts:
         return np.bincount(self.setting[~np.isnan(self.values[value])], minlength=len(self))
 
     def means(self, values: Floats) -> Floats:
+        """From a value for each run."""
         usable = ~np.isnan(values)
         sums, counts = (np.bincount(self.setting[usable], w, len(self)) for w in (values[usable], None))
         starts = np.searchsorted(self.setting, np.arange(len(self)))
@@ -47,76 +114,51 @@ class Samples:
         with np.errstate(invalid="ignore"):
             return np.clip(sums / counts, low, high)  # Rounding must not lift the mean of 0.1s above 0.1.
 
+    def response(self, values: Floats) -> Response:
+        """From a value for each run. It leaves out the settings that have none."""
+        counts, means = np.bincount(self.setting[~np.isnan(values)], minlength=len(self)), self.means(values)
+        with np.errstate(invalid="ignore"):
+            variances = self.means((values - means[self.setting]) ** 2) * counts / (counts - 1)
+        kept = counts > 0
+        return Response(
+            take(self.columns, kept), self.keys[kept], means[kept, None], variances[kept, None], counts[kept]
+        )
+
     def statistic(self, wanted: Statistic) -> Floats:
         """NaN for a setting without a usable run."""
-        if wanted not in self._known:
+        if wanted not in self._statistics:
             values = self.values[wanted.value]
             if wanted.share is None:
-                self._known[wanted] = self.means(values)
+                self._statistics[wanted] = self.means(values)
             else:
                 counts, ordered = self.counts(wanted.value), values[np.lexsort([values, self.setting])]
                 needed = needed_of(wanted.share, counts)
                 place = np.maximum(needed - 1 if wanted.from_below else counts - needed, 0)
-                self._known[wanted] = ordered[np.searchsorted(self.setting, np.arange(len(self))) + place]
-        return self._known[wanted]
+                self._statistics[wanted] = ordered[np.searchsorted(self.setting, np.arange(len(self))) + place]
+        return self._statistics[wanted]
 
-    def take(self, kept: NDArray[np.bool_]) -> "Samples":
+    def take(self, kept: Mask) -> "Samples":
         runs = kept[self.setting]
-        return Samples(
-            {name: values[kept] for name, values in self.columns.items()},
-            self.keys[kept],
-            (np.cumsum(kept) - 1)[self.setting[runs]],
-            {name: values[runs] for name, values in self.values.items()},
-        )
+        setting = (np.cumsum(kept) - 1)[self.setting[runs]]
+        return Samples(take(self.columns, kept), self.keys[kept], setting, take(self.values, runs), self.texts)
+
+    def at_most(self, count: int) -> "Samples":
+        """A random sample that the order of the settings cannot change."""
+        return self.take(self.keys.argsort().argsort() < count)
 
 
-def needed_of(share: float, counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def needed_of(share: float, counts: Counts) -> Counts:
     """The fewest runs that make up at least this share."""
     return np.ceil(share * counts - 1e-9).astype(np.int64)
 
 
-def samples_of(
-    runs: pd.DataFrame, space: Space, values: Mapping[str, Expression], omissions: Omissions | None = None
-) -> Samples:
-    """Runs are matched by their settings' values, whatever their order."""
-    columns, failed = to_columns(space, runs), (runs["status"] != OK).to_numpy(bool)
-    computed = {
-        text: np.where(failed, np.nan, _value(expression, runs, columns)) for text, expression in values.items()
-    }
-    if omissions:
-        omissions.add(columns, failed, {text: np.isnan(numbers) for text, numbers in computed.items()})
-    return by_setting(columns, computed)
-
-
-def by_setting(columns: Columns, values: Mapping[str, Floats]) -> Samples:
-    """Both have an entry for each run."""
-    setting, keys = pd.factorize(setting_keys(columns))
-    order = np.argsort(setting, kind="stable")
-    firsts = order[np.searchsorted(setting[order], np.arange(len(keys)))]
-    return Samples(
-        {name: column[firsts] for name, column in columns.items()},
-        keys,
-        setting[order],
-        {text: numbers[order] for text, numbers in values.items()},
-    )
-
-
-def _value(expression: Expression, runs: pd.DataFrame, columns: Columns) -> Floats:
-    outputs = {
-        name: runs[name].to_numpy(float, na_value=np.nan) for name in names_in(expression) if name not in columns
-    }
-    values = np.broadcast_to(evaluate(expression, {**columns, **outputs}), len(runs)).astype(float)
-    for output in outputs.values():  # A comparison would turn a missing value into "false".
-        values[np.isnan(output)] = np.nan
-    return values
-
-
 def joined(parts: Sequence[Samples]) -> Samples:
-    """The parts must share no setting."""
+    """The parts must share no setting, and the last must know the labels of all."""
     starts = np.cumsum([0, *map(len, parts[:-1])])
     return Samples(
-        {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns},
+        stacked([part.columns for part in parts]),
         np.concatenate([part.keys for part in parts]),
         np.concatenate([part.setting + start for part, start in zip(parts, starts, strict=True)]),
-        {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values},
+        stacked([part.values for part in parts]),
+        parts[-1].texts,
     )

@@ -1,41 +1,19 @@
 """How good predictions are, added up over blocks of test settings."""
 
-from dataclasses import dataclass
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import norm
 from scipy.special import stdtrit
 
-from swathe.prediction.targets import Target
-from swathe.surrogates.features import Floats
+from swathe.prediction.targets import Prediction, Target
+from swathe.surrogates.features import Floats, Mask
+from swathe.surrogates.samples import Samples
 
 Z_95 = 1.959964
 CALIBRATION_BINS = 10
-
-
-@dataclass(frozen=True)
-class Prediction:
-    answer: NDArray[Any]  # Class numbers, or numbers.
-    probabilities: Floats | None = None
-    estimate: Floats | None = None  # Of the statistic that the classes cut; columns: value, low, high.
-
-    def take(self, rows: NDArray[np.bool_]) -> "Prediction":
-        return Prediction(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
-
-
-class Squares:
-    """The sum of some values and of their squares, in units of the largest so far, where neither overflows."""
-
-    def __init__(self) -> None:
-        self.unit = self.sum = self.sum_of_squares = 0.0
-
-    def add(self, values: Floats) -> None:
-        if unit := max(self.unit, float(np.abs(values).max())):
-            values, shrinking = values / unit, self.unit / unit
-            self.sum = self.sum * shrinking + float(values.sum())
-            self.sum_of_squares = self.sum_of_squares * shrinking**2 + float(values @ values)
-            self.unit = unit
 
 
 def _spread(truth: Floats, errors: Floats) -> float:
@@ -56,18 +34,28 @@ class Tally:
         self.confusion = np.zeros((len(target.classes) + bool(target.names),) * 2, np.int64)
         self.bins = np.zeros((3, CALIBRATION_BINS))  # Cases, summed probability, and how many came true.
         self._origin: float | None = None
-        self._values, self._errors = Squares(), Squares()
-        self._spread = 0.0
+        # Roots of sums of squares, which overflow much later than the sums would.
+        self._deviations = self._errors = self._mean = self._spread = 0.0
         self._inside: int | None = None
+
+    def add_settings(self, samples: Samples, prediction: Prediction, chosen: Mask) -> None:
+        """Those of the chosen that have a value."""
+        usable, truth = self.target.truth(samples)
+        values = self.target.shares(samples) if self.target.names else self.target.values(samples)
+        self.add(truth[chosen[usable]], prediction.take(usable & chosen), values[usable & chosen])
 
     def add(self, truth: NDArray[Any], prediction: Prediction, values: Floats | None = None) -> None:
         """`values` are the statistic that the classes cut, or the share of the replicates with each label."""
         self.rows += len(truth)
         if self.target.is_number and len(truth):
             self._origin = float(truth[0]) if self._origin is None else self._origin  # Keeps the variance exact.
-            self._values.add(truth - self._origin)
-            self._errors.add(prediction.answer - truth)
-            self._spread += len(truth) * _spread(truth, prediction.answer - truth)
+            offsets, errors, share = truth - self._origin, prediction.answer - truth, len(truth) / self.rows
+            mean = float((offsets / len(truth)).sum())
+            between = (mean - self._mean) * math.sqrt(len(truth) * (1 - share))  # Chan, Golub and LeVeque's update.
+            self._deviations = math.hypot(self._deviations, norm(offsets - mean), between)
+            self._errors = math.hypot(self._errors, norm(errors, check_finite=False))
+            self._mean += share * (mean - self._mean)
+            self._spread += len(truth) * _spread(truth, errors)
         elif len(truth):
             cells = np.bincount(truth * len(self.confusion) + prediction.answer, minlength=self.confusion.size)
             self.confusion += cells.reshape(self.confusion.shape)
@@ -99,11 +87,10 @@ class Tally:
 
     def _unexplained(self) -> tuple[float, float]:
         """The squared error as a share of the variance, and the standard error of its logarithm."""
-        squares = self._values.sum_of_squares - self._values.sum**2 / max(1, self.rows)
-        if squares <= 0:
+        if not self._deviations:
             return np.nan, np.nan
-        ratio = self._errors.unit / self._values.unit
-        return ratio * ratio * self._errors.sum_of_squares / squares, self._spread**0.5 / self.rows
+        ratio = self._errors / self._deviations
+        return ratio * ratio, self._spread**0.5 / self.rows
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -121,17 +108,17 @@ class Tally:
         return score - below, score + above
 
     def summary(self) -> dict[str, float]:
-        found = dict(zip(("low", "high"), self.interval, strict=True))
+        summary = dict(zip(("low", "high"), self.interval, strict=True), settings=self.rows)
         if self.target.is_number:
-            rmse = self._errors.unit * np.sqrt(self._errors.sum_of_squares / self.rows) if self.rows else np.nan
-            found |= {"r_squared": self.score[0], "rmse": rmse}
+            rmse = self._errors / self.rows**0.5 if self.rows else np.nan
+            summary |= {"r_squared": self.score[0], "rmse": rmse}
         else:
-            found["balanced_accuracy"] = self.score[0]
+            summary["balanced_accuracy"] = self.score[0]
         if self._inside is not None and self.rows:
-            found["interval_coverage"] = self._inside / self.rows
+            summary["interval_coverage"] = self._inside / self.rows
         if self.bins.any():
-            found["calibration_error"] = np.abs(self.bins[1] - self.bins[2]).sum() / self.bins[0].sum()
-        return found
+            summary["calibration_error"] = np.abs(self.bins[1] - self.bins[2]).sum() / self.bins[0].sum()
+        return summary
 
 
 def skill(target: Target, truth: NDArray[Any], answer: NDArray[Any]) -> float:

@@ -1,0 +1,215 @@
+"""Cross-validation over settings, which chooses the learner of a surrogate and measures its error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, product, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.ensemble import ExtraTreesRegressor
+from tqdm import tqdm
+
+from swathe.space.expressions import Columns
+from swathe.surrogates.encoder import Encoder
+from swathe.surrogates.features import Floats, Mask
+from swathe.surrogates.functions import Regression
+from swathe.surrogates.learners import LEARNERS, fit, flat, one_thread
+from swathe.surrogates.options import too_wide
+from swathe.surrogates.samples import Response, folds_of, lots
+from swathe.surrogates.surrogate import Surrogate
+from swathe.surrogates.trees import Trees
+
+NO_FOLD = -1
+WILD = 1e50  # A learner that breaks down loses, and its squared errors still have a variance.
+FEW_SETTINGS = 150
+MAX_NARROW_TARGETS = 8
+AVERAGED_ROWS = 1000
+PARALLEL_ROWS = 1000  # Fewer are fitted in less time than it takes to start workers.
+CURVE_FRACTIONS, CURVE_ROWS = (1 / 8, 1 / 4, 1 / 2, 1), 250
+
+
+class Fit(NamedTuple):
+    """A learner on this fraction of the settings outside a fold."""
+
+    validation: "CrossValidation"
+    learner: str
+    fold: int
+    fraction: float = 1
+
+    @property
+    def rows(self) -> np.ndarray:
+        order = self.validation.order
+        rows = order[self.validation.fold[order] != self.fold]
+        return rows[: min(round(self.fraction * len(rows)), LEARNERS[self.learner].most_rows)]
+
+    @property
+    def key(self) -> tuple[str, bytes]:
+        return self.learner, self.rows.tobytes()
+
+    @property
+    def function(self) -> Regression:
+        return self.validation.fits[self.key]
+
+
+class CrossValidation:
+    """A race among the learners, each tuned afresh in every fold. One drops out as soon as it has clearly lost.
+
+    A setting's fold follows from its key. The race ends once `enough` settings have been held out. With `effects` the
+    surrogate is to show how parameters act, so no learner that flattens them enters, and the best smooth one stays in.
+    """
+
+    def __init__(
+        self, encoder: Encoder, response: Response, *, seed: int = 0, enough: float = np.inf, effects: bool = False
+    ) -> None:
+        self.encoder, self.response, self.seed, self._effects = encoder, response, seed, effects
+        self.inputs, self.targets = encoder(response.columns), response.means
+        # Folds are stretches of this order, so where a learner takes only its start, several folds share one fit.
+        self.order, rows = lots(response.keys, "folds").argsort(), len(self.inputs)
+        self.fold = folds_of(response.keys, 10 if rows <= FEW_SETTINGS else 5)
+        self._folds = self._folds_holding(enough)
+        wide = self.targets.shape[1] > MAX_NARROW_TARGETS or too_wide(encoder.space)
+        self.running = [
+            name
+            for name, kind in LEARNERS.items()
+            if rows >= kind.least_rows and not (kind.narrow and wide) and not (kind.flattens and effects)
+        ]
+        self.predictions = {name: np.full(self.targets.shape, np.nan) for name in self.running}  # Where held out.
+        self.fits: dict[tuple[str, bytes], Regression] = {}
+
+    def _folds_holding(self, enough: float) -> list[int]:
+        folds = np.unique(self.fold)[::-1]
+        return [int(fold) for fold in folds if (self.fold > fold).sum() < enough]
+
+    def race(self) -> Iterator[list[Fit]]:
+        """Yields the fits that it needs to go on. `cross_validate` makes them."""
+        for count in range(1, len(self._folds) + 1):
+            folds, entrants = self._folds[:count], self.running
+            while entrants:
+                ahead = self._folds if len(self.running) == 1 else folds
+                yield [Fit(self, name, fold) for name in entrants for fold in ahead]
+                for name, fold in product(entrants, folds):
+                    if not self.tested(name)[held := self.fold == fold].any():
+                        self.predictions[name][held] = self._held_out(Fit(self, name, fold))
+                self._thin(list(dict.fromkeys([*self.running, *entrants])))
+                # A leader may owe its place to an easy fold.
+                entrants = [name for name in self.predictions if self.error(name) < self.error(self.best) / 2]
+        finalists = [self.best, self.best_smooth] if self._effects else [self.best]
+        yield [member for name in finalists for member in self._members(name)]
+
+    def _thin(self, names: Sequence[str]) -> None:
+        rows = self.order[self.tested(names[0])[self.order]]
+        losses = {name: self._losses(name)[rows] for name in sorted(names, key=self.error)}
+        smooth = [name for name in losses if self._effects and LEARNERS[name].smooth]
+        least, to_come = min(losses.values(), key=np.mean), 1 - len(rows) / np.isin(self.fold, self._folds).sum()
+        self.running = [
+            n for n in losses if n in smooth[:1] or losses[n] is least or not _has_lost(losses[n], least, to_come)
+        ]
+
+    @one_thread()
+    def _held_out(self, fit: Fit) -> Floats:
+        return np.nan_to_num(fit.function(self.inputs[self.fold == fit.fold]), nan=WILD).clip(-WILD, WILD)
+
+    def _losses(self, learner: str) -> Floats:
+        return ((self.predictions[learner] - self.targets) ** 2).mean(axis=1)
+
+    def _members(self, learner: str) -> list[Fit]:
+        """The mean of the folds' fits predicts better than one fit to all settings, but is as many times slower."""
+        averaged = not self._effects and (LEARNERS[learner].averaged or len(self.fold) <= AVERAGED_ROWS)
+        return [Fit(self, learner, fold) for fold in (self._folds if averaged else [NO_FOLD])]
+
+    @property
+    def best(self) -> str:
+        return self.running[0]
+
+    @property
+    def best_smooth(self) -> str:
+        return next(name for name in self.running if LEARNERS[name].smooth)
+
+    def tested(self, learner: str) -> Mask:
+        return ~np.isnan(self.predictions[learner][:, 0])
+
+    def error(self, learner: str) -> float:
+        """The mean squared error on the settings held out."""
+        return float(np.nanmean(self._losses(learner)))
+
+    def misfit(self, learner: str) -> float:
+        """The error less the noise of the means. That is a difference of two estimates, and so gets a margin."""
+        error = self.error(learner)
+        return min(error, max(0, error - self.response.blur) + error * np.sqrt(2 / self.tested(learner).sum()))
+
+    def surrogate(self) -> Surrogate:
+        members = [member.function for member in self._members(self.best)]
+        noise = None if np.isnan(self.response.noise) else self._local_mean(self.response.variances)[0]
+        return Surrogate(self.encoder, members, self._uncertainty[0], noise)
+
+    def smooth_mean(self, columns: Columns) -> Floats:
+        return np.mean([member.function(self.encoder(columns)) for member in self._members(self.best_smooth)], axis=0)
+
+    @property
+    def uncertainties(self) -> Floats:
+        """Of the held-out predictions, each judged without sight of its error."""
+        return self._uncertainty[1]
+
+    @cached_property
+    def _uncertainty(self) -> tuple[Trees, Floats]:
+        errors = np.abs(self.predictions[self.best] - self.targets)
+        # From a mean absolute error to a deviation, less the part that is noise.
+        errors *= np.sqrt(np.pi / 2 * (self.misfit(self.best) + 1e-300) / (self.error(self.best) + 1e-300))
+        return self._local_mean(errors + 0.02 * np.nanmean(errors, axis=0) + 1e-9 * self.targets.std())
+
+    def _local_mean(self, sizes: Floats) -> tuple[Trees, Floats]:
+        """A model of sizes from the inputs and the mean, and what its trees say of each row that they did not see."""
+        rows, unit = self.order[~np.isnan(sizes[self.order, 0])], np.nanmean(sizes) or 1
+        means = np.where(self.tested(self.best)[:, None], self.predictions[self.best], self.targets)
+        standard = self._members(self.best)[0].function.standardised(means)
+        trees = ExtraTreesRegressor(
+            50, min_samples_leaf=20 + len(rows) // 5000, bootstrap=True, oob_score=len(rows) > 2, random_state=self.seed
+        ).fit(np.column_stack([self.inputs, standard])[rows], flat(sizes[rows] / unit))
+        unseen = np.full(sizes.shape, np.nan)
+        unseen[rows] = unit * np.reshape(getattr(trees, "oob_prediction_", flat(sizes[rows] / unit)), (len(rows), -1))
+        model = Trees.of_forest(trees)
+        return replace(model, divisor=model.divisor / unit), np.maximum(unseen, np.nanmin(sizes, axis=0))
+
+    def learning_curve(self, cores: int) -> Iterator[tuple[int, dict[int, Floats]]]:
+        """For ever larger parts of the training settings, their number and the best learner's predictions by fold."""
+        folds = self._folds_holding(CURVE_ROWS)
+        training = len(self.fold) - np.isin(self.fold, folds).sum() / len(folds)
+        fractions = [fraction for fraction in CURVE_FRACTIONS if fraction * training >= 8 or fraction == 1]
+        _make((Fit(self, self.best, fold, fraction) for fraction in fractions for fold in folds), cores)
+        for fraction in fractions:
+            yield round(fraction * training), {n: self._held_out(Fit(self, self.best, n, fraction)) for n in folds}
+
+
+def cross_validate(validations: Sequence[CrossValidation], cores: int = 1) -> None:
+    """The races go in step, so that their fits fill the cores together. The results do not depend on the cores."""
+    rounds = zip_longest(*(validation.race() for validation in validations), fillvalue=[])
+    for fits in tqdm(rounds, desc="fitting", unit=" folds", leave=False, disable=None if cores > 1 else True):
+        _make(chain(*fits), cores)
+
+
+def _make(fits: Iterable[Fit], cores: int) -> None:
+    """Those that have not been made."""
+    new = list({(one.validation, one.key): one for one in fits if one.key not in one.validation.fits}.values())
+    jobs = (
+        delayed(fit)(LEARNERS[one.learner], v.encoder, v.inputs[one.rows], v.targets[one.rows], v.seed + one.fold + 1)
+        for one in new
+        for v in [one.validation]
+    )
+    large = sum(len(validation.fold) for validation in {one.validation for one in new}) >= PARALLEL_ROWS
+    for one, function in zip(new, Parallel(cores if large else 1, batch_size=1)(jobs), strict=True):
+        one.validation.fits[one.key] = function
+
+
+def _has_lost(losses: Floats, least: Floats, to_come: float) -> bool:
+    """Whether it can hardly overtake the leader on the share of the settings that is still to come."""
+
+    def clearly_positive(values: Floats, standard_errors: float) -> bool:
+        return bool(values.mean() >= standard_errors * values.std() / np.sqrt(len(values) - 1))
+
+    if len(losses) >= 30 and clearly_positive(losses - least, 2.5 * np.sqrt(to_come)):
+        return True
+    # A few large losses hide a difference from that test. Ratios show a rout on far fewer settings.
+    ratios = np.log((losses + 1e-20) / (least + 1e-20))
+    return len(losses) >= 6 and losses.mean() > 5 * least.mean() and clearly_positive(ratios, 3)
