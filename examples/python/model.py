@@ -6,7 +6,7 @@ CONTACT_CUT = {"none": 0.0, "masks": 0.3, "closure": 0.6}
 
 
 def run(params: dict, seed: int) -> dict:
-    """Numbers in the result are outputs, and 1-D arrays are series."""
+    """Numbers and text in the result are outputs, and 1-D arrays are series."""
     random = np.random.default_rng(seed)
     people = params["population"]
     susceptible, infected, history = people - 10, 10, []

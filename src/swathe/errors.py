@@ -5,7 +5,17 @@ from collections.abc import Iterable
 
 
 class SwatheError(ValueError):
-    """Bad input, or a state that the user must mend. The message names the cause."""
+    """Bad input, or a state that the user must mend. The message names the cause.
+
+    Examples
+    --------
+    >>> import swathe
+    >>> try:
+    ...     swathe.simulate("sir", {"betta": 0.1})
+    ... except swathe.SwatheError as error:
+    ...     print(error)
+    betta: sir has no parameter 'betta'. Did you mean 'beta'?
+    """
 
 
 class ImpossibleSettingError(SwatheError):

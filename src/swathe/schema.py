@@ -46,11 +46,11 @@ def folder_of(context: Any) -> Path:
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    found = folder_of(info.context) / path.expanduser()
-    if not found.exists():
-        near = [item.name for item in found.parent.iterdir()] if found.parent.is_dir() else []
+    full = folder_of(info.context) / path.expanduser()
+    if not full.exists():
+        near = [item.name for item in full.parent.iterdir()] if full.parent.is_dir() else []
         raise SwatheError(f"'{path}' does not exist (paths are relative to the study file). {suggest(path.name, near)}")
-    return found
+    return full
 
 
 def _not_a_flag(value: Any) -> Any:

@@ -135,7 +135,10 @@ class Campaign:
 
         Examples
         --------
-        See `swathe.run`, which makes a campaign and calls this.
+        >>> import swathe
+        >>> study = {"model": "sir", "parameters": {"beta": [0.1, 0.2]}, "designs": {"both": {"kind": "factorial"}}}
+        >>> (swathe.Campaign(study, name="epidemic").run().folder / "report.html").exists()
+        True
         """
         with self._lock:
             workspace = self._current(afresh=True)
@@ -154,7 +157,10 @@ class Campaign:
 
         Examples
         --------
-        See `swathe.run`.
+        >>> import swathe
+        >>> study = {"model": "sir", "parameters": {"beta": [0.1, 0.2]}, "designs": {"both": {"kind": "factorial"}}}
+        >>> swathe.run(study, name="epidemic").table("runs/both")["beta"].tolist()
+        [0.1, 0.2]
         """
         with self._lock:
             workspace = self._current(afresh=True)
@@ -177,13 +183,43 @@ class Campaign:
         return self._current().folder
 
     def retry(self) -> None:
-        """Have the next `evaluate` or `run` try the failed runs again."""
+        """Have the next `evaluate` or `run` try the failed runs again.
+
+        Examples
+        --------
+        >>> import swathe
+        >>> study = {"model": lambda params, seed: {"y": 1 // int(params["x"])}, "parameters": {"x": [0, 1]}}
+        >>> campaign = swathe.Campaign(study, name="division")
+        >>> campaign.retry()
+        >>> campaign.evaluate({"x": [0, 1]})["status"].tolist()
+        ['error', 'ok']
+        """
         self._pool.lead(self._current().store.request_retry)
 
     def accept(self, reason: str = "", *, runs: int | None = None) -> str:
         """Keep the stored runs after a change to the model, if some of them replay identically.
 
-        As `swathe accept`. `runs` is how many to replay, and 0 needs a `reason`. Returns what was found, in words.
+        Parameters
+        ----------
+        reason : str, optional
+            Why the change alters no result, for the provenance.
+        runs : int, optional
+            How many to replay; by default 5 to 20, which hold every level. 0 needs a `reason`.
+
+        Returns
+        -------
+        str
+            What was checked. If a run differs, this raises `SwatheError` instead.
+
+        Examples
+        --------
+        >>> import swathe
+        >>> study = {"parameters": {"x": [1, 2]}}
+        >>> before = swathe.Campaign(study | {"model": lambda params, seed: {"y": 2 * params["x"]}}, name="double")
+        >>> runs = before.evaluate({"x": [1, 2]})
+        >>> after = swathe.Campaign(study | {"model": lambda params, seed: {"y": params["x"] * 2}}, name="double")
+        >>> after.accept().partition(".")[0]
+        '2 stored runs were made again, and are identical'
         """
         return self._pool.lead(partial(acceptance.accept, self._current(afresh=True), None, reason, runs))
 

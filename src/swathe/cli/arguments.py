@@ -6,10 +6,10 @@ from swathe.errors import SwatheError
 
 
 def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
-    found = {}
+    values = {}
     for text in texts:
         name, equals, value = text.partition("=")
         if not equals:
             raise SwatheError(f"{option}: expected NAME=VALUE, not '{text}'.")
-        found[name.strip()] = value.strip()
-    return found
+        values[name.strip()] = value.strip()
+    return values

@@ -37,8 +37,8 @@ def import_closure(
 
     Imports inside functions count. With `packages`, so do the `__init__.py` files on the way to a module.
     """
-    found = set(start)
-    waiting = list(found)
+    closure = set(start)
+    waiting = list(closure)
     while waiting:
         path = waiting.pop()
         for level, name, member in _imports(path.read_bytes()):
@@ -49,10 +49,10 @@ def import_closure(
             if packages:
                 files += [module_file(".".join(parts[: n + 1]), places) for n in range(len(parts))]
             for file in files:
-                if file and file not in found and (within is None or file.is_relative_to(within)):
-                    found.add(file)
+                if file and file not in closure and (within is None or file.is_relative_to(within)):
+                    closure.add(file)
                     waiting.append(file)
-    return found
+    return closure
 
 
 def imported_packages(file: Path) -> set[str]:

@@ -71,7 +71,7 @@ class Model(Section):
         """Files beyond its sources that every run is sure to use, each with whether it is a program."""
         return []
 
-    def wants_own_mpi(self) -> bool:
+    def wants_user_mpi(self) -> bool:
         """Whether `mpiexec` means the user's. A script on this Python's mpi4py needs the one that comes with swathe."""
         scripts = (path for path in self.sources().values() if path.suffix == ".py")
         return "MPI4PY_LIBMPI" in os.environ or not any("mpi4py" in imported_packages(path) for path in scripts)

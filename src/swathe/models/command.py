@@ -24,7 +24,7 @@ from swathe.models.base import Simulator, UserModel
 from swathe.models.local_code import module_sources, with_imports
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError
 from swathe.models.printed import Printed, read_outputs
-from swathe.models.programs import describe_exit, own_mpi_programs, search_path
+from swathe.models.programs import describe_exit, search_path, user_mpi_programs
 from swathe.schema import ExistingPath
 
 PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[\w%?.-]+)\}\}|(?P<dollar>\$?)\{(?P<name>[\w%?.-]+)\}")
@@ -77,13 +77,13 @@ class CommandModel(UserModel):
         return model
 
     def identity(self) -> object:
-        return self._settings(self._named_files)
+        return self._identity(self._named_files)
 
-    def _settings(self, files: Collection[str]) -> object:
+    def _identity(self, files: Collection[str]) -> object:
         arguments = [PurePath(text).name if text in files else text for text in self.command]
-        settings = [arguments, {name: path.name for name, path in self.templates.items()}, self.output, self.trace]
+        entry = [arguments, {name: path.name for name, path in self.templates.items()}, self.output, self.trace]
         spellings = {name: list(levels.values()) for name, levels in self._spellings.items()}
-        return [*settings, spellings] if spellings else settings
+        return [*entry, spellings] if spellings else entry
 
     def sources(self) -> dict[str, Path]:
         return self._sources(self._named_files)
@@ -97,7 +97,7 @@ class CommandModel(UserModel):
         named = {self.command[0]: program} if (program := self._program()) else {}
         owned = {text: path for text, path in (named | self._named_files).items() if path.resolve().name in names}
         digests = {name: file_digest(path) for name, path in self._sources(owned).items()}
-        return fingerprint == digest(self._settings(owned), digests)
+        return fingerprint == digest(self._identity(owned), digests)
 
     def foreseen_files(self) -> list[tuple[Path, bool]]:
         modules = [name for option, name in zip(self.command, self.command[1:], strict=False) if option == "-m"]
@@ -120,8 +120,8 @@ class CommandModel(UserModel):
         name = self.command[0]
         if name in self._named_files:
             return self._named_files[name]
-        found = (self.wants_own_mpi() and own_mpi_programs().get(name)) or shutil.which(name, path=search_path())
-        return Path(found) if found else None
+        program = (self.wants_user_mpi() and user_mpi_programs().get(name)) or shutil.which(name, path=search_path())
+        return Path(program) if program else None
 
     def check(self, values: Mapping[str, Sequence[Any]], keys: Mapping[str, str], helpers: Collection[str]) -> None:
         program = self.command[0]

@@ -32,7 +32,7 @@ def is_installed(path: Path) -> bool:
 
 
 @cache
-def _own_search_path() -> tuple[Path, ...]:
+def _user_search_path() -> tuple[Path, ...]:
     """Folders on PYTHONPATH, and those of editable installs. The first entry depends on how Python was started."""
     entries = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *sys.path[0 if sys.flags.safe_path else 1 :]]
     folders = (Path(entry).resolve() for entry in entries if os.path.isabs(entry) and os.path.isdir(entry))
@@ -46,19 +46,19 @@ def _import_root(file: Path) -> Path:
 
 def with_imports(files: Iterable[Path], folder: Path) -> dict[str, Path]:
     """These files, all files in these folders, and the local modules that the Python ones import."""
-    found = {file.resolve() for path in files for file in _files_in(path)}
-    scripts = [file for file in found if file.suffix == ".py"]
+    sources = {file.resolve() for path in files for file in _files_in(path)}
+    scripts = [file for file in sources if file.suffix == ".py"]
     homes = sorted({home for file in scripts for home in (file.parent, _import_root(file))})
     # Each root apart: where two hold a module of one name, either might be the one imported.
-    roots = [*homes, folder, *_own_search_path()]
+    roots = [*homes, folder, *_user_search_path()]
     for first in dict.fromkeys(roots):
-        found |= import_closure(scripts, [first, *roots])
-    return {_portable_name(file, folder, roots): file for file in found}
+        sources |= import_closure(scripts, [first, *roots])
+    return {_portable_name(file, folder, roots): file for file in sources}
 
 
 def module_sources(name: str) -> list[Path]:
     """The local files that `python -m name` runs."""
-    roots = _own_search_path()
+    roots = _user_search_path()
     start = [file for module in (name, f"{name}.__main__") if (file := module_file(module, roots))]
     return sorted(import_closure(start, roots))
 

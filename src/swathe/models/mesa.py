@@ -163,8 +163,10 @@ def _scenario_class(model_class: Any) -> Any:
     annotation = inspect.signature(model_class.__init__, eval_str=True).parameters["scenario"].annotation
     base = getattr(importlib.import_module("mesa.model"), "Scenario", None)
     near = [annotation, *getattr(annotation, "__args__", ()), *vars(inspect.getmodule(model_class)).values()]
-    found = (item for item in near if base and inspect.isclass(item) and issubclass(item, base) and item is not base)
-    return next(found, None)
+    subclasses = (
+        item for item in near if base and inspect.isclass(item) and issubclass(item, base) and item is not base
+    )
+    return next(subclasses, None)
 
 
 @contextmanager

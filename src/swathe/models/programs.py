@@ -7,21 +7,21 @@ import sys
 from pathlib import Path
 
 MPI_PROGRAMS = ("mpiexec", "mpirun", "mpiexec.hydra", "hydra_pmi_proxy", "mpicc", "mpicxx", "mpic++")
-OWN_MPI_FOLDER = "SWATHE_OWN_MPI"  # The variable that names a worker's folder of links to the user's MPI programs.
+USER_MPI_FOLDER = "SWATHE_USER_MPI"  # The variable that names a worker's folder of links to the user's MPI programs.
 # A scheduler, a user or the system's memory guard sends these, so they say nothing certain about the program.
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def search_path() -> str:
     """PATH with this Python's programs first, so that `python` is the same inside and outside the workflow."""
-    first = [*filter(None, [os.environ.get(OWN_MPI_FOLDER)]), str(Path(sys.executable).parent)]
+    first = [*filter(None, [os.environ.get(USER_MPI_FOLDER)]), str(Path(sys.executable).parent)]
     return os.pathsep.join([*first, *_user_path(first)])
 
 
-def own_mpi_programs() -> dict[str, str]:
+def user_mpi_programs() -> dict[str, str]:
     """The user's MPI programs, which those that come with swathe hide on the search path."""
-    path = os.pathsep.join(_user_path([str(Path(sys.executable).parent), os.environ.get(OWN_MPI_FOLDER, "")]))
-    return {name: found for name in MPI_PROGRAMS if (found := shutil.which(name, path=path))}
+    path = os.pathsep.join(_user_path([str(Path(sys.executable).parent), os.environ.get(USER_MPI_FOLDER, "")]))
+    return {name: program for name in MPI_PROGRAMS if (program := shutil.which(name, path=path))}
 
 
 def _user_path(without: list[str]) -> list[str]:

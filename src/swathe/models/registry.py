@@ -44,10 +44,25 @@ def simulate(
 ) -> Run:
     """Run a model once, in this process.
 
-    `model` is a built-in model's name, an adapter as a study file would have it, or a function `run(params, seed)`.
-    With the values and `seed` of a row in a runs table, it gives that row's outputs.
+    With the values and `seed` of a row in a table of runs, it gives that row's outputs. Nothing is stored.
 
-    >>> run = simulate("heatbugs", {"bug_count": 200, "ticks": 600, "window": 200}, seed=1)
+    Parameters
+    ----------
+    model : str, dict or callable
+        A built-in model's name, a model's entry as a study file has it, or a function ``run(params, seed)``.
+    params : dict, optional
+        A built-in model has defaults for the rest.
+    seed : int, default 0
+
+    Returns
+    -------
+    Run
+        With the dicts `outputs` and `series`, and for a network model the `trace` of node states.
+
+    Examples
+    --------
+    >>> import swathe
+    >>> run = swathe.simulate("heatbugs", {"bug_count": 200, "ticks": 600, "window": 200}, seed=1)
     >>> len(run.series["unhappiness"])
     600
     """
@@ -64,8 +79,27 @@ def simulate(
 def partitioned(model: str | Mapping[str, Any], params: Mapping[str, Any], comm: Any) -> Callable[..., Run]:
     """Split a network model's graph over the ranks of an mpi4py communicator, once, for any number of runs.
 
-    Every rank makes this call, and then the same calls of the result, `run(seed, trace=True)`. Only rank 0 reads the
-    graph, and only it gets the trace. Without a fault, a run equals that of `simulate`.
+    Every rank makes this call, and then the same calls of the result. Only rank 0 reads the graph.
+
+    Parameters
+    ----------
+    model : str or dict
+        A network model's name, or its entry as a study file has it, perhaps with a `partition` or a `fault`.
+    params : dict
+    comm : mpi4py.MPI.Comm
+
+    Returns
+    -------
+    callable
+        ``run(seed, trace=True)``, which gives what `simulate` does unless there is a fault. Only rank 0 gets the trace.
+
+    Examples
+    --------
+    >>> import swathe
+    >>> from mpi4py import MPI
+    >>> run = swathe.partitioned("sir", {"nodes": 200}, MPI.COMM_WORLD)
+    >>> run(seed=1).outputs == swathe.simulate("sir", {"nodes": 200}, seed=1).outputs
+    True
     """
     with at("model"):
         network = read_model({"parts": comm.size} | (dict(model) if isinstance(model, Mapping) else {"builtin": model}))

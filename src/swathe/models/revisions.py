@@ -32,5 +32,5 @@ def code_digest(files: Mapping[str, str]) -> str:
 def same_revision(files: Mapping[str, str], others: Mapping[str, str]) -> bool:
     """Whether two sets of a model's files, by name and digest, give the same runs."""
     codes = {code_digest(files), code_digest(others)}
-    inputs, other_inputs = ({n: own[n] for n in own if not n.startswith("swathe/")} for own in (files, others))
+    inputs, other_inputs = ({n: each[n] for n in each if not n.startswith("swathe/")} for each in (files, others))
     return inputs == other_inputs and (len(codes) == 1 or any(codes <= revision for revision in REVISIONS))

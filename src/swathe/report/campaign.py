@@ -57,11 +57,11 @@ def design_section(space: Space, designs: Sequence[DesignFacts]) -> Section:
 def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
     names = space.names[:MAX_HISTOGRAMS]
     axes = panels(len(names), 1.9, across=4)
-    for own, name in zip(axes, names, strict=True):
-        _histogram(own, space.parameters[name], {design.name: design.sample[name] for design in designs})
-        own.set_xlabel(short(name))
-    for own in axes[::4]:
-        own.set_ylabel("% of rows")
+    for panel, name in zip(axes, names, strict=True):
+        _histogram(panel, space.parameters[name], {design.name: design.sample[name] for design in designs})
+        panel.set_xlabel(short(name))
+    for panel in axes[::4]:
+        panel.set_ylabel("% of rows")
     rest = f" (the first {len(names)} of {len(space.names)})" * (len(names) < len(space.names))
     return finish(axes, f"How each design spreads over each parameter{rest}. Constraints skew these.")
 
@@ -69,7 +69,10 @@ def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
 def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> None:
     if not isinstance(parameter, Continuous) and (is_named(parameter) or parameter.count <= 6):
         levels = parameter.values.tolist()[:MAX_BARS]
-        places, edges = {name: parameter.codes(own) for name, own in values.items()}, np.arange(len(levels) + 1) - 0.5
+        places, edges = (
+            {name: parameter.codes(sample) for name, sample in values.items()},
+            np.arange(len(levels) + 1) - 0.5,
+        )
         slant = 90 * (sum(len(as_text(level)) for level in levels) > 22)
         axes.set_xticks(range(len(levels)), [short(as_text(level), 12) for level in levels], rotation=slant)
     else:
@@ -84,8 +87,8 @@ def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> No
         else:  # Equally many levels to a bar, or the bars would zigzag.
             gap, step = np.diff(distinct).min(), -(-len(distinct) // MAX_BARS)
             edges = np.append(distinct[: len(distinct) - step + 1 : step] - gap / 2, distinct[-1] + gap / 2)
-    for number, (name, own) in enumerate(places.items()):
-        shares = 100 * np.histogram(own, edges)[0] / len(own)
+    for number, (name, sample) in enumerate(places.items()):
+        shares = 100 * np.histogram(sample, edges)[0] / len(sample)
         line = ["-", "--", ":", "-."][number % 4]
         axes.stairs(shares, edges, color=COLOURS[number], linestyle=line, linewidth=1.4, label=short(name))
 

@@ -15,6 +15,7 @@ from swathe.space.region import Space
 from swathe.space.rounding import onto_bounds, onto_levels, to_digits
 from swathe.space.stored import to_stored
 
+EXACT_TYPES: dict[str, tuple[type, ...]] = {"number": (int, float, np.integer), "text": (str,), "flag": (bool,)}
 FLAGS = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "on": 1, "off": 0}
 
 
@@ -67,7 +68,7 @@ def exact_settings(rows: Any, space: Space) -> dict[str, Values] | None:
         return None
     columns = {}
     for name, parameter in space.parameters.items():
-        kinds = {"number": (int, float, np.integer), "text": str, "flag": bool}.get(parameter.kind, ())
+        kinds = EXACT_TYPES.get(parameter.kind, ())
         if not all(isinstance(value, kinds) for value in given[name]):
             return None
         values = np.array(given[name], float if parameter.kind == "number" else object)

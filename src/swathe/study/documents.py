@@ -21,8 +21,8 @@ COMMA_IN_NUMBER = re.compile(r"^[^#\n'\"]*?\[((\d+,\d+[,;] +)+\d+,\d+\]|[\d, ]*\
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """YAML 1.2, in which `no` is text and `1e-3` is a number. A key with no value counts as absent."""
-    if found := COMMA_IN_NUMBER.search(text := read_text(path)):
-        line = text.count("\n", 0, found.end()) + 1
+    if comma := COMMA_IN_NUMBER.search(text := read_text(path)):
+        line = text.count("\n", 0, comma.end()) + 1
         raise SwatheError(f"line {line}: a comma always divides levels; write numbers as 1000 and 0.5.")
     try:
         document = _load(text)

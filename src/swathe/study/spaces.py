@@ -91,6 +91,8 @@ def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:
 
 def _inputs_in(document: Mapping[str, Any], folder: Path) -> Inputs:
     refuse_unknown_keys(document, StudyFile.model_fields)
-    own, more = ({k: v for k, v in document.items() if k in part.model_fields} for part in (SpaceFile, AnalysisFile))
-    inputs = read_inputs(SpaceFile.model_validate(own, context={"folder": folder}), folder)
-    return replace(inputs, analysis=AnalysisFile.model_validate(more))
+    space_keys, analysis_keys = (
+        {k: v for k, v in document.items() if k in part.model_fields} for part in (SpaceFile, AnalysisFile)
+    )
+    inputs = read_inputs(SpaceFile.model_validate(space_keys, context={"folder": folder}), folder)
+    return replace(inputs, analysis=AnalysisFile.model_validate(analysis_keys))

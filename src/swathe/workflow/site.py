@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from swathe.models.programs import MPI_PROGRAMS, own_mpi_programs
+from swathe.models.programs import MPI_PROGRAMS, user_mpi_programs
 from swathe.study.schema import Execution
 from swathe.workflow.config import Config
 
@@ -57,5 +57,5 @@ class Site:
         # With the site's MPI library, `mpiexec` is the site's, and not the one that comes with swathe.
         sites_library = "MPI4PY_LIBMPI" in {*os.environ, *self._config.environment}
         if sites_library and program in MPI_PROGRAMS and not self._config.modules:
-            program = shlex.quote(own_mpi_programs().get(program, program))
+            program = shlex.quote(user_mpi_programs().get(program, program))
         return f"{program}{space}{options} -n {ranks}"

@@ -270,8 +270,8 @@ class Supervisor:
 
 def _place_of_crash(last_words: str) -> str:
     """The innermost line of the traceback that Python prints on a fatal signal."""
-    _, found, traceback = last_words.rpartition("(most recent call first):\n")
-    if not found or '"' not in traceback:
+    _, heading, traceback = last_words.rpartition("(most recent call first):\n")
+    if not heading or '"' not in traceback:
         return ""
     _, file, rest = traceback.partition("\n")[0].split('"', 2)
     return f" ({os.path.basename(file)}{rest})"

@@ -15,7 +15,7 @@ from swathe.campaign.workers.messages import FATAL, GROWN, MEMORY, READY, SPENT,
 from swathe.campaign.workers.openings import Notary, start_watching
 from swathe.campaign.workers.task import ExhaustedError, Task
 from swathe.errors import SwatheError
-from swathe.models.programs import OWN_MPI_FOLDER, own_mpi_programs, search_path
+from swathe.models.programs import USER_MPI_FOLDER, search_path, user_mpi_programs
 
 WEIGH_SECONDS = 0.02
 GROWN_BYTES, LEAKED_BYTES = 2**25, 2**28  # Above what the worker held after its first run.
@@ -32,8 +32,8 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
 
         try:
             task: Task = orders.recv()
-            if task.model.wants_own_mpi():
-                _uncover_own_mpi()
+            if task.model.wants_user_mpi():
+                _uncover_user_mpi()
             start_watching(task.model.watched, keeper, notary)
             perform = task.load()
             say((READY,))
@@ -92,11 +92,11 @@ def _peak_memory(children: bool = True) -> int:
     return peak if sys.platform == "darwin" else 1024 * peak
 
 
-def _uncover_own_mpi() -> None:
+def _uncover_user_mpi() -> None:
     """For the model and its scripts: a program started by another MPI's launcher runs as unrelated single ranks."""
-    if programs := own_mpi_programs():
+    if programs := user_mpi_programs():
         (folder := Path(os.environ["TMPDIR"], "mpi")).mkdir()
         for name, program in programs.items():
             (folder / name).symlink_to(os.path.abspath(program))
-        os.environ[OWN_MPI_FOLDER] = str(folder)
+        os.environ[USER_MPI_FOLDER] = str(folder)
         os.environ["PATH"] = search_path()
