@@ -10,6 +10,7 @@ import pandas as pd
 from measuring import CHECKOUT, cpu_seconds, yardsticks
 
 import swathe
+from swathe.models.heatbugs.kernel import Parameters
 from swathe.space.sampling import random_quantiles
 from swathe.study.spaces import load_inputs
 
@@ -34,7 +35,7 @@ def compare(label, units, cases, ours, theirs):
 def time_heatbugs(other, settings=24, ticks=5000):
     space = load_inputs(CHECKOUT / "config/heatbugs-paper.yaml").space
     rows = pd.DataFrame(space.at_quantiles(random_quantiles(space, settings, seed=0)))
-    cases = rows.assign(bug_count=200, ticks=ticks).to_dict("records")
+    cases = rows.assign(bug_count=200, ticks=ticks)[list(Parameters._fields)].to_dict("records")
     ours, theirs = partial(swathe.simulate, "heatbugs", seed=1), other and partial(other.run, seed=1)
     for kernel in filter(None, (ours, theirs)):  # Compiles them.
         kernel(cases[0])
