@@ -1,4 +1,4 @@
-"""Whether Heatbugs labels at 2,000 ticks match those at 25,000: `run_length.py RESULTS`, after the reduced study."""
+"""Whether Heatbugs labels at 2,000 ticks match those at 25,000: `run_length.py [RESULTS]`, after the reduced study."""
 
 import sys
 from pathlib import Path
@@ -17,7 +17,10 @@ ROWS = 200
 
 if __name__ == "__main__":
     study = load_study(CHECKOUT / "config/heatbugs-reduced.yaml")
-    prediction, runs = study.options.prediction, pd.read_parquet(Path(sys.argv[1], study.name, "runs/train.parquet"))
+    path = Path(sys.argv[1] if sys.argv[1:] else "results", study.name, "runs/train.parquet")
+    if not path.exists():
+        sys.exit(f"There is no {path}. Make it with `swathe run config/heatbugs-reduced.yaml`.")
+    prediction, runs = study.options.prediction, pd.read_parquet(path)
     values = {outcome.value: Value(parse(outcome.value), outcome.name) for outcome in prediction.expanded}
 
     def samples_of(runs):

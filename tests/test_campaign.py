@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import projects
 import pytest
 from pandas.testing import assert_frame_equal
 from projects import CHECKOUT, Project, jobs_in, snakemake, wait_until
@@ -77,7 +78,7 @@ def test_a_failure_is_a_row_that_stands_until_a_retry(project):
     assert failed["status"].tolist() == ["crash"] and failed["y"].isna().all()
     project.write("mended", "")
     assert campaign.evaluate({"x": 1})["status"].tolist() == ["crash"]
-    campaign.retry()
+    assert "will be tried again" in project.change(designs=None).swathe("retry")[1]
     assert campaign.evaluate({"x": 1})["y"].between(1, 2).all()
 
 
@@ -139,6 +140,7 @@ def test_an_interrupt_keeps_the_finished_runs_and_the_campaign_goes_on(project):
             os.kill({os.getpid()}, {signal.SIGINT}); time.sleep(60)
     """)
     project.write("stop", "")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has its background jobs ignore it.
     campaign = campaign_of(project, cores=1)
     with pytest.raises(KeyboardInterrupt):
         campaign.evaluate({"x": range(10)})
@@ -177,6 +179,24 @@ def test_a_refused_analysis_leaves_the_runs_and_the_report(project):
         campaign.run()
     assert len(campaign.table("runs/main")) == 10 and not list(campaign.folder.glob("sensitivity/*"))
     assert "Sensitivity gave no answer" in (campaign.folder / "report.html").read_text()
+
+
+def test_the_command_runs_every_study_in_the_projects_environment(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("OFFSET", "0")
+    project.model("x += int(os.environ['OFFSET'])").write("broken.py", "run = lambda params, seed: 1 / 0")
+    project.write("broken.yaml", json.dumps(project.study | {"model": {"python": "broken.py:run"}}))
+    project.write("config/config.yaml", "{studies: [broken.yaml, study.yaml], environment: {OFFSET: 100}}")
+    status, printed = projects.swathe("run")
+    assert status == 2 and "ZeroDivisionError" in printed and project.runs()["y"].min() > 100
+
+
+def test_upgrade_replaces_the_first_releases_snakefile_and_keeps_added_rules(project):
+    added = "\n\nrule mine:\n    shell: 'true'\n"
+    project.write("Snakefile", (CHECKOUT / "tests/data/released/Snakefile").read_text() + added)
+    assert "Replaced" in projects.swathe("upgrade", project.folder)[1]
+    assert (project.folder / "Snakefile").read_text() == (CHECKOUT / "Snakefile").read_text() + added
+    assert "up to date" in projects.swathe("upgrade", project.folder)[1]
 
 
 SCRIPT = """

@@ -35,3 +35,11 @@ def test_built_in_models_still_give_their_released_runs(tmp_path, name):
     project, runs = released(tmp_path, name)
     shutil.rmtree(project.results)
     assert_frame_equal(project.run()[runs.columns.drop("seconds")], runs.drop(columns="seconds"), check_exact=True)
+
+
+@pytest.mark.parametrize(("text", "counts"), [("1 2\n2 3\n", True), ("% bip unweighted\n1 1\n1 2\n", False)])
+def test_released_runs_on_a_graph_that_was_misread_do_not_count(tmp_path, text, counts):
+    project, _ = released(tmp_path, "sir")
+    project.write("out.graph", text)
+    project.change(model="sir", parameters={"steps": [5]}, fixed={"graph": {"file": "out.graph"}})
+    assert len(project.workspace.lineage) == 1 + counts

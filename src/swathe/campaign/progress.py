@@ -15,7 +15,7 @@ from swathe.campaign.schedule import first_listed
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
 from swathe.campaign.workspace import Workspace
-from swathe.space.columns import STATUSES
+from swathe.space.columns import OK, STATUSES
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,12 @@ class Progress:
     @property
     def stored_runs(self) -> int:
         return sum(segment.rows for segment in self.segments) if self.workspace.study.options.model else 0
+
+    @property
+    def has_failures(self) -> bool:
+        """Among all stored runs that no retry has been asked for, those of `evaluate` too."""
+        recent = (segment for segment in self.segments if segment.retries == self.workspace.retries)
+        return any(set(segment.read(["status"])["status"].unique().to_pylist()) - {OK} for segment in recent)
 
     def ledger(self, design: str) -> Ledger:
         return Ledger(

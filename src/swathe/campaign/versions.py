@@ -16,7 +16,9 @@ from swathe.models.base import Model
 
 
 class Version:
-    def __init__(self, store: Store, model: Model, role: str = "") -> None:
+    def __init__(self, store: Store, model: Model, role: str = "", *, inherits: bool = True) -> None:
+        """Unless it `inherits`, the runs that earlier releases made of this same model do not count."""
+        self._inherits = inherits
         self.store, self.model, self._inspector = store, model, Inspector(model.folder)
         self._inspector.look_at(*model.sources().values(), *getattr(model, "files", ()), store.folder / "retries")
         self.files, self._variant = model.source_digests(), model.variant + role
@@ -38,7 +40,8 @@ class Version:
         earlier = [
             name
             for name, about in sorted(self._stored.items())
-            if self.name == self.source != about.get("source", name)
+            if self._inherits
+            and self.name == self.source != about.get("source", name)
             and self.model.was_fingerprinted(about.get("source", name), about["files"])
             and self._is_unchanged(name)
         ]

@@ -16,6 +16,8 @@ from swathe.design.kinds import Runs
 from swathe.errors import SwatheError
 from swathe.files.digests import digest, file_digest, package_digest
 from swathe.files.provenance import FORMAT, stamped
+from swathe.models.networks.model import NetworkModel
+from swathe.models.revisions import was_misread
 from swathe.study.study import Study
 
 
@@ -51,7 +53,10 @@ class Workspace:
 
     @cached_property
     def version(self) -> Version:
-        return Version(self.store, self.study.model, self.study.probe.role if self.study.probe else "")
+        study = self.study
+        graphs = study.inputs.files.get("graph", {}).values() if isinstance(study.model, NetworkModel) else ()
+        role = study.probe.role if study.probe else ""
+        return Version(self.store, study.model, role, inherits=not any(map(was_misread, graphs)))
 
     @property
     def fingerprint(self) -> str:

@@ -32,7 +32,7 @@ from swathe.workflow.config import Slurm, workspaces_for
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:
     for workspace in workspaces_for(options.study, options.results):
         study, progress = workspace.study, Progress(workspace)
-        if study.simulated:
+        if study.simulated or (study.options.model and not study.options.designs):
             print(f"{study.label}: model {study.model.label}, version {workspace.fingerprint}, in {workspace.folder}")
             yield progress, list(map(progress.of, study.simulated))
         else:
@@ -48,7 +48,7 @@ def _only(options: Namespace) -> Progress:
 
 def _print_table(rows: Sequence[dict[str, object]]) -> None:
     cells = [{key: f"{value:,}" if isinstance(value, int) else value for key, value in row.items()} for row in rows]
-    print(f"\n{pd.DataFrame(cells).fillna('').to_string(index=False)}\n")
+    print(f"\n{pd.DataFrame(cells).fillna('').to_string(index=False)}\n" if cells else "The study has no designs.")
 
 
 def _print_invalidated(progress: Progress, designs: Sequence[DesignProgress]) -> None:
@@ -195,6 +195,9 @@ def retry(options: Namespace) -> None:
         if failed := sum(design.failed.total() for design in designs):
             progress.workspace.store.request_retry()
             print(f"{failed:,} failed runs will be tried again when the campaign next runs.")
+        elif progress.has_failures:
+            progress.workspace.store.request_retry()
+            print("The failed runs will be tried again when they are next asked for.")
         else:
             print("No failed run is waiting for a retry.")
 

@@ -1,23 +1,36 @@
 """`swathe run`."""
 
+import os
 import signal
 import sys
 from argparse import Namespace
 from functools import partial
 
 from swathe.campaign.workers.pool import Pool
+from swathe.errors import SwatheError
 from swathe.stages.loop import run_campaign
-from swathe.workflow.config import workspaces_for
+from swathe.workflow.config import CONFIG_FILE, Config, config_for
 
 
 def run(options: Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    config = config_for(options.study, options.results)
+    loaded = os.environ.get("LOADEDMODULES", "").split(":")
+    if absent := [name for name in config.modules if not any(f"{each}/".startswith(f"{name}/") for each in loaded)]:
+        raise SwatheError(f"{CONFIG_FILE} names software modules; first call `module load {' '.join(absent)}`.")
+    os.environ.update(config.environment)
     with Pool.of_this_job(options.cores) as pool:
-        pool.lead(partial(_run_all, options, pool), tell_all=False)
+        pool.lead(partial(_run_all, config, pool), tell_all=False)
 
 
-def _run_all(options: Namespace, pool: Pool) -> None:
-    for workspace in workspaces_for(options.study, options.results):
-        made = run_campaign(workspace, pool)
-        news = "done" if made else "nothing to do"
-        print(f"{workspace.study.label}: {news}. The report is {workspace.folder / 'report.html'}")
+def _run_all(config: Config, pool: Pool) -> None:
+    """One study's trouble holds up no other."""
+    errors = []
+    for workspace in config.workspaces().values():
+        try:
+            news = "done" if run_campaign(workspace, pool) else "nothing to do"
+            print(f"{workspace.study.label}: {news}. The report is {workspace.folder / 'report.html'}", flush=True)
+        except SwatheError as error:
+            errors.append(str(error))
+    if errors:
+        raise SwatheError("\nError: ".join(errors))

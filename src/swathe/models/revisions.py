@@ -1,6 +1,8 @@
 """Which releases of a built-in model give the same runs, so that an upgrade of swathe keeps them."""
 
+import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from swathe.files.digests import digest
 
@@ -19,6 +21,16 @@ REVISIONS: tuple[set[str], ...] = (
     {"c043821f799ea956", "9de9f75889239d07"},  # rumour
     {"77da9e03d0ef45d0", "37ee39b740df390e"},  # cascade
 )
+# The starts of the graph files that 0.1.0 read as another graph, or with its nodes in another order: KONECT, JSON, and
+# the exports of igraph, graph-tool and yEd.
+MISREAD_GRAPHS = re.compile(
+    rb"""\A\W*(%\s*(bip|a?sym)\b|[{\[])|(Creator\s+"|Created by )igraph|<graph\s[^>]*(id=.G["']|nodeids=.canonical)"""
+)
+
+
+def was_misread(graph_file: Path) -> bool:
+    with graph_file.open("rb") as file:
+        return bool(MISREAD_GRAPHS.search(file.read(2**16)))
 
 
 def decides_results(name: str) -> bool:

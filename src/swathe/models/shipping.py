@@ -27,6 +27,7 @@ CACHED_FUNCTION = type(functools.cache(len))
 BOOKKEEPING = {
     *("__builtins__", "__spec__", "__loader__", "__file__", "__cached__", "__path__", "__warningregistry__"),
     *("__module__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"),
+    *("__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__", "__pydantic_parent_namespace__"),
 }
 
 

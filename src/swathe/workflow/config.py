@@ -47,17 +47,16 @@ class Config(Section):
 
 def read_config(given: dict[str, Any]) -> Config:
     with at(f"{CONFIG_FILE} (or --config)"):
-        config = Config.model_validate(given)
-        if set("{}") & set("".join([config.results, *config.studies])):
-            raise SwatheError("Snakemake cannot work with braces in a path; rename the file or folder.")
-    return config
+        return Config.model_validate(given)
+
+
+def config_for(study: Path | None, results: Path | None) -> Config:
+    """For a command: the project in the current folder, if any, with the study and results folder given."""
+    with at(CONFIG_FILE):
+        document = read_yaml(CONFIG_FILE) if CONFIG_FILE.exists() or not study else {}
+    chosen = {key: str(path) for key, path in (("studies", study), ("results", results)) if path}
+    return read_config(document | chosen)
 
 
 def workspaces_for(study: Path | None, results: Path | None) -> list[Workspace]:
-    """For a command: the study and results folder given, or else those of the project in the current folder."""
-    if study and (results or not CONFIG_FILE.exists()):
-        return [Workspace(load_study(study), results or Path("results"))]
-    with at(CONFIG_FILE):
-        document = read_yaml(CONFIG_FILE)
-    chosen = {key: str(path) for key, path in (("studies", study), ("results", results)) if path}
-    return list(read_config(document | chosen).workspaces().values())
+    return list(config_for(study, results).workspaces().values())

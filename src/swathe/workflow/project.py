@@ -61,9 +61,10 @@ class Project:
 
     def __init__(self, config: dict[str, Any], workflow: Any) -> None:
         with _plain_errors():
-            if set("{}") & set(str(workflow.basedir)):
-                raise SwatheError(f"Snakemake cannot work with braces in a path; rename {workflow.basedir}.")
             self._config = read_config(config)
+            for path in (str(workflow.basedir), self._config.results, *self._config.studies):
+                if set("{}") & set(path):
+                    raise SwatheError(f"Snakemake cannot work with braces in a path; rename {path}.")
             # Rules call swathe and mpiexec by name. Without the second variable, srun waits on after a rank has died.
             os.environ.update(PATH=search_path(), SLURM_KILL_BAD_EXIT="1")
             if workflow.is_main_process:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from swathe.campaign.workers.messages import HALT, Assignment, Outcome, Report, Result
@@ -59,6 +60,7 @@ def launched_ranks() -> int:
     return next((int(os.environ[name]) for name in SIZE_VARIABLES if name in os.environ), 1)
 
 
+@cache
 def join_world(ranks: int) -> Any:
     """The communicator, checked to have the size that was asked for; None for a single rank."""
     if ranks == 1:

@@ -15,7 +15,7 @@ from typing import Any
 from swathe.campaign.workers import messages
 from swathe.campaign.workers.messages import Assignment, Batch, Opening, Result, unpacked
 from swathe.errors import SwatheError
-from swathe.models.programs import OUTSIDE_SIGNALS, describe_exit
+from swathe.models.programs import OUTSIDE_SIGNALS, describe_exit, search_path
 from swathe.space.columns import CRASH, STATUSES, TIMEOUT
 
 THREAD_COUNTS = ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR", "NUMBA")
@@ -31,7 +31,8 @@ def _environment(scratch: str, one_thread: bool) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(LAUNCHER_VARIABLES)}
     threads = {f"{library}_NUM_THREADS": "1" for library in THREAD_COUNTS if one_thread}
     # A fixed hash seed makes a model that iterates over a set of strings repeatable.
-    return {"PYTHONHASHSEED": "0"} | inherited | threads | {"TMPDIR": scratch, "PYTHONDONTWRITEBYTECODE": "1"}
+    fixed = {"PATH": search_path(), "TMPDIR": scratch, "PYTHONDONTWRITEBYTECODE": "1"}
+    return {"PYTHONHASHSEED": "0"} | inherited | threads | fixed
 
 
 class _Worker:
