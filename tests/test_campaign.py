@@ -204,10 +204,11 @@ import sys, swathe
 from mpi4py import MPI
 campaign = swathe.Campaign("study.yaml")
 runs = campaign.evaluate({"x": [0, 1]})
-try:
-    campaign.evaluate({"x": MPI.COMM_WORLD.rank})
-except swathe.SwatheError as error:
-    runs["refusal"] = str(error)
+for name, scale in (("refusal", 1), ("invalid", 99)):
+    try:
+        campaign.evaluate({"x": scale * MPI.COMM_WORLD.rank})
+    except swathe.SwatheError as error:
+        runs[name] = str(error)
 runs.assign(total=len(campaign.run().table("runs/main"))).to_json(f"{MPI.COMM_WORLD.rank}.json")
 """
 
@@ -221,6 +222,7 @@ def test_under_mpiexec_the_ranks_make_the_runs_and_all_get_them(project):
     subprocess.run(command, cwd=project.folder, check=True, stdin=subprocess.DEVNULL, timeout=120)
     first, second = (json.loads((project.folder / f"{rank}.json").read_text()) for rank in range(2))
     assert first == second and set(first["rank"].values()) == {0, 1} and first["total"]["0"] == 10
+    assert "'99' is none of its levels" in first["invalid"]["0"]
     assert "different rows" in first["refusal"]["0"] and len(project.calls()) == 10
 
 

@@ -4,10 +4,10 @@ import dataclasses
 import enum
 import functools
 import importlib
-import pickle
 import random
 import threading
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from scipy import stats
 
 import swathe
 from swathe.models.function import Snapshot
-from swathe.models.shipping import pickled
 
 RATE = 1
 BASE = """
@@ -100,18 +99,25 @@ def test_the_users_modules_run_as_they_are_in_memory(tmp_path, monkeypatch):
     town.SCALE = 10
     assert campaign.evaluate({"x": [1, 2]})["y"].tolist() == [10, 20]
 
+    def importing(params, seed):
+        from town_model import SCALE
+
+        return {"y": SCALE * params["x"]}
+
+    assert campaign_of(importing, tmp_path).evaluate({"x": 2})["y"].tolist() == [20]
+
 
 def test_generators_made_outside_the_function_are_seeded_for_each_run(tmp_path):
     outside, plain, frozen = np.random.default_rng(0), random.Random(0), stats.norm()
 
     def run(params, seed):
-        drawn = outside.random(), plain.random(), frozen.rvs(), normal(), random.random()  # noqa: NPY002
-        return dict(zip("abcde", drawn, strict=True))
+        drawn = outside.random(), outside.spawn(1)[0].random(), plain.random(), frozen.rvs(), normal(), random.random()  # noqa: NPY002
+        return dict(zip("abcdef", drawn, strict=True))
 
     forwards, backwards = campaign_of(run, tmp_path / "a"), campaign_of(run, tmp_path / "b")
     backwards.evaluate({"x": 2}, 3)
-    one, other = (each.evaluate({"x": [1, 2]}, 3)[list("abcde")] for each in (forwards, backwards))
-    assert one.equals(other) and len(np.unique(one)) == 30
+    one, other = (each.evaluate({"x": [1, 2]}, 3)[list("abcdef")] for each in (forwards, backwards))
+    assert one.equals(other) and len(np.unique(one)) == 36
 
 
 def test_any_callable_and_any_fixed_value_reach_the_worker_as_they_are(tmp_path):
@@ -128,7 +134,42 @@ def test_any_callable_and_any_fixed_value_reach_the_worker_as_they_are(tmp_path)
     model, fixed = functools.partial(Model(defaultdict(lambda: 100)), 1000), {"t": pd.DataFrame({"a": [0.5]})}
     for weights, total in ((np.array([10, 20]), 1163.5), (np.array([10, 21]), 1165.5)):
         assert campaign_of(model, tmp_path, fixed=fixed | {"w": weights}).evaluate({"x": 1})["y"].tolist() == [total]
-    assert pickle.loads(pickled(model)).func.counts["b"] == 100
+
+
+def test_no_run_sees_what_another_has_changed_but_caches_stay(tmp_path):
+    people = np.zeros(3)
+
+    @functools.cache
+    def loaded():
+        return time.time()
+
+    def run(params, seed):
+        np.add(people, 1, out=people)
+        params["tally"]["new"] += 1
+        return {"y": people.sum() + params["tally"].total(), "loaded": loaded()}
+
+    runs = campaign_of(run, tmp_path, fixed={"tally": Counter()}).evaluate({"x": [1, 2]}, 3)
+    assert runs["y"].tolist() == [4] * 6 and runs["loaded"].nunique() == 1
+
+
+def test_fixed_objects_are_followed_and_seeded_as_the_functions_values_are(tmp_path, monkeypatch):
+    fixed = {
+        "f": lambda x: RATE * x,
+        "d": stats.norm(),
+        "g": np.random.default_rng(1),
+        "w": {(0, 1): np.datetime64(1, "D")},
+    }
+
+    def run(params, seed):
+        return {"y": params["f"](params["x"]), "a": params["d"].rvs(), "b": params["g"].random(), "n": len(params["w"])}
+
+    campaign = campaign_of(run, tmp_path, fixed=fixed)
+    first, _ = (campaign.evaluate({"x": [1, 2]}, 3) for _ in range(2))
+    assert len(np.unique(first[["a", "b"]])) == 12
+    with monkeypatch.context() as patch:
+        patch.setitem(globals(), "RATE", 100)
+        assert campaign.evaluate({"x": [1, 2]})["y"].tolist() == [100, 200]
+    assert campaign.evaluate({"x": [1, 2]}, 3).equals(first)
 
 
 def test_what_cannot_reach_the_model_is_named(tmp_path):
@@ -139,6 +180,8 @@ def test_what_cannot_reach_the_model_is_named(tmp_path):
     def run(params, seed):
         return {"y": params.get("days", 1)}
 
+    with pytest.raises(swathe.SwatheError, match=r"fixed\.days: cannot be sent"):
+        campaign_of(run, tmp_path, fixed={"days": lock})
     with pytest.raises(swathe.SwatheError, match=r"never reads 'dyas'\. Did you mean 'days'"):
         campaign_of(run, tmp_path, fixed={"dyas": 3})
 

@@ -1,13 +1,12 @@
 """Running a study from Python."""
 
-import copy
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -19,7 +18,6 @@ from swathe.campaign.workers.messages import Signature, signature_of
 from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError, suggest
-from swathe.files.digests import digest
 from swathe.files.tables import TableSource, describe_source, read_sheet
 from swathe.report.summary import Summary
 from swathe.schema import Count, FileName, at
@@ -31,7 +29,6 @@ from swathe.stages.tables import read_result
 from swathe.study.loading import load_study, study_from
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
-Value = TypeVar("Value")
 _COUNT, _NAME = TypeAdapter[int](Count), TypeAdapter[str](FileName)
 
 
@@ -82,7 +79,7 @@ class Campaign:
         with at("cores"):
             self._cores = None if cores is None else _COUNT.validate_python(cores)
         self._results, self._home = Path(results).absolute(), Path.cwd()
-        self._source = _copied(study) if isinstance(study, Mapping) else Path(study).absolute()
+        self._source = _copied(dict(study)) if isinstance(study, Mapping) else Path(study).absolute()
         self._process = 0
         self._current()
 
@@ -112,7 +109,7 @@ class Campaign:
         >>> round(runs["total"].mean())
         7
         """
-        return self._on_pool(partial(self._evaluate, "runs"), rows, replicates)
+        return self._on_pool("runs", rows, replicates)
 
     def series(self, rows: TableSource, replicates: int | None = None) -> pd.DataFrame:
         """As `evaluate`, but return the series that the study keeps, each cell an array.
@@ -126,7 +123,7 @@ class Campaign:
         """
         if not self._current().study.options.series.keep:
             raise SwatheError("the study keeps no series; name them under series: {keep: [...]}.")
-        return self._on_pool(partial(self._evaluate, "series"), rows, replicates)
+        return self._on_pool("series", rows, replicates)
 
     def run(self) -> Self:
         """Make whatever is out of date: designs, runs, analyses and the report. Snakemake then has nothing to do.
@@ -235,12 +232,10 @@ class Campaign:
 
     def __getstate__(self) -> dict[str, Any]:
         """For optimisers that send their objective to other processes."""
-        return {name: vars(self)[name] for name in ("_name", "_cores", "_results", "_home", "_source")} | {
-            "_process": 0
-        }
+        return {name: vars(self)[name] for name in ("_name", "_cores", "_results", "_home", "_source")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _process=0)
         self._current()
 
     def __repr__(self) -> str:
@@ -257,7 +252,10 @@ class Campaign:
         if self._process != os.getpid():  # Workers and locks are of no use to a forked or unpickled copy.
             self._lock, self._pool = threading.RLock(), Pool.of_this_job(self._cores)
             weakref.finalize(self, self._pool.close)
-            afresh = True
+            afresh, self._environment = True, dict[str, str]()
+        if (environment := dict(os.environ)) != self._environment:  # Workers have that of their start.
+            self._environment = environment
+            self._pool.close()
         if afresh or not self._is_current():
             source = self._source
             self._signature: Signature = signature_of(source) if isinstance(source, Path) else None
@@ -271,25 +269,24 @@ class Campaign:
         return self._workspace
 
     def _is_current(self) -> bool:
-        same_study = not isinstance(self._source, Path) or signature_of(self._source) == self._signature
-        return same_study and (not self._workspace.study.options.model or self._workspace.version.is_current())
+        study = self._workspace.study
+        same = signature_of(study.path) == self._signature if study.path else study.fixed_is_current()
+        return same and (not study.options.model or self._workspace.version.is_current())
 
-    def _on_pool(self, work: Callable[[Columns, range], Value], rows: TableSource, replicates: int | None) -> Value:
+    def _on_pool(self, kind: str, rows: TableSource, replicates: int | None) -> pd.DataFrame:
         if self._process != os.getpid():
             self._current()
         with self._lock:
-            study = self._current().study
-            with at("replicates"):
-                count = study.options.replicates if replicates is None else _COUNT.validate_python(replicates)
-                if count > 1:
-                    study.model.check_replicates()
-            with at("rows" if (source := describe_source(rows)) == "table" else source):
-                columns = exact_settings(rows, study.space) or self._read(rows)
-            if (world := self._pool.world) and len(
-                set(world.allgather(digest(study.keys(columns).tolist(), count)))
-            ) > 1:
-                raise SwatheError("the MPI ranks were given different rows; seed whatever chooses them alike on all.")
-            return self._pool.lead(partial(work, columns, range(count)))
+            columns, count = self._pool.agree(partial(self._request, rows, replicates))
+            return self._pool.lead(partial(self._evaluate, kind, columns, range(count)))
+
+    def _request(self, rows: TableSource, replicates: int | None) -> tuple[Columns, int]:
+        study = self._current().study
+        with at("replicates"):
+            if (count := study.options.replicates if replicates is None else _COUNT.validate_python(replicates)) > 1:
+                study.model.check_replicates()
+        with at("rows" if (source := describe_source(rows)) == "table" else source):
+            return exact_settings(rows, study.space) or self._read(rows), count
 
     def _read(self, rows: TableSource) -> Columns:
         study = self._workspace.study
@@ -299,6 +296,8 @@ class Campaign:
         for name in sheet.names:
             if name in study.inputs.fixed:
                 raise SwatheError(f"'{name}' is fixed in the study; move it to 'parameters' to vary it.")
+            if name in study.space.derived:
+                raise SwatheError(f"'{name}' is derived from the parameters; leave that column out.")
             if name not in used:
                 raise SwatheError(
                     f"'{name}' is no parameter; leave that column out. {suggest(name, study.space.names)}"
@@ -355,7 +354,7 @@ def _tables_of(workspace: Workspace) -> dict[str, tuple[Any, Path]]:
 
 
 def _copied(given: Any) -> Any:
-    """Later changes to the dict must not reach the campaign, but those to what its function uses must."""
-    if isinstance(given, Mapping):
+    """Later changes to the study's dicts and lists must not reach the campaign, but those to its objects must."""
+    if type(given) is dict:
         return {key: _copied(value) for key, value in given.items()}
-    return given if callable(given) else copy.deepcopy(given)
+    return list(map(_copied, given)) if type(given) is list else given

@@ -42,7 +42,7 @@ def accept(workspace: Workspace, older: str | None, reason: str, replays: int | 
     if (older := older or versions[0]) not in versions:
         raise SwatheError(f"the store has no unaccepted runs of version '{older}'. {suggest(older, versions)}")
     if replays is not None and (replays < 0 or not (replays or reason)):
-        raise SwatheError("--runs takes the number of runs to replay, and 0 only together with a --reason.")
+        raise SwatheError("the number of runs to replay cannot be negative, and 0 needs a reason (--reason).")
     changes = ", ".join(workspace.version.changes_since(older))
     with workspace.claim():
         identical, mended = _accept(workspace, older, reason, replays)
@@ -88,7 +88,7 @@ def _replay(workspace: Workspace, older: str, replays: int | None, pool: Pool) -
             raise SwatheError(
                 f"the change ({changes}) gives other results, so the stored runs are not accepted. With seed "
                 f"{stored.row['seed']}, {difference}. Undo the change to use them, or run the campaign to simulate "
-                "afresh. For a model that never repeats a run exactly, --runs 0 with a --reason accepts unchecked."
+                "afresh. For a model that never repeats a run exactly, ask for 0 runs and give a reason."
             )
         else:
             identical += 1

@@ -2,9 +2,7 @@
 
 import ast
 import inspect
-import io
 import os
-import pickle
 import sys
 import textwrap
 from collections.abc import Callable
@@ -20,7 +18,8 @@ from swathe.models.base import Simulator
 from swathe.models.local_code import with_imports
 from swathe.models.lookups import ANY_NAME, Lookups, lookups_in
 from swathe.models.python import CallableModel, simulator_of
-from swathe.models.shipping import Shipper, definition_of, digest_of, values_used_by
+from swathe.models.shipping import UNSENDABLE, Parcel
+from swathe.models.user_values import definition_of, digest_of, values_used_by
 
 
 class Snapshot:
@@ -36,8 +35,8 @@ class Snapshot:
             for name, value in parts.items():
                 self.digests[name] = digest_of(value)
             name = "a value"
-            self.pickle, self.libraries = _shipped(function)
-        except (TypeError, ValueError, RuntimeError, pickle.PicklingError) as error:
+            self.parcel = Parcel(function)
+        except UNSENDABLE as error:
             raise SwatheError(
                 f"the function uses something ({name}) that cannot be sent to the processes that make the runs: "
                 f"{error}. Make that inside the function, or name the model as {{python: 'file.py:function'}}."
@@ -45,13 +44,7 @@ class Snapshot:
         self.search_path = list(map(os.path.abspath, sys.path))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("function", "libraries")}
-
-
-def _shipped(function: Callable[..., Any]) -> tuple[bytes, set[str]]:
-    shipper = Shipper()
-    shipper.ship(function)
-    return shipper.ship(shipper.generators), shipper.libraries
+        return {name: value for name, value in vars(self).items() if name != "function"}
 
 
 class FunctionModel(CallableModel):
@@ -72,13 +65,12 @@ class FunctionModel(CallableModel):
 
     def is_current(self) -> bool:
         with suppress(Exception):  # Reading the study again reports it.
-            return _shipped(self.python.function)[0] == self.python.pickle
+            return Parcel(self.python.function).bytes == self.python.parcel.bytes
         return False
 
     def foreseen_files(self) -> list[tuple[Path, bool]]:
         """A worker opens no file for a library that it has loaded already."""
-        files = (Path(file) for file in sorted(self.python.libraries) if file)
-        return [(file, False) for file in files if "site-packages" in file.parts]
+        return [(file, False) for file in map(Path, self.python.parcel.libraries) if "site-packages" in file.parts]
 
     def lookups(self) -> Lookups:
         if not isinstance(self.python.function, FunctionType):
@@ -92,5 +84,6 @@ class FunctionModel(CallableModel):
 
     def load(self) -> Simulator:
         sys.path[:] = dict.fromkeys([*self.python.search_path, *sys.path])
-        reader = pickle.Unpickler(io.BytesIO(self.python.pickle))
-        return simulator_of(reader.load(), reader.load())
+        parcel = self.python.parcel
+        parcel.open(0)  # Whatever it needs is imported before any run is timed.
+        return simulator_of(lambda params, seed: parcel.open(seed)(params, seed))

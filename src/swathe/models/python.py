@@ -72,7 +72,7 @@ def simulator_of(function: Any, generators: Sequence[Any] = ()) -> Simulator:
     def simulate(params: dict[str, Any], seed: int) -> Run:
         seed_global_generators(unrelated_seed(seed))
         for number, generator in enumerate(generators):
-            reseed(generator, seed, number)
+            reseed(generator, seed, (0, number))
         return as_run(function(params, seed))
 
     return simulate

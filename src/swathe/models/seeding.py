@@ -17,11 +17,11 @@ def global_generator(kind: str) -> Any:
     return (np.random.normal if kind == "numpy" else random.gauss).__self__  # type: ignore[union-attr]
 
 
-def reseed(generator: Any, seed: int, number: int) -> None:
-    """Give the `number`-th generator of a model a stream of its own for this run."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(number, 1))
+def reseed(generator: Any, seed: int, stream: tuple[int, int]) -> None:
+    """Give one of a model's generators a stream of its own for this run."""
+    sequence = np.random.SeedSequence(seed, spawn_key=stream)
     if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(sequence).state
+        type(generator.bit_generator).__init__(generator.bit_generator, sequence)  # Also what it spawns from.
     else:
         generator.seed(int(sequence.generate_state(1)[0]))
 

@@ -10,7 +10,8 @@ import numpy as np
 from swathe.design.kinds import Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model, UserModel
-from swathe.models.shipping import as_plain_data
+from swathe.models.shipping import UNSENDABLE, Parcel
+from swathe.models.user_values import as_plain_data
 from swathe.schema import at
 from swathe.space.columns import refuse_reserved
 from swathe.study.documents import read_yaml, without_blanks
@@ -27,7 +28,16 @@ def load_study(path: Path, name: str | None = None) -> Study:
 def study_from(document: Mapping[str, Any], name: str, folder: Path) -> Study:
     """`folder` is where its paths start from."""
     with at(name):
-        return _checked(name, None, without_blanks(document), folder)
+        for key, value in fixed.items() if isinstance(fixed := document.get("fixed"), Mapping) else ():
+            try:
+                Parcel(value)
+            except UNSENDABLE as error:
+                raise SwatheError(
+                    f"fixed.{key}: cannot be sent to the processes that make the runs: {error}."
+                ) from None
+        study = _checked(name, None, without_blanks(document), folder)
+    _ = study.constants, study.fixed_parcel  # Both now, so that runs' keys and values are of one moment.
+    return study
 
 
 def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Path) -> Study:

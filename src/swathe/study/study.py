@@ -16,7 +16,8 @@ from swathe.files.digests import file_digest
 from swathe.models.base import Model
 from swathe.models.command import CommandModel
 from swathe.models.series import SeriesOptions
-from swathe.models.shipping import as_plain_data
+from swathe.models.shipping import Parcel
+from swathe.models.user_values import as_plain_data
 from swathe.space.expressions import Columns, names_in, parse
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.region import Space
@@ -142,6 +143,16 @@ class Study:
     @property
     def fixed_for_model(self) -> dict[str, Any]:
         return _replace_files(self.inputs.fixed, self._file_paths)
+
+    @cached_property
+    def fixed_parcel(self) -> Parcel | None:
+        """None where no fixed value is of a kind that can be changed."""
+        values = self.fixed_for_model
+        return None if all(isinstance(value, str | int | float | None) for value in values.values()) else Parcel(values)
+
+    def fixed_is_current(self) -> bool:
+        """Whether the objects under `fixed` are as they were when the study was read."""
+        return not self.fixed_parcel or Parcel(self.fixed_for_model).bytes == self.fixed_parcel.bytes
 
     def columns_for_model(self, columns: Columns) -> Columns:
         return _replace_file_columns(self.space.with_derived(columns), self._file_paths)

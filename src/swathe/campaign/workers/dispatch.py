@@ -1,6 +1,7 @@
 """Keeping every worker busy until a list of runs is done."""
 
 import math
+import pickle
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -14,7 +15,6 @@ from swathe.campaign.workers.ranks import stop_for
 from swathe.campaign.workers.task import Task
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
-from swathe.models.shipping import pickled
 from swathe.space.stored import to_columns
 from swathe.study.study import Study
 
@@ -28,13 +28,14 @@ Finished = list[tuple[int, Result]]  # With each run's position in the list.
 
 def task_of(study: Study) -> Task:
     options, names = study.options, [*study.space.names, *study.space.derived]
-    return Task(study.model, study.probe, names, study.fixed_for_model, study.helpers, options.outputs, options.series)
+    fixed = study.fixed_parcel or study.fixed_for_model
+    return Task(study.model, study.probe, names, fixed, study.helpers, options.outputs, options.series)
 
 
 def assignment_of(workspace: Workspace) -> Assignment:
     study = workspace.study
     one_thread = study.probe.one_thread if study.probe else True
-    return Assignment(pickled(task_of(study)), study.options.execution.timeout, workspace.fingerprint, one_thread)
+    return Assignment(pickle.dumps(task_of(study)), study.options.execution.timeout, workspace.fingerprint, one_thread)
 
 
 def batch_of(study: Study, runs: "pa.Table") -> Batch:

@@ -76,11 +76,28 @@ class Pool:
             raise outcome.error
         return outcome.value
 
+    def agree(self, read: Callable[[], Value]) -> Value:
+        """What every rank reads for itself. If one fails or they differ, all raise, so that none is left waiting."""
+        if not self.world:
+            return read()
+        from swathe.models.user_values import digest_of
+
+        try:
+            said = digest_of(value := read()), ""
+        except SwatheError as error:
+            said = "", str(error)
+        digests, errors = zip(*self.world.allgather(said), strict=True)
+        if any(errors) or len(set(digests)) > 1:
+            raise SwatheError(
+                max(errors) or "the MPI ranks were given different rows; seed whatever chooses them alike."
+            )
+        return value
+
     def assign(self, assignment: Assignment, runs: int, most: int | None = None) -> None:
         if assignment != self._assignment:
             self._assignment, self.openings = assignment, []
-            for rank in self._followers:
-                self.world.send(assignment, dest=rank)
+        for rank in self._followers:  # Each time, since a rank may have closed its worker.
+            self.world.send(assignment, dest=rank)
         self.size = self.world.size if self.world else min(self.cores, runs, most or runs)
         for supervisor in self._active:
             supervisor.assign(assignment)

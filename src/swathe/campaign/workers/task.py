@@ -1,6 +1,5 @@
 """One run of a study's model, turned into a result whatever happens to it."""
 
-import copy
 import errno
 import os
 import re
@@ -9,6 +8,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Result
@@ -19,6 +19,7 @@ from swathe.models.local_code import is_installed
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
 from swathe.models.programs import OUTSIDE_SIGNALS
 from swathe.models.series import SeriesOptions
+from swathe.models.shipping import Parcel
 from swathe.space.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
 from swathe.study.probe import Probe
 
@@ -41,7 +42,7 @@ class Task:
     model: Model
     probe: Probe | None
     names: list[str]
-    fixed: dict[str, Any]
+    fixed: dict[str, Any] | Parcel
     helpers: frozenset[str]
     outputs: list[str]
     series: SeriesOptions
@@ -56,11 +57,10 @@ class Task:
         """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
         simulate = self._loaded()
         names, fixed, clock = self.names, self.fixed, time.perf_counter
-        mutable = any(not isinstance(value, str | int | float | None) for value in fixed.values())
         taken, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
 
         def perform(row: tuple[Any, ...]) -> Result:
-            params = copy.deepcopy(fixed) if mutable else fixed.copy()
+            params = fixed.copy() if isinstance(fixed, dict) else fixed.open(row[-1], stream=1)
             params.update(zip(names, row, strict=False))
             start = clock()
             try:
@@ -142,8 +142,13 @@ def describe(error: BaseException) -> str:
     text = str(error)
     if not isinstance(error, RunFailedError | ImpossibleSettingError):
         text = f"{type(error).__name__}: {text}".rstrip(": ")
-        frames = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        frames = [(_place_of(frame.f_code), line) for frame, line in traceback.walk_tb(error.__traceback__)]
         outside = [(file, line) for file, line in frames if not file.is_relative_to(PACKAGE_ROOT / "swathe")]
         for file, line in ([place for place in outside if not is_installed(place[0])] or outside)[-1:]:
             text = f"{text[:MAX_ERROR_LENGTH]} ({file.name}, line {line})"
     return text[: MAX_ERROR_LENGTH + 200].encode(errors="replace").decode()
+
+
+def _place_of(code: CodeType) -> Path:
+    """A function that was sent by value has lost its file's name."""
+    return Path(code.co_name if code.co_filename == "<dynamic-code>" else code.co_filename)
