@@ -55,7 +55,7 @@ class FunctionModel(CallableModel):
         return self.python.name
 
     def identity(self) -> object:
-        return "a function"
+        return "a function of batches" if self.batch else "a function"
 
     def sources(self) -> dict[str, Path]:
         return with_imports(self.files, self.folder)
@@ -86,4 +86,6 @@ class FunctionModel(CallableModel):
         sys.path[:] = dict.fromkeys([*self.python.search_path, *sys.path])
         parcel = self.python.parcel
         parcel.open(0)  # Whatever it needs is imported before any run is timed.
+        if self.batch:
+            return simulator_of(lambda params, seeds: parcel.open(int(seeds[0]))(params, seeds), batch=True)
         return simulator_of(lambda params, seed: parcel.open(seed)(params, seed))

@@ -9,13 +9,16 @@ from typing import Any
 
 from swathe.errors import SwatheError
 from swathe.models.base import Simulator, UserModel
+from swathe.models.batches import BatchSimulator
 from swathe.models.local_code import Target
 from swathe.models.lookups import ANY_NAME, Lookups, lookups_in, parse_files
-from swathe.models.outputs import Run, as_run
+from swathe.models.outputs import as_run
 from swathe.models.seeding import GENERATORS, reseed, seed_global_generators, unrelated_seed
 
 
 class CallableModel(UserModel):
+    batch: bool = False
+
     @abstractmethod
     def lookups(self) -> Lookups:
         """The names that it may look up in its parameters."""
@@ -44,7 +47,7 @@ class PythonModel(CallableModel):
 
     def identity(self) -> object:
         target = Target(self.python, self.folder)
-        return target.file.name, target.name
+        return target.file.name, target.name, *["batch"] * self.batch
 
     def sources(self) -> dict[str, Path]:
         return Target(self.python, self.folder).sources(self.files)
@@ -63,16 +66,16 @@ class PythonModel(CallableModel):
         seed_global_generators(0)  # What a module draws as it is imported must be the same in every worker.
         function = Target(self.python, self.folder).load()
         values = getattr(function, "__globals__", {}).values()
-        return simulator_of(function, [value for value in values if isinstance(value, GENERATORS)])
+        return simulator_of(function, [value for value in values if isinstance(value, GENERATORS)], self.batch)
 
 
-def simulator_of(function: Any, generators: Sequence[Any] = ()) -> Simulator:
+def simulator_of(function: Any, generators: Sequence[Any] = (), batch: bool = False) -> Simulator:
     """`generators` were made outside the function. Left alone, they would give every worker the same draws."""
 
-    def simulate(params: dict[str, Any], seed: int) -> Run:
+    def call(params: Any, seeds: Any, seed: int) -> Any:
         seed_global_generators(unrelated_seed(seed))
         for number, generator in enumerate(generators):
             reseed(generator, seed, (0, number))
-        return as_run(function(params, seed))
+        return function(params, seeds)
 
-    return simulate
+    return BatchSimulator(call) if batch else lambda params, seed: as_run(call(params, seed, seed))

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 0.25
 MAX_BATCH = 8192
+CALL_SECONDS, FIRST_CALL = (
+    2,
+    4,
+)  # For a model that makes a batch in one call, which may cost the same whatever its size.
 Finished = list[tuple[int, Result]]  # With each run's position in the list.
 
 
@@ -35,7 +39,9 @@ def task_of(study: Study) -> Task:
 def assignment_of(workspace: Workspace) -> Assignment:
     study = workspace.study
     one_thread = study.probe.one_thread if study.probe else True
-    return Assignment(pickle.dumps(task_of(study)), study.options.execution.timeout, workspace.fingerprint, one_thread)
+    batched = not study.probe and getattr(study.model, "batch", False)
+    task, timeout = pickle.dumps(task_of(study)), study.options.execution.timeout
+    return Assignment(task, timeout, workspace.fingerprint, one_thread, batched)
 
 
 def batch_of(study: Study, runs: "pa.Table") -> Batch:
@@ -50,6 +56,7 @@ class Dispatcher:
     def __init__(self, pool: Pool, assignment: Assignment, study: Study, runs: "pa.Table") -> None:
         pool.assign(assignment, len(runs), study.options.execution.ranks)
         self._pool, self._total, self._study, self._runs = pool, len(runs), study, runs
+        self._batched, self._call_seconds = assignment.batched, min(CALL_SECONDS, (assignment.timeout or math.inf) / 4)
         self._held: list[deque[int]] = [deque() for _ in range(pool.size)]
         self._heard = [0.0] * pool.size  # When each worker last finished a run, or was given one.
         self._next = self._finished = 0
@@ -92,12 +99,17 @@ class Dispatcher:
         return [(held.popleft(), result) for result in report.results]
 
     def _supply(self, worker: int) -> None:
-        left = self._total - self._next
-        if left:
-            by_time = BATCH_SECONDS * self._finished / max(self._seconds, 1e-9)
-            size = min(by_time, self._finished, left / (4 * self._pool.size), MAX_BATCH)
-            stop = self._next + (1 if self.cautious else max(1, int(size)))
+        if left := self._total - self._next:
+            stop = self._next + min(left, self._batch_size(left))
             self._heard[worker] = time.monotonic()
             self._held[worker].extend(range(self._next, stop))
             self._pool.submit(worker, batch_of(self._study, self._runs[self._next : stop]))
             self._next = stop
+
+    def _batch_size(self, left: int) -> int:
+        per_second = self._finished / max(self._seconds, 1e-9)
+        if self._batched:
+            size = min(self._call_seconds * per_second, 8 * self._finished, left / self._pool.size, MAX_BATCH)
+            return max(math.ceil(size), min(FIRST_CALL, max(2, left // self._pool.size)))
+        size = min(BATCH_SECONDS * per_second, self._finished, left / (4 * self._pool.size), MAX_BATCH)
+        return 1 if self.cautious else max(1, int(size))

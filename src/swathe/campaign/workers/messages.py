@@ -31,7 +31,8 @@ class Assignment(NamedTuple):
     task: bytes  # A pickled `task.Task`, which only the worker has to import the means to read.
     timeout: float | None
     version: str  # A worker may hold on to data that it has read, so another version needs another worker.
-    one_thread: bool = True
+    one_thread: bool
+    batched: bool  # Whether the model makes a whole batch in one call.
 
 
 Batch = list[tuple[Any, ...]]  # For each run, the parameters' values and then the seed.
@@ -64,8 +65,8 @@ def signature_of(path: str | os.PathLike[str]) -> Signature:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def packed(message: tuple[object, ...]) -> bytes:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+def packed(*messages: tuple[object, ...]) -> bytes:
+    data = pickle.dumps(messages, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data
 
 
@@ -76,7 +77,7 @@ def unpacked(unread: bytearray) -> list[Any]:
         end = start + LENGTH.size + LENGTH.unpack_from(unread, start)[0]
         if len(unread) < end:
             break
-        messages.append(pickle.loads(unread[start + LENGTH.size : end]))
+        messages += pickle.loads(unread[start + LENGTH.size : end])
         start = end
     del unread[:start]
     return messages

@@ -125,7 +125,7 @@ class Supervisor:
         self._assignment: Assignment | None = None
         self.waiting: deque[tuple[Any, ...]] = deque()
         self._openings: list[Opening] = []
-        self._watching, self._second_try, self._fatal = True, False, ""
+        self._watching, self._second_try, self._together, self._fatal = True, False, False, ""
         self._looked: float
         self.peak_memory = 0  # In bytes, the most that the worker held, plus the most that a program started by it did.
 
@@ -165,6 +165,7 @@ class Supervisor:
 
     def submit(self, batch: Batch) -> None:
         self.waiting.extend(batch)
+        self._together = bool(self._assignment and self._assignment.batched)
         if self.ready:
             self._send_waiting()
 
@@ -245,7 +246,9 @@ class Supervisor:
 
     def _fail(self, status: str, reason: str, results: list[Result], *, from_outside: bool) -> None:
         """Replace the worker. A run that was killed from outside gets a second try before it counts as crashed."""
-        if from_outside and not self._second_try:
+        if self._together and self.ready and len(self.waiting) > 1:
+            self._together = False  # Only one at a time shows which run is to blame.
+        elif from_outside and not self._second_try:
             self._second_try = True
         elif not self.ready:
             raise SwatheError(f"the model's process was twice {reason} while loading; it may need more memory.")
@@ -261,7 +264,7 @@ class Supervisor:
         if self.waiting:
             self.worker.last_words = b""
             with suppress(BrokenPipeError):
-                self.worker.orders.send(list(self.waiting))
+                self.worker.orders.send((list(self.waiting), self._together))
 
     def _replace(self) -> None:
         self.worker.close()

@@ -1,4 +1,4 @@
-"""One run of a study's model, turned into a result whatever happens to it."""
+"""Runs of a study's model, each turned into a result whatever happens to it."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Result
+from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Batch, Result
 from swathe.errors import ImpossibleSettingError, SwatheError
 from swathe.files.digests import PACKAGE_ROOT
 from swathe.models.base import Model, Simulator
@@ -53,21 +53,33 @@ class Task:
             return lambda params, seed: simulate({n: v for n, v in params.items() if n not in unwanted}, seed)
         return simulate
 
-    def load(self) -> Callable[[tuple[Any, ...]], Result]:
-        """A function from a row of a batch to its result. It raises only if the whole campaign must stop."""
-        simulate = self._loaded()
+    def load(self) -> Callable[[Batch], list[Result]]:
+        """A function from rows to their results. It raises only if the whole campaign must stop."""
+        simulate: Any = self._loaded()
         names, fixed, clock = self.names, self.fixed, time.perf_counter
         taken, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
 
-        def perform(row: tuple[Any, ...]) -> Result:
-            params = fixed.copy() if isinstance(fixed, dict) else fixed.open(row[-1], stream=1)
-            params.update(zip(names, row, strict=False))
+        def perform(rows: Batch) -> list[Result]:
+            params = fixed.copy() if isinstance(fixed, dict) else fixed.open(rows[0][-1], stream=1)
             start = clock()
             try:
-                run = simulate(params, row[-1])
+                if len(rows) == 1:
+                    params.update(zip(names, rows[0], strict=False))
+                    runs = [simulate(params, rows[0][-1])]
+                else:
+                    *columns, seeds = zip(*rows, strict=True)
+                    constants = {name: [value] * len(rows) for name, value in params.items()}
+                    runs = simulate.together(constants | dict(zip(names, columns, strict=True)), seeds)
             except BaseException as error:
-                return _failure(error, clock() - start)
-            seconds = clock() - start
+                failure = _failure(error, clock() - start)
+                # Halving finds the runs that are at fault.
+                return (
+                    [failure] if len(rows) == 1 else perform(rows[: len(rows) // 2]) + perform(rows[len(rows) // 2 :])
+                )
+            seconds = (clock() - start) / len(rows)
+            return [result_of(run, row, seconds) for run, row in zip(runs, rows, strict=True)]
+
+        def result_of(run: Run, row: tuple[Any, ...], seconds: float) -> Result:
             if run.unstorable:
                 self._refuse_wanted(run.unstorable)
             if not taken.isdisjoint(run.outputs):

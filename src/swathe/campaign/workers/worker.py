@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from swathe.campaign.workers.descendants import adopt_orphans, children, end_descendants
-from swathe.campaign.workers.messages import FATAL, GROWN, MEMORY, READY, SPENT, Batch, Result, packed
+from swathe.campaign.workers.messages import FATAL, GROWN, KILLED, MEMORY, READY, SPENT, Batch, Result, packed
 from swathe.campaign.workers.openings import Notary, start_watching
 from swathe.campaign.workers.task import ExhaustedError, Task
 from swathe.errors import SwatheError
@@ -26,8 +26,8 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
     adopt_orphans()
     with Connection(orders_fd) as orders, open(results_fd, "wb") as results:
 
-        def say(message: tuple[object, ...]) -> None:
-            results.write(packed(message))
+        def say(*messages: tuple[object, ...]) -> None:
+            results.write(packed(*messages))
             results.flush()  # Each result leaves at once, so that the next run cannot take it down.
 
         try:
@@ -44,26 +44,29 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
 
 
 def _serve(
-    next_batch: Callable[[], Batch],
-    perform: Callable[[tuple[object, ...]], Result],
-    say: Callable[[tuple[object, ...]], None],
+    next_batch: Callable[[], tuple[Batch, bool]],
+    perform: Callable[[Batch], list[Result]],
+    say: Callable[..., None],
     in_process: bool,
 ) -> None:
     """Returns when the next run needs a fresh process."""
     servers, scale, fresh = children(), _Scale(say), True  # What the model started as it loaded serves every run.
     while True:
-        for row in (batch := next_batch()):
+        batch, together = next_batch()
+        for rows in [batch] if together else ([row] for row in batch):
             try:
-                result = perform(row)
+                results = perform(rows)
             except ExhaustedError as error:
-                if fresh:
+                if fresh and len(rows) == 1:
                     say(error.result)
+                elif fresh:
+                    say((KILLED, error.result[1]))
                 return
             # A model in this process may count on what it left running, and would find that gone.
             spent = end_descendants(servers) and in_process
-            if (spent := spent or scale.leaked()) or row is batch[-1]:
+            if (spent := spent or scale.leaked()) or rows[-1] is batch[-1]:
                 say((MEMORY, _peak_memory()))
-            say(result)
+            say(*results)
             fresh = False
             if spent:
                 return
