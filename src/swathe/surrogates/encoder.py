@@ -15,6 +15,7 @@ from swathe.surrogates.functions import Basis
 MAX_SLACKS = 20
 MAX_GRID = 40
 NODES = 2048
+TAIL = 1e-6  # Of an unbounded distribution, the part at each end that counts as beyond its range.
 MAX_DEGREE, TAIL_DEGREES = 16, {"normal": 7, "exponential": 5}  # Higher ones would explode in the tails.
 
 
@@ -70,7 +71,8 @@ class Encoder:
             following = (nodes - centre) * current - norm * before
             norm = np.sqrt((following**2).mean())
             before, current, step[:] = current, following / norm, (centre, norm)
-        return Basis(column, 0, recurrence, np.array([nodes.min() - 0.01, nodes.max() + 0.01]))
+        ends = self._scaled(natural(self.space, name, parameter.quantile(np.array([TAIL, 1 - TAIL]))), column)
+        return Basis(column, 0, recurrence, np.array([min(*ends, nodes.min()) - 0.01, max(*ends, nodes.max()) + 0.01]))
 
 
 def _unscaled(space: Space, columns: Columns) -> Floats:
