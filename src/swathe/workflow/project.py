@@ -22,7 +22,7 @@ from swathe.workflow.config import read_config
 from swathe.workflow.site import Site
 
 NAME = r"[\w.-]+"
-CALL = "swathe stage {rule} {input.study:q} {input.stamp:q} --results {params.results:q}"
+ARGUMENTS = "{input.study:q} {input.stamp:q} --results {params.results:q}"
 
 
 class StageRule(NamedTuple):
@@ -35,10 +35,11 @@ class StageRule(NamedTuple):
 
     @property
     def command(self) -> str:
+        call = f"swathe stage {self.name} {ARGUMENTS}"
         call = (
-            f"{{resources.mpi}} {CALL} --ranks {{resources.tasks}}"
+            f"{{resources.mpi}} {call} --ranks {{resources.tasks}}"
             if self.needs == "pool"
-            else f"{CALL} --cores {{threads}}"
+            else f"{call} --cores {{threads}}"
         )
         return f"{call} </dev/null 2>&1 | tee -i {{log:q}}"
 
