@@ -226,6 +226,7 @@ def test_under_mpiexec_the_ranks_make_the_runs_and_all_get_them(project):
     assert "different rows" in first["refusal"]["0"] and len(project.calls()) == 10
 
 
+@pytest.mark.slow
 def test_the_optimiser_of_the_example_resumes_after_a_kill(tmp_path):
     command = [sys.executable, CHECKOUT / "examples/optimise/vaccinate.py"]
     first, files = subprocess.Popen(command, cwd=tmp_path), "results/study/store/*/runs/*/*.parquet"

@@ -70,6 +70,7 @@ def test_correct_against_correct_scores_at_chance_although_runs_can_be_memorised
     assert scores.groupby("learner")["accuracy"].mean().between(0.43, 0.57).all()
 
 
+@pytest.mark.slow
 def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, monkeypatch):
     monkeypatch.setattr(detector, "LEARNERS", {"tree": (detector.DecisionTreeClassifier, {"max_depth": [3, 7]})})
     faults = {"lost_edges": [1e-9, 0.9, 1], "scaled_rate": [-0.6], "well_mixed": [0.01]}

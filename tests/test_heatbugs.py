@@ -81,6 +81,7 @@ def test_outputs_summarise_the_final_window():
     }
 
 
+@pytest.mark.slow
 def test_a_generic_processor_gives_the_same_bits():
     params = [dict(zip(NAMES, (*case[:-1], 300), strict=True)) for case in CASES[:6]]
     code = f"import swathe, json; print(json.dumps([swathe.simulate('heatbugs', p, 5).outputs for p in {params}]))"

@@ -156,6 +156,7 @@ def test_a_file_that_holds_no_predictor_is_refused(tmp_path, content):
         swathe.predict(tmp_path / "p.zip", {"a": 0})
 
 
+@pytest.mark.slow
 def test_the_function_gives_the_tables_and_answers_of_the_workflow(project):
     project.change(
         parameters={"x": {"min": 0, "max": 1}},
@@ -175,6 +176,7 @@ def test_the_function_gives_the_tables_and_answers_of_the_workflow(project):
     assert_frame_equal(swathe.predict(fit, rows), swathe.predict(project.path, rows, results=project.results))
 
 
+@pytest.mark.slow
 def test_the_report_shows_in_a_browser_with_users_text_as_text(fitted, tool, tmp_path):
     fitted[0].stage("report")
     path = fitted[0].results / "study/report.html"

@@ -102,6 +102,7 @@ def test_a_plan_stays_inside_the_valid_region():
         assert (plan.quantiles[:, first, inside] == plan.quantiles[:, 1, inside]).all()
 
 
+@pytest.mark.slow
 def test_noise_is_its_own_share_and_poor_fits_get_no_ranking():
     runs = sample(SQUARE | {"idle": UNIT}, 120, replicates=6)
     runs["y"] = 2 * runs["a"] + runs["b"] + (5 / 12) ** 0.5 * noise(runs)
@@ -197,6 +198,7 @@ def test_runs_that_confound_parameters_are_refused(a, b, message):
         indices(SQUARE, {"a": a, "b": b, "y": a})
 
 
+@pytest.mark.slow
 def test_a_small_complete_factorial_needs_no_metamodel_and_its_intervals_hold():
     levels = {name: [0, 1, 2] for name in "abc"}
     runs = pd.DataFrame(np.indices((3, 3, 3, 4)).reshape(4, -1).T[:, :3], columns=list(levels))

@@ -58,4 +58,4 @@ def test_a_launcher_that_starts_unrelated_ranks_is_named(project, slurm):
     site.write_text(site.read_text().replace("srun --mpi=pmi2", "srun"))
     project.schedule()
     printed = snakemake(project.folder, "--profile", "slurm", "--retries", "0", *QUICK, succeeds=False)
-    assert "Change the setting 'launcher'" in printed and project.calls() == []
+    assert "change the setting 'launcher'" in printed and project.calls() == []

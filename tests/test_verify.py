@@ -345,6 +345,7 @@ def flips(seed, chance):
     return np.stack(states, axis=1)
 
 
+@pytest.mark.slow
 def test_a_pass_says_how_large_a_change_it_would_have_found():
     def verdicts(change, count):
         sides = ((flips(n, 0.1), flips(n + 1000, 0.1 * (1 + change))) for n in range(count))
@@ -367,6 +368,7 @@ def test_a_notebook_shows_the_verdict_with_users_names_as_text():
     assert "<b>007" in [cell.text for cell in page.iter("td")]
 
 
+@pytest.mark.slow
 def test_a_python_model_is_compared_with_a_built_in_one(project):
     project.write("own.py", "import swathe\nrun = lambda p, seed: {'trace': swathe.simulate('rumour', p, seed).trace}")
     fixed, compare = {"nodes": 100, "initial": 5}, {"candidate": {"python": "own.py:run"}, "runs": 8}

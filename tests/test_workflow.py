@@ -62,6 +62,7 @@ def test_the_interface_files_are_written(finished):
     assert "There are 2 run(s)" in (finished.results / "bugs/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_snakemakes_own_report_is_written(finished):
     printed = snakemake(finished.folder, "--report", "all.html", env=os.environ | {"PYTHONPATH": "src"})
     assert printed.count("Adding report.html") == 2 and (finished.folder / "all.html").exists()
