@@ -65,7 +65,7 @@ class FunctionModel(CallableModel):
 
     def is_current(self) -> bool:
         with suppress(Exception):  # Reading the study again reports it.
-            return Parcel(self.python.function).bytes == self.python.parcel.bytes
+            return self.python.parcel.holds(self.python.function)
         return False
 
     def foreseen_files(self) -> list[tuple[Path, bool]]:

@@ -35,6 +35,10 @@ class Parcel:
                     cloudpickle.unregister_pickle_by_value(module)
         self.bytes, self.libraries = file.getvalue(), sorted(filter(None, shipper.libraries))
 
+    def holds(self, thing: Any) -> bool:
+        """Whether the object is still as it was packed."""
+        return Parcel(thing).bytes == self.bytes
+
     def open(self, seed: int, stream: int = 0) -> Any:
         """A copy for one run, so that none sees what another has changed. Its generators get streams of that run's."""
         if len(self.bytes) > LARGE_BYTES:  # The last copy is held in cycles.

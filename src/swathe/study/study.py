@@ -152,7 +152,7 @@ class Study:
 
     def fixed_is_current(self) -> bool:
         """Whether the objects under `fixed` are as they were when the study was read."""
-        return not self.fixed_parcel or Parcel(self.fixed_for_model).bytes == self.fixed_parcel.bytes
+        return not self.fixed_parcel or self.fixed_parcel.holds(self.fixed_for_model)
 
     def columns_for_model(self, columns: Columns) -> Columns:
         return _replace_file_columns(self.space.with_derived(columns), self._file_paths)

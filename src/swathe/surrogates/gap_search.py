@@ -6,32 +6,30 @@ charged for all the regions that it could have picked. Probabilities are held as
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
-from scipy.special import bdtr, gammaln, log_ndtr
-from scipy.stats import rankdata
+from scipy.special import gammaln
 
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Levels
 from swathe.space.region import Space
+from swathe.surrogates.bands import MAX_CROSSED, find_bands
+from swathe.surrogates.chances import FALSE_ALARM, STRAYS, at_most, none_in, overdispersion, ways
 from swathe.surrogates.features import Floats, natural, plain_columns, row_count, stacked
 from swathe.surrogates.gaps import Band, Box, Comparison, Gap, in_boxes, in_words, quoted, shown
 from swathe.surrogates.patterns import is_covering, is_sobol
 from swathe.surrogates.rules import find_rules
 
-FALSE_ALARM = np.log(2e-4)  # For each kind of test.
 LEVEL_FALSE_ALARM = np.log(0.02)  # For a level whose runs all failed, which a small factorial tries only a few times.
 # The least shares of the space that count. Where runs fail the model is known to behave otherwise, so less is enough.
-MIN_FAILING, MIN_UNRUN, MIN_BEYOND_BAND = 0.01, 0.05, 0.1
+MIN_FAILING, MIN_UNRUN = 0.01, 0.05
 MAX_SPACING = 0.14  # A grid of nine values is finer.
 FEW_VALUES, FEW_LEVELS = 8, 4
-STRAYS = 3  # So few runs, where twenty times as many are due, do not fill a gap.
-SAMPLE, MAX_BINS, MAX_NAMED_BINS, MAX_PAIRS, MAX_TERMS, MAX_CROSSED = 4096, 1200, 40, 60, 8, 30
+SAMPLE, MAX_BINS, MAX_NAMED_BINS, MAX_PAIRS = 4096, 1200, 40, 60
 MAX_CORNER_BINS = 64
 MEND = "mend the model there, or"
 NO_VALUE = "failed or has no value"
@@ -92,7 +90,7 @@ class GapSearch:
     def _all_lack(self, count: Any) -> Any:
         """The chance that so many settings, picked at random, all lack a value."""
         lacking = row_count(self.lacking)
-        return _ways(lacking, count) - _ways(lacking + row_count(self.usable), count)
+        return ways(lacking, count) - ways(lacking + row_count(self.usable), count)
 
     def _boxed(self, kind: Any, boxes: list[Box], where: str, remedy: str) -> Gap:
         share = self._remaining * float(in_boxes(boxes, self.reference).mean())
@@ -139,7 +137,7 @@ class GapSearch:
         if not grid and (isinstance(parameter, Continuous) or 2 * len(values) < parameter.count):
             self._draws[name] = len(values)  # A Saltelli design repeats each value in many rows.
         draws, tests = self._draws[name], np.log(len(self.space.names) * np.where(ends, 4, 2 * len(values)))
-        unlikely = _none_in(shares, draws) + tests < FALSE_ALARM
+        unlikely = none_in(shares, draws) + tests < FALSE_ALARM
         wide = (widths > np.where(ends, 1.05, 2.5) * usual) | (np.median(shares[1:-1]) == 0)
         holes = unlikely & wide & (shares >= MIN_UNRUN - 0.005)
         if not isinstance(parameter, Continuous) and parameter.count <= FEW_LEVELS:
@@ -155,7 +153,7 @@ class GapSearch:
         repeated = 2 * len(values) <= row_count(self.usable)
         if grid and repeated and between.max() > MAX_SPACING:
             levels = np.inf if isinstance(parameter, Continuous) else parameter.count
-            if levels == np.inf or _none_in(between.sum(), draws) + _ways(levels, len(values)) < FALSE_ALARM:
+            if levels == np.inf or none_in(between.sum(), draws) + ways(levels, len(values)) < FALSE_ALARM:
                 yield _coarse(name, values, float(between.sum()))
 
     def _hole(self, name: str, place: int) -> Gap:
@@ -210,7 +208,7 @@ class GapSearch:
             cuts = [2 * min(20, len(self._values.get(name, "."))) * width for name, _, _ in box]
             charge = np.log(cuts).sum() - gammaln(len(box) + 1)
             lacking, usable = (int(in_boxes([box], part).sum()) for part in (self.lacking, self.usable))
-            chance = self._all_lack(lacking) + _ways(lacking + usable, usable)
+            chance = self._all_lack(lacking) + ways(lacking + usable, usable)
             share = in_boxes([box], self.reference).mean()
             if usable <= 0.1 * lacking and chance + charge < FALSE_ALARM and share >= MIN_FAILING:
                 yield self._combination([box], box)
@@ -229,57 +227,17 @@ class GapSearch:
             for one, other in np.argwhere(np.triu(empty, 1)):
                 corner = [*boxes[one], *boxes[other], *box]
                 names = frozenset(comparison.name for comparison in corner)
-                chance = _at_most(counts[one, other], self._independent_rows(names), shares[one, other])
-                if len(names) == 3 and chance + _ways(len(boxes), 3) < FALSE_ALARM:
+                chance = at_most(counts[one, other], self._independent_rows(names), shares[one, other])
+                if len(names) == 3 and chance + ways(len(boxes), 3) < FALSE_ALARM:
                     corners[names].append(corner)
         for empties in list(corners.values())[:MAX_PAIRS]:
             if len(empties) <= 2:  # More are a fractional factorial's chequer.
                 yield self._combination(empties, empties[0])
 
     def _bands(self) -> Iterator[Gap]:
-        """Each parameter is regressed on the others, and the reference may lie beyond the runs' residuals."""
-        scales, standard = {}, {}
-        for name in self._numbers:
-            run, declared = (natural(self.space, name, part[name]) for part in (self.usable, self.reference))
-            if np.ptp(run) > 0 and (span := np.ptp(declared)) > 0:
-                centre = np.median(declared)
-                scales[name] = [float(centre), float(span * ((declared - centre) / span).std())]
-                standard[name] = ((np.concatenate([run, declared]) - centre) / scales[name][1]).clip(-1e6, 1e6)
-        if len(names := list(standard)) < 2:
-            return
-        terms: list[tuple[str, ...]] = [(name,) for name in names]
-        terms += combinations_with_replacement(names, 2) if len(names) <= MAX_CROSSED else [(n, n) for n in names]
-        rows, matrix = row_count(self.usable), np.array([np.prod([standard[n] for n in t], axis=0) for t in terms])
-        centred = matrix[:, :rows] - matrix[:, :rows].mean(axis=1, keepdims=True)
-        gram = centred @ centred.T
-        candidates = []
-        for target, name in enumerate(names):
-            # Orthogonal arrays make one parameter of few levels a product of others, and are sound.
-            curved = len(self._values[name]) > FEW_VALUES
-            allowed = np.array([name not in term and (curved or len(term) == 1) for term in terms])
-            for chosen in _forward_selection(gram, target, allowed, min(MAX_TERMS, rows // 4)):
-                weights = _thinnest_direction(gram[np.ix_(chosen, chosen)], matrix[chosen, rows:])
-                residuals, strays = weights @ matrix[chosen], min(STRAYS, rows // 150)
-                low, high = np.sort(residuals[:rows])[[strays, -1 - strays]] + [-1e-6, 1e-6]
-                share = ((residuals[rows:] < low) | (residuals[rows:] > high)).mean()
-                used = list(dict.fromkeys(n for term in chosen for n in terms[term]))
-                draws = max(self._independent_rows(used) - 2 * len(chosen), 2 * strays + 2)
-                chance = _at_most(2 * strays + 1, draws, share)
-                if len(chosen) == 2 and max(chosen) < len(names) and share >= 0.3:
-                    chance = min(chance, _chance_of_correlation(matrix[chosen], rows, draws))
-                chance += (len(chosen) - 1) * np.log(allowed.sum())
-                strong = np.abs(weights) >= 0.15 * np.abs(weights).max()
-                needed = {name for term in np.array(chosen)[strong] for name in terms[term]}
-                if len(needed) == len(used) and chance + np.log(len(names)) < FALSE_ALARM:
-                    band = Band({n: scales[n] for n in used}, [terms[t] for t in chosen], weights.tolist(), low, high)
-                    # A further term must earn its place.
-                    candidates.append((chance / 1.1 ** len(chosen) / 1.3 ** len(used), band))
-        covered = np.zeros(row_count(self.reference), bool)
-        for _, band in sorted(candidates, key=lambda candidate: candidate[0]):
-            beyond = band.excludes(self.space, self.reference)
-            if (beyond & ~covered).mean() >= MIN_BEYOND_BAND:
-                covered |= beyond
-                yield self._banded(band, float(beyond.mean()))
+        curved = {name: len(values) > FEW_VALUES for name, values in self._values.items()}
+        for band, share in find_bands(self.space, self.usable, self.reference, curved, self._independent_rows):
+            yield self._banded(band, share)
 
     def _banded(self, band: Band, share: float) -> Gap:
         names, share = [name for name in self.space.names if name in band.scales], share * self._remaining
@@ -328,20 +286,20 @@ class GapSearch:
         empty = (usable <= np.minimum(STRAYS, 0.05 * rows * shares)) & (shares > 0)
         totals = np.add.reduceat(np.add.reduceat(shares * empty, starts[:-1], axis=0), starts[:-1], axis=1)
         threshold = FALSE_ALARM - np.log(2.5 * len(names) * (len(names) - 1))
-        worth_testing = (totals >= MIN_FAILING) & (_none_in(totals, rows + row_count(self.lacking)) < threshold / 2)
+        worth_testing = (totals >= MIN_FAILING) & (none_in(totals, rows + row_count(self.lacking)) < threshold / 2)
         for one, other in np.argwhere(np.triu(worth_testing, 1)):
             table = slice(*starts[one : one + 2]), slice(*starts[other : other + 2])
             pair, counts, expected, cells = (names[one], names[other]), usable[table], shares[table], empty[table]
             failing = (counts == 0) & (lacking[table] > 0)
-            chance = self._all_lack(lacking[table][failing].sum()) + _ways(cells.size, failing.sum())
+            chance = self._all_lack(lacking[table][failing].sum()) + ways(cells.size, failing.sum())
             if chance < threshold and expected[failing].sum() >= MIN_FAILING:
                 cells = failing
             else:
                 share, draws = expected[cells].sum(), float(self._independent_rows(pair))
                 if share < 0.4:  # Rows that come in clumps, as a Saltelli design's do, leave small cells empty.
-                    draws = min(draws, rows / _overdispersion(counts[~cells], expected[~cells]))
+                    draws = min(draws, rows / overdispersion(counts[~cells], expected[~cells]))
                 strays = np.ceil(counts[cells].sum() * draws / rows)
-                chance = _at_most(strays, int(draws), share) + _ways(cells.size, cells.sum())
+                chance = at_most(strays, int(draws), share) + ways(cells.size, cells.sum())
                 of_levels = all(box[0].sign == "==" for name in pair for box in bins[name])
                 if chance >= threshold or share < (MIN_FAILING if of_levels else MIN_UNRUN):
                     continue
@@ -377,53 +335,3 @@ def _between(values: Floats, others: NDArray[Any]) -> NDArray[np.int64]:
 def _two_way(boxes: list[Box], columns: Columns) -> Floats:
     flags = np.array([in_boxes([box], columns) for box in boxes], np.float32)
     return (flags @ flags.T).astype(float)
-
-
-def _forward_selection(gram: Floats, target: int, allowed: Any, steps: int) -> Iterator[list[int]]:
-    """The target, followed by ever more of the terms that explain it best."""
-    chosen: list[int] = []
-    covariances, variances = gram[target].copy(), gram.diagonal().copy()
-    directions = np.zeros((0, len(gram)))
-    for _ in range(steps):
-        gains = np.where(allowed & (variances > 1e-8 * gram.diagonal()), covariances**2, 0) / variances.clip(1e-300)
-        if gains.max() <= 1e-9 * gram[target, target]:
-            return
-        chosen.append(term := int(gains.argmax()))
-        direction = (gram[term] - directions[:, term] @ directions) / np.sqrt(variances[term])
-        covariances -= direction * direction[target]
-        variances -= direction**2
-        directions = np.vstack([directions, direction])
-        yield [target, *chosen]
-
-
-def _thinnest_direction(gram: Floats, reference: Floats) -> Floats:
-    """The weights of the terms whose sum varies least among the runs, for its variance in the reference."""
-    return np.asarray(eigh(gram, np.cov(reference) + 1e-9 * np.eye(len(gram)))[1][:, 0])
-
-
-def _chance_of_correlation(pair: Floats, rows: int, draws: int) -> float:
-    """That the first rows' rank correlation differs so much from the others', by Fisher's z. It needs few runs."""
-    run, declared = (
-        np.corrcoef(rankdata(part, axis=1))[0, 1].clip(-0.9999, 0.9999) for part in np.hsplit(pair, [rows])
-    )
-    return float(np.log(2) + log_ndtr(-abs(np.arctanh(run) - np.arctanh(declared)) * np.sqrt(draws / 1.06)))
-
-
-def _overdispersion(counts: Floats, shares: Floats) -> float:
-    """Pearson's chi-squared for each degree of freedom, and at least 1."""
-    counts, shares = counts[shares > 0], shares[shares > 0]
-    expected = shares / shares.sum() * counts.sum()
-    return max(1.0, float(((counts - expected) ** 2 / expected).sum()) / max(1, len(counts) - 1))
-
-
-def _ways(total: Any, chosen: Any) -> Any:
-    return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
-
-
-def _none_in(share: Any, draws: float) -> Any:
-    return draws * np.log1p(-np.minimum(share, 1 - 1e-4))
-
-
-def _at_most(count: float, draws: int, share: float) -> float:
-    chance = bdtr(min(count, draws), draws, min(share, 1 - 1e-4))
-    return float(np.log(chance) if chance > 0 else _none_in(share, draws - count))

@@ -35,12 +35,10 @@ class StageRule(NamedTuple):
 
     @property
     def command(self) -> str:
-        call = f"swathe stage {self.name} {ARGUMENTS}"
-        call = (
-            f"{{resources.mpi}} {call} --ranks {{resources.tasks}}"
-            if self.needs == "pool"
-            else f"{call} --cores {{threads}}"
+        launcher, size = (
+            ("{resources.mpi} ", "--ranks {resources.tasks}") if self.needs == "pool" else ("", "--cores {threads}")
         )
+        call = f"{launcher}swathe stage {self.name} {ARGUMENTS} {size}"
         return f"{call} </dev/null 2>&1 | tee -i {{log:q}}"
 
 

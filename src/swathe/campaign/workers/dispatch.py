@@ -23,10 +23,8 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 0.25
 MAX_BATCH = 8192
-CALL_SECONDS, FIRST_CALL = (
-    2,
-    4,
-)  # For a model that makes a batch in one call, which may cost the same whatever its size.
+# For a model that makes a batch in one call, which may cost the same whatever its size.
+CALL_SECONDS, FIRST_CALL = 2, 4
 Finished = list[tuple[int, Result]]  # With each run's position in the list.
 
 
@@ -56,7 +54,7 @@ class Dispatcher:
     def __init__(self, pool: Pool, assignment: Assignment, study: Study, runs: "pa.Table") -> None:
         pool.assign(assignment, len(runs), study.options.execution.ranks)
         self._pool, self._total, self._study, self._runs = pool, len(runs), study, runs
-        self._batched, self._call_seconds = assignment.batched, min(CALL_SECONDS, (assignment.timeout or math.inf) / 4)
+        self._assignment = assignment
         self._held: list[deque[int]] = [deque() for _ in range(pool.size)]
         self._heard = [0.0] * pool.size  # When each worker last finished a run, or was given one.
         self._next = self._finished = 0
@@ -108,8 +106,9 @@ class Dispatcher:
 
     def _batch_size(self, left: int) -> int:
         per_second = self._finished / max(self._seconds, 1e-9)
-        if self._batched:
-            size = min(self._call_seconds * per_second, 8 * self._finished, left / self._pool.size, MAX_BATCH)
+        if self._assignment.batched:
+            seconds = min(CALL_SECONDS, (self._assignment.timeout or math.inf) / 4)
+            size = min(seconds * per_second, 8 * self._finished, left / self._pool.size, MAX_BATCH)
             return max(math.ceil(size), min(FIRST_CALL, max(2, left // self._pool.size)))
         size = min(BATCH_SECONDS * per_second, self._finished, left / (4 * self._pool.size), MAX_BATCH)
         return 1 if self.cautious else max(1, int(size))

@@ -72,10 +72,9 @@ class Task:
                     runs = simulate.together(constants | dict(zip(names, columns, strict=True)), seeds)
             except BaseException as error:
                 failure = _failure(error, clock() - start)
-                # Halving finds the runs that are at fault.
-                return (
-                    [failure] if len(rows) == 1 else perform(rows[: len(rows) // 2]) + perform(rows[len(rows) // 2 :])
-                )
+                if not (half := len(rows) // 2):
+                    return [failure]
+                return perform(rows[:half]) + perform(rows[half:])  # Halving finds the runs that are at fault.
             seconds = (clock() - start) / len(rows)
             return [result_of(run, row, seconds) for run, row in zip(runs, rows, strict=True)]
 
