@@ -1,5 +1,6 @@
 """swathe.Campaign, swathe.run and `swathe run`."""
 
+import io
 import json
 import multiprocessing
 import os
@@ -189,6 +190,29 @@ def test_the_command_runs_every_study_in_the_projects_environment(project, monke
     project.write("config/config.yaml", "{studies: [broken.yaml, study.yaml], environment: {OFFSET: 100}}")
     status, printed = projects.swathe("run")
     assert status == 2 and "ZeroDivisionError" in printed and project.runs()["y"].min() > 100
+
+
+def test_a_command_given_its_study_and_results_needs_no_project(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.write("config/config.yaml", "samples: another tool's")
+    assert project.swathe("status")[0] == 0
+
+
+def test_new_runs_get_the_present_environment(project, monkeypatch):
+    campaign = campaign_of(project.model("x = int(os.environ['RATE'])"))
+    for rate in (1, 5):
+        monkeypatch.setenv("RATE", str(rate))
+        assert campaign.evaluate({"x": rate})["y"][0] // 1 == rate
+
+
+def test_a_terminal_shows_one_bar_for_all_designs_and_analyses(project, monkeypatch):
+    designs = {"main": {"kind": "sobol", "size": 30}, "more": {"kind": "random", "size": 5}}
+    campaign = campaign_of(project.change(parameters={"x": {"min": 0, "max": 9}}, designs=designs, sensitivity={}))
+    monkeypatch.setattr(sys, "stderr", terminal := io.StringIO())
+    terminal.isatty = lambda: True
+    campaign.run()
+    drawn = [line for line in re.split(r"[\r\n]", terminal.getvalue()) if line.strip()]
+    assert all(line.startswith("study: ") for line in drawn) and "35/35" in drawn[-1]
 
 
 def test_upgrade_replaces_the_first_releases_snakefile_and_keeps_added_rules(project):

@@ -52,6 +52,30 @@ def test_a_program_on_the_path_counts_with_what_it_reads(project, monkeypatch, t
     assert changed(project) == "sim"
 
 
+def test_a_package_run_with_python_m_counts(project, monkeypatch):
+    project.write("growth/__init__.py", "FACTOR = 2")
+    project.write("growth/__main__.py", "import sys, growth; print('y'); print(growth.FACTOR * int(sys.argv[1]))")
+    monkeypatch.setenv("PYTHONPATH", str(project.folder))
+    project.change(model={"command": ["python", "-m", "growth", "{x}"]}, parameters={"x": [3]})
+    assert project.run()["y"].tolist() == [6]
+    project.write("growth/__init__.py", "FACTOR = 5")
+    assert changed(project) == "growth/__init__.py" and project.run()["y"].tolist() == [15]
+
+
+def test_the_users_mpiexec_starts_the_model_and_its_owner_changes_no_fingerprint(
+    project, monkeypatch, tmp_path_factory
+):
+    (launcher := tmp_path_factory.mktemp("site") / "mpiexec").write_text("#!/bin/sh\necho y; echo 42\n")
+    launcher.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH'].partition(':')[0]}:{launcher.parent}:{os.environ['PATH']}")
+    project.change(model={"command": ["mpiexec", "-n", "2", "echo", "{x}"]}, parameters={"x": [1]})
+    assert project.run()["y"].tolist() == [42]
+    before = project.workspace.fingerprint
+    for name in ("getuid", "geteuid"):
+        monkeypatch.setattr(os, name, lambda: launcher.stat().st_uid + 1)
+    assert project.workspace.fingerprint == before
+
+
 def test_a_library_counts_by_its_version(project, monkeypatch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("env") / "site-packages"
     (folder / "rates-1.0.dist-info").mkdir(parents=True)

@@ -3,7 +3,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -137,7 +138,7 @@ class Campaign:
         >>> (swathe.Campaign(study, name="epidemic").run().folder / "report.html").exists()
         True
         """
-        with self._lock:
+        with self._held():
             workspace = self._current(afresh=True)
             self._pool.lead(partial(run_campaign, workspace, self._pool))
         return self
@@ -253,9 +254,6 @@ class Campaign:
             self._lock, self._pool = threading.RLock(), Pool.of_this_job(self._cores)
             weakref.finalize(self, self._pool.close)
             afresh, self._environment = True, dict[str, str]()
-        if (environment := dict(os.environ)) != self._environment:  # Workers have that of their start.
-            self._environment = environment
-            self._pool.close()
         if afresh or not self._is_current():
             source = self._source
             self._signature: Signature = signature_of(source) if isinstance(source, Path) else None
@@ -273,10 +271,19 @@ class Campaign:
         same = signature_of(study.path) == self._signature if study.path else study.fixed_is_current()
         return same and (not study.options.model or self._workspace.version.is_current())
 
-    def _on_pool(self, kind: str, rows: TableSource, replicates: int | None) -> pd.DataFrame:
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        """The pool, for one thread at a time."""
         if self._process != os.getpid():
             self._current()
         with self._lock:
+            if (environment := dict(os.environ)) != self._environment:  # Workers have that of their start.
+                self._environment = environment
+                self._pool.close()
+            yield
+
+    def _on_pool(self, kind: str, rows: TableSource, replicates: int | None) -> pd.DataFrame:
+        with self._held():
             columns, count = self._pool.agree(partial(self._request, rows, replicates))
             return self._pool.lead(partial(self._evaluate, kind, columns, range(count)))
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from swathe.bars import within_campaign
+
 QUIET_SECONDS = 1  # Quicker calls show nothing, so that an optimiser's loop is not buried in bars.
 
 
@@ -19,9 +21,11 @@ class ProgressBar:
         watched = sys.stderr.isatty() or "ipykernel" in sys.modules  # A log file gains nothing from a bar.
         self._due = time.monotonic() + quiet_seconds if watched else float("inf")
         self._title, self._total, self._done = title, 0, 0
+        token = within_campaign.set(True)
         try:
             yield
         finally:
+            within_campaign.reset(token)
             if self._bar is not None:
                 self._bar.set_postfix_str("")
                 self._bar.close()

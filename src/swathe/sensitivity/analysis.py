@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 from joblib import Parallel, delayed
-from tqdm import tqdm
 
+from swathe.bars import step_bar
 from swathe.design.saltelli import Plan
 from swathe.errors import SwatheError
 from swathe.schema import at
@@ -61,7 +61,7 @@ def analyse(
     results = Parallel(min(cores, len(targets)), return_as="generator")(jobs)
 
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS} | {"uncertainty": output_spread(evidence, outputs)}
-    for output, result in zip(targets, tqdm(results, "outputs", len(targets), leave=False, disable=None), strict=True):
+    for output, result in zip(targets, step_bar(results, "outputs", total=len(targets)), strict=True):
         for name, part in result.items():
             rows[name] += [row | {"output": output} for row in part]
     for name, text in options.boundaries.items():

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.ensemble import ExtraTreesRegressor
-from tqdm import tqdm
 
+from swathe.bars import step_bar
 from swathe.space.expressions import Columns
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats, Mask
@@ -185,7 +185,7 @@ class CrossValidation:
 def cross_validate(validations: Sequence[CrossValidation], cores: int = 1) -> None:
     """The races go in step, so that their fits fill the cores together. The results do not depend on the cores."""
     rounds = zip_longest(*(validation.race() for validation in validations), fillvalue=[])
-    for fits in tqdm(rounds, desc="fitting", unit=" folds", leave=False, disable=None if cores > 1 else True):
+    for fits in step_bar(rounds, "fitting", unit=" folds", shown=cores > 1):
         _make(chain(*fits), cores)
 
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
-from tqdm import tqdm
 
+from swathe.bars import step_bar
 from swathe.errors import SwatheError
 from swathe.graphs.graph import Graph
 from swathe.graphs.traces import Trace
@@ -27,7 +27,7 @@ def each_run(work: Callable[[T], U], runs: Sequence[T], graph: Graph) -> Iterato
         yield from map(work, runs)
         return
     with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
-        yield from tqdm(pool.map(work, runs), "runs", len(runs), delay=2, leave=False, disable=None)
+        yield from step_bar(pool.map(work, runs), "runs", total=len(runs), delay=2)
 
 
 def in_pairs(reference: Side, candidate: Side) -> tuple[list[str], dict[str, Trace], dict[str, Trace]]:

@@ -59,4 +59,7 @@ def config_for(study: Path | None, results: Path | None) -> Config:
 
 
 def workspaces_for(study: Path | None, results: Path | None) -> list[Workspace]:
+    """Given both, it needs no project, and so passes over a file that only has the name of a project's."""
+    if study and results:
+        return [Workspace(load_study(study), results)]
     return list(config_for(study, results).workspaces().values())

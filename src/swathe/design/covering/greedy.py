@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from swathe.bars import step_bar
 from swathe.design.covering import propagation
 from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, count_levels, has, random_level
 from swathe.design.covering.propagation import GROUP, IS_TREE, ROOT, SIZE, WORD, WORDS, Solver, open_levels
@@ -39,7 +39,7 @@ def grow(solver: Solver, sets: Rows, start: Rows, latitude: float) -> Rows:
     Each level's worth to a row is raised at random by a factor of up to 1 + `latitude`, which trades rows for spread.
     """
     rows, sizes = start.copy(), solver.variables[:, SIZE].copy()
-    for column in tqdm(np.unique(sets[:, -1]).tolist(), "covering", unit="column", delay=2, leave=False, disable=None):
+    for column in step_bar(np.unique(sets[:, -1]).tolist(), "covering", unit="column", delay=2):
         ending = sets[sets[:, -1] == column]
         first_prefix = np.concatenate([[0], np.cumsum(np.prod(sizes[ending[:, :-1]], axis=1))])
         needed = np.empty((first_prefix[-1], solver.variables[column, WORDS]), uint64)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from swathe.bars import step_bar
 from swathe.design.covering import holdings, propagation
 from swathe.design.covering.holdings import DROPPED, EFFORT, MAX_UNCOVERED, STEP, UNCOVERED, State, change, drop
 from swathe.design.covering.levels import FREE, YES, Ints, Row, Rows, Words, bit, has
@@ -43,7 +43,7 @@ def shrink(solver: Solver, sets: Rows, rows: Rows, *, frozen: int, floor: int, e
         return rows
     best, kept = rows.copy(), np.ones(len(rows), bool)
     holdings.count_holders(solver, state, frozen)
-    with tqdm(range(SLICES), desc="searching", unit="%", delay=2, leave=False, disable=None) as slices:
+    with step_bar(range(SLICES), "searching", unit="%", delay=2) as slices:
         for done in slices:  # Between slices, the bar moves and Ctrl-C is heard.
             if _search(solver, state, best, kept, frozen, max(floor, frozen), effort * (done + 1) // SLICES):
                 break
