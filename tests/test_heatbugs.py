@@ -36,6 +36,7 @@ def test_the_kernel_equals_the_oracle_bit_for_bit(case):
     assert series.tolist() == heatbugs_oracle.unhappiness(params, seed).tolist()
 
 
+@pytest.mark.slow
 def test_every_setting_agrees_with_netlogo():
     reference = pd.read_csv(Path(__file__).parent / "data" / "heatbugs_netlogo.csv", comment="#")
     columns = ["avg_all", "avg_final", "std_final", "min_final", "max_final", "mean_temp_end"]

@@ -107,6 +107,7 @@ def test_each_fault_does_what_it_says():
         assert np.array_equal(*np.split(np.asarray(trace("sir", twins, parts=2, fault=fault)), 2, axis=1)) == alike
 
 
+@pytest.mark.slow
 def test_a_faulty_run_is_never_reused_or_accepted_as_correct(project):
     project.write("g.csv", "from,to\n" + "".join(f"n{n},n{n + 1}\n" for n in range(9)))
     project.change(fixed={"graph": {"file": "g.csv"}, "initial": ["n0"], "gamma": 0}, parameters={"beta": [0.9, 1]})

@@ -215,6 +215,7 @@ def test_the_papers_search_fans_out_and_without_a_test_rows_are_held_out(project
     assert project.table("prediction/balance")["settings"].tolist() == [41, 40, 40, 41]
 
 
+@pytest.mark.slow
 def test_pure_noise_scores_at_chance_although_replicates_agree(project):
     runs = made_runs(90, 3).assign(y=np.random.default_rng(0).random(90).repeat(4))
     test = made_runs(1000, 4).assign(y=np.random.default_rng(1).random(1000).repeat(4))
@@ -278,6 +279,7 @@ def test_many_settings_get_the_answers_that_a_few_do(fitted):
     assert np.allclose(many[["level", "level:low", "fourths:p2"]], few[["level", "level:low", "fourths:p2"]])
 
 
+@pytest.mark.slow
 def test_classes_are_read_off_a_number_that_is_predicted_better(project):
     runs = made_runs(60, 3).assign(y=lambda runs: 30 * (runs["a"] - 0.5) * (runs["b"] - 0.5))
     outcomes = {"loss": {"value": "y", "below": 0}, "gain": "y"}

@@ -28,6 +28,7 @@ def indices(*arguments, **options):
     return swathe.sensitivity_indices(*arguments, **options, cores=1).set_index("parameter")
 
 
+@pytest.mark.slow
 def test_the_command_finds_ishigamis_indices_in_a_shuffled_table_with_gaps(project):
     parameters = {name: {"min": -np.pi, "max": np.pi} for name in "abc"}
     runs = sample(parameters, 160).eval("y = sin(a) * (1 + 0.1 * c**4) + 7 * sin(b)**2").assign(flat=3.0, status="ok")
@@ -145,6 +146,7 @@ def test_the_boundary_is_found_as_a_formula():
     assert "holds in 0 of 600" in found["note"]["never"]
 
 
+@pytest.mark.slow
 def test_a_saltelli_campaign_subtracts_noise_and_feeds_derived_values(project):
     project.model("return {'y': params['twice'] + params['b'] + random.Random(seed).gauss(0, 0.7)}")
     designs = {
@@ -173,6 +175,7 @@ def test_a_saltelli_campaign_subtracts_noise_and_feeds_derived_values(project):
     assert "y depends most on x (0." in (project.results / "study/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_built_in_model_gets_derived_values_and_not_their_helpers(project):
     derived = {"citizens": "round(people)", "lattice_size": "round(sqrt(citizens / 0.5))"}
     project.change(model="civil_violence", fixed={"days": 3}, parameters={"people": [49.7, 200]}, derived=derived)

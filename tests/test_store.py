@@ -16,6 +16,7 @@ from swathe.campaign import collect, parquet, runner
 from swathe.space.keys import run_seeds, setting_keys
 
 
+@pytest.mark.slow
 def test_heatbugs_is_the_same_for_any_ranks_and_chunks(tmp_path):
     tables = []
     for ranks, chunks in ((1, 3), (2, 1), (3, 1)):

@@ -54,6 +54,7 @@ def finished(tmp_path_factory):
     return project
 
 
+@pytest.mark.slow
 def test_the_interface_files_are_written(finished):
     runs = pd.read_parquet(finished.results / "study/runs/main.parquet")
     assert list(runs) == ["x", "replicate", "seed", "status", "error", "seconds", "y"]
@@ -68,10 +69,12 @@ def test_snakemakes_own_report_is_written(finished):
     assert printed.count("Adding report.html") == 2 and (finished.folder / "all.html").exists()
 
 
+@pytest.mark.slow
 def test_a_second_invocation_in_a_moved_checkout_does_nothing(finished):
     assert not finished.snakemake()
 
 
+@pytest.mark.slow
 def test_touching_files_and_changing_resources_reruns_nothing(finished):
     for path in sorted(finished.folder.rglob("*"), reverse=True):
         if path.is_file() and ".snakemake" not in path.parts:
@@ -80,26 +83,31 @@ def test_touching_files_and_changing_resources_reruns_nothing(finished):
         assert not finished.snakemake("-n", "--default-resources", "mem_mb=123")
 
 
+@pytest.mark.slow
 def test_repeating_an_interrupted_job_does_not_hide_the_other_work(finished):
     with finished.edited("study.yaml", "4.25", "6"):
         assert finished.snakemake("-n", "--forcerun", "simulate_chunk")["write_report"] == 1
 
 
+@pytest.mark.slow
 def test_editing_a_threshold_simulates_nothing(finished):
     with finished.edited("study.yaml", "4.25", "6"):
         assert set(finished.snakemake("-n")) == {"discard_stale", "fit_predictor", "score_predictor", "write_report"}
 
 
+@pytest.mark.slow
 def test_editing_plotting_code_only_writes_the_reports(finished):
     with finished.edited("src/swathe/report/drawing.py", "#0072B2", "#0072B3"):
         assert finished.snakemake("-n") == {"discard_stale": 2, "write_report": 2}
 
 
+@pytest.mark.slow
 def test_editing_a_message_keeps_a_built_in_models_runs(finished):
     with finished.edited("src/swathe/errors.py", "Did you mean", "Do you mean"):
         assert "simulate_chunk" not in finished.snakemake("-n")
 
 
+@pytest.mark.slow
 def test_editing_a_kernel_reruns_only_its_model_with_new_code_even_without_snakemakes_records(finished):
     path = finished.results / "bugs/runs/main.parquet"
     before = pd.read_parquet(path)
