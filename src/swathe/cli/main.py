@@ -5,12 +5,14 @@ import atexit
 import gc
 import importlib
 import logging
+import os
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from swathe.cli.handover import hand_over
 from swathe.errors import SwatheError
 from swathe.version import VERSION
 
@@ -125,11 +127,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def prepare_process() -> None:
+    """For a process that is swathe's alone."""
+    gc.set_threshold(200_000)  # Collecting garbage while importing and on exit takes a seventh of a short job.
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # Its idle threads would spin for a tenth of a second.
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
-    if arguments is None:  # Collecting garbage while importing and on exit takes a seventh of a short job.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+    if arguments is None:
+        if options.handler == ("stages", "stage") and (status := hand_over(options.ranks)) is not None:
+            sys.exit(status)
+        prepare_process()
     log = logging.getLogger("swathe")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -3,11 +3,14 @@
 import ast
 import hashlib
 import json
+import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
 PACKAGE_ROOT = Path(__file__).resolve().parents[2]
+PACKAGE_IMPORT = re.compile(r"from (swathe[\w.]*) import (\([^)]*|[^#\n]*)")
 
 
 def digest(*parts: object) -> str:
@@ -30,12 +33,10 @@ def module_file(name: str, roots: Sequence[Path]) -> Path | None:
     return None
 
 
-def import_closure(
-    start: Iterable[Path], roots: Sequence[Path], *, packages: bool = True, within: Path | None = None
-) -> set[Path]:
+def import_closure(start: Iterable[Path], roots: Sequence[Path], *, within: Path | None = None) -> set[Path]:
     """The given files and all that they import, at any depth, from under `roots` (and `within` one folder, if given).
 
-    Imports inside functions count. With `packages`, so do the `__init__.py` files on the way to a module.
+    Imports inside functions count, and so do the `__init__.py` files on the way to a module.
     """
     closure = set(start)
     waiting = list(closure)
@@ -44,10 +45,8 @@ def import_closure(
         for level, name, member in _imports(path.read_bytes()):
             places = [path.parents[level - 1]] if level else roots
             parts = name.split(".")
-            member_file = module_file(f"{name}.{member}", places) if member else None
-            files = [member_file or module_file(name, places)]
-            if packages:
-                files += [module_file(".".join(parts[: n + 1]), places) for n in range(len(parts))]
+            files = [module_file(".".join(parts[: n + 1]), places) for n in range(len(parts))]
+            files += [module_file(f"{name}.{member}", places)] if member else []
             for file in files:
                 if file and file not in closure and (within is None or file.is_relative_to(within)):
                     closure.add(file)
@@ -61,16 +60,43 @@ def imported_packages(file: Path) -> set[str]:
 
 def package_sources(*modules: str) -> dict[str, Path]:
     """The files of swathe's own modules, with all of swathe that they import."""
-    start = [PACKAGE_ROOT / f"{name.replace('.', '/')}.py" for name in modules]
-    files = import_closure(start, [PACKAGE_ROOT], packages=False, within=PACKAGE_ROOT / "swathe")
-    return {file.relative_to(PACKAGE_ROOT).as_posix(): file for file in files}
+    return {name: PACKAGE_ROOT / name for name in _package_closure(modules)}
 
 
 @cache
 def package_digest(*modules: str) -> str:
     """Of all their code that can change a result, which the wording of errors cannot."""
-    files = {name: file for name, file in package_sources(*modules).items() if name != "swathe/errors.py"}
-    return digest({name: file_digest(file) for name, file in files.items()})
+    return digest({name: _package_file(name)[0] for name in _package_closure(modules) - {"swathe/errors.py"}})
+
+
+def _package_closure(modules: Iterable[str]) -> set[str]:
+    names = [f"{module.replace('.', '/')}.py" for module in modules]
+    closure = set(names)
+    for name in names:
+        names += (new := _package_file(name)[1] - closure)
+        closure |= new
+    return closure
+
+
+@cache
+def _package_file(name: str) -> tuple[str, set[str]]:
+    """Its digest, and the files that it imports. Parsing them all would take longer than a small campaign."""
+    with open(f"{PACKAGE_ROOT}/{name}", "rb") as file:
+        source = file.read()
+    imported = set()
+    for module, members in PACKAGE_IMPORT.findall(source.decode()):
+        stem = module.replace(".", "/")
+        if not _in_package(package := f"{stem}/__init__.py"):
+            imported.add(f"{stem}.py")
+            continue
+        for member in re.findall(r"(\w+)(?: as \w+)?", members):
+            imported.add(next(filter(_in_package, [f"{stem}/{member}.py", f"{stem}/{member}/__init__.py", package])))
+    return hashlib.sha256(source).hexdigest()[:16], imported
+
+
+@cache
+def _in_package(name: str) -> bool:
+    return os.path.isfile(f"{PACKAGE_ROOT}/{name}")
 
 
 @lru_cache(maxsize=1024)

@@ -49,6 +49,11 @@ def kernel(function: Compiled) -> Compiled:
     return cast(Compiled, compiled)
 
 
+def warm_up() -> None:
+    """Do now what numba does when it first loads a kernel."""
+    numba.core.registry.cpu_target.target_context.refresh()
+
+
 @cache
 def _cache_folder(module: str) -> Path | None:
     processor = numba.config.CPU_NAME or llvm.get_host_cpu_name()

@@ -5,11 +5,12 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from snakemake.io import IOFile, ancient, directory, report
+from snakemake.logging import logger
 
 from swathe.campaign.dependencies.surroundings import pass_on_surroundings
 from swathe.campaign.lease import Lease
@@ -19,6 +20,8 @@ from swathe.stages.declarations import stages_of
 from swathe.stages.performing import prepare, settle
 from swathe.stages.stage import Stage
 from swathe.workflow.config import read_config
+from swathe.workflow.console import quieten
+from swathe.workflow.job_server import job_server
 from swathe.workflow.site import Site
 
 NAME = r"[\w.-]+"
@@ -77,6 +80,7 @@ class Project:
             self.targets = list(map(str, self._targets()))
         self._workflow = workflow
         self._claims: list[Lease] = []
+        self._server = ExitStack()
         self.results = str(Path(self._config.results))
         self.site = Site(self._config, {name: each.study.options.execution for name, each in self._workspaces.items()})
         self.constraints = {"study": "|".join(map(re.escape, self._stages)), "digest": "[0-9a-f]{16}"}
@@ -87,8 +91,17 @@ class Project:
         with _plain_errors():
             for workspace in self._workspaces.values():
                 self._claims.append(workspace.claim())
+        if not self._workflow.output_settings.verbose:
+            quieten()
+        if self._workflow.local_exec and not self._config.modules and sys.platform == "linux":
+            stages = [stage for stages in self._stages.values() for stage in stages.values()]
+            self._server.enter_context(job_server(stages, self._config.environment))
 
     def finish(self) -> None:
+        self._server.close()
+        for report_stage in (stages["report"] for stages in self._stages.values()):
+            if report_stage.is_current:
+                logger.info(f"{report_stage.workspace.study.label}: the report is {report_stage.outputs[0]}")
         claimed = list(self._workspaces.items())[: len(self._claims)]
         reasons = [reason for name, workspace in claimed for reason in settle(workspace, self._stages[name])]
         for claim in self._claims:
