@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
 from swathe.api.runs import run_table
+from swathe.campaign.workers.pool import usable_cores
 from swathe.errors import SwatheError, suggest
 from swathe.files.atomic import replacing
 from swathe.files.tables import TableSource, describe_source, fold, read_sheet
@@ -107,7 +107,7 @@ def fit_predictor(
         raise SwatheError("tests: 'train' is the name of the runs to learn from; rename that test.")
     names = [name for outcome in options.outcomes.values() for name in names_in(parse(outcome.value))]
     train, *others = (run_table(table, inputs.space, names) for table in [runs, *named.values()])
-    limit, cores = inputs.analysis.max_failed_share, cores or cpu_count()
+    limit, cores = inputs.analysis.max_failed_share, cores or usable_cores()
     analysis = PredictionAnalysis(
         inputs.space, "train", train, options, hold_out=not others, seed=inputs.seed, max_failed_share=limit
     )
@@ -175,7 +175,7 @@ def predict(
         exact = {name: name if name in space.parameters else names[fold(name)] for name in values}
         cells = sheet.cells.assign(**{sheet.find(exact[name]) or exact[name]: value for name, value in values.items()})
         columns = read_any_settings(replace(sheet, cells=cells), space)
-    return pd.concat([to_frame(space, columns), predictor.answers(columns, learner, cpu_count())], axis=1)
+    return pd.concat([to_frame(space, columns), predictor.answers(columns, learner, usable_cores())], axis=1)
 
 
 def _saved_fit(path: Path, results: Path | None) -> Path:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
 from swathe.api.runs import run_table
+from swathe.campaign.workers.pool import usable_cores
 from swathe.design.build import plan_of
 from swathe.design.kinds import Saltelli
 from swathe.design.saltelli import Plan
@@ -91,7 +91,7 @@ def sensitivity_tables(
     if baseline is not None:
         designs["baseline"] = run_table(baseline, inputs.space, table.outputs)
     limit = inputs.analysis.max_failed_share
-    tables = analyse(inputs.space, designs, options, max_failed_share=limit, plan=plan, cores=cores or cpu_count())
+    tables = analyse(inputs.space, designs, options, max_failed_share=limit, plan=plan, cores=cores or usable_cores())
     for row in tables["left_out"].query("failed + no_value > 0").itertuples():
         log.warning(
             "%s: left out %s failed run(s) and %s without a value, %s.", row.output, row.failed, row.no_value, row.where

@@ -35,8 +35,13 @@ def units_of(space: Space, groups: Units) -> Units:
 def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
     from scipy.stats import qmc
 
-    random, count = np.random.default_rng(seed), len(space.names)
-    points = qmc.Sobol(2 * count, rng=random).random_base2((size - 1).bit_length())[:size]
+    random = np.random.default_rng(seed)
+    points = qmc.Sobol(2 * len(space.names), rng=random).random_base2((size - 1).bit_length())[:size]
+    return plan_from(points, space, units, random, seed)
+
+
+def plan_from(points: Quantiles, space: Space, units: Units, random: np.random.Generator, seed: int) -> Plan:
+    """`points` are even in two dimensions for each parameter."""
     # Neighbouring dimensions of a Sobol sequence are the most even, and each estimate pairs a parameter with its twin.
     first, second = points[:, ::2].copy(), points[:, 1::2].copy()
     for number, group in enumerate(space.groups):

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from swathe.errors import SwatheError
 from swathe.models.base import Simulator, UserModel
@@ -181,5 +180,8 @@ def _seeded(seed: int) -> Iterator[None]:
         original(model, *args, **kwargs)
 
     seed_global_generators(seed)
-    with patch.object(base, "__init__", seeded_init):
+    base.__init__ = seeded_init
+    try:
         yield
+    finally:
+        base.__init__ = original

@@ -31,7 +31,7 @@ def read_first_format(file: zipfile.ZipFile, about: Mapping[str, Any]) -> Predic
     for fit in best["fits"]:
         magnifies = encoder.fine & (fit["learner"] in ("quadratic", "neural network"))
         members = [Regression(_parts(fit["learner"], model), magnifies, np.zeros(1), 1) for model in fit["members"]]
-        surrogate = Surrogate(encoder, members, Trees.of_forest(fit["error_model"]), None)
+        surrogate = Surrogate(encoder, members, _trees(fit["error_model"]), None)
         fits.append(SharedFit(surrogate, {name: Readout(**data) for name, data in fit["readings"].items()}))
     targets = [Target(**target | {"outcome": Outcome(**target["outcome"])}) for target in about["targets"]]
     forests = {
@@ -54,12 +54,17 @@ def _parts(learner: str, model: Any) -> list[Function]:
             return [Network(model.coefs_, model.intercepts_)]
         case "boosted trees":
             return list(map(Trees.of_boosting, model.estimators_))
-    return [Trees.of_forest(model)]
+    return [_trees(model)]
+
+
+def _trees(forest: Any) -> Trees:
+    return Trees.of_trees([estimator.tree_ for estimator in forest.estimators_])
 
 
 def _forest(data: bytes, space: Space, target: Target) -> Forest:
     """Its inputs were multiplied by powers of two that brought each parameter's smallest usual value near 1."""
-    forest = Forest.of(_document(data), target, np.zeros(0))
+    trees, none = _trees(model := _document(data)), np.zeros(0)
+    forest = Forest.of_classes(trees, model.classes_, target, none) if hasattr(model, "classes_") else Forest(trees, none)
     sizes = np.abs(plain(space, space.at_quantiles(np.linspace([0.0] * len(space.names), 1, 33))))
     units = 2.0 ** np.floor(np.log2(np.where(sizes > 1e-12 * sizes.max(axis=0), sizes, 1).min(axis=0).clip(max=1)))
     return forest._replace(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from swathe.prediction.predictor import Forest
 from swathe.prediction.tally import skill
@@ -15,7 +15,9 @@ from swathe.prediction.targets import Target
 from swathe.space.parameters import steadied
 from swathe.space.region import Space
 from swathe.surrogates.features import plain, ranked
+from swathe.surrogates.forests import grow, impurity_importances
 from swathe.surrogates.samples import Samples, folds_of, lots
+from swathe.surrogates.trees import Trees
 
 PAPER_GRID = {
     "n_estimators": [200, 288, 377, 466, 555, 644, 733, 822, 911, 1000],
@@ -68,19 +70,22 @@ class ForestTraining:
         else:
             best = searched.sort_values(["score", "candidate"], ascending=[False, True])["candidate"].iloc[0]
             options = self._candidates()[int(best)]
-        model = self._grow(options, self._order)
-        forest = Forest.of(model, self._target, model.feature_importances_)
+        forest = self._grow(options, self._order)
         thresholds = forest.trees.thresholds.astype(np.float32).astype(float)
         for column, values in enumerate(self._distinct):
             splits = forest.trees.columns == column
             thresholds[splits] = np.interp(thresholds[splits], np.arange(len(values)), values)
         return forest._replace(trees=replace(forest.trees, thresholds=thresholds))
 
-    def _grow(self, options: dict[str, Any], rows: np.ndarray) -> Any:
+    def _grow(self, options: dict[str, Any], rows: np.ndarray) -> Forest:
         if options["max_features"] == 2:
             options = options | {"max_features": min(2, self._ranks.shape[1])}
-        kind = RandomForestRegressor if self._target.outcome.kind == "number" else RandomForestClassifier
-        return kind(**options, random_state=self._seed).fit(self._ranks[rows], self._fitted[rows])
+        fitted, options = self._fitted[rows], {"bootstrap": True} | options
+        if self._target.outcome.kind == "number":
+            grown = grow(DecisionTreeRegressor, self._ranks[rows], fitted, self._seed, **options)
+            return Forest(Trees.of_trees(grown.trees), impurity_importances(grown))
+        grown = grow(DecisionTreeClassifier, self._ranks[rows], fitted, self._seed, **options)
+        return Forest.of_classes(Trees.of_trees(grown.trees), np.unique(fitted), self._target, impurity_importances(grown))
 
     def _splits(self, count: int) -> list[Split]:
         fold = folds_of(self._keys, count)[self._order]
@@ -89,6 +94,6 @@ class ForestTraining:
     def _score(self, options: dict[str, Any], splits: list[Split]) -> float:
         truth, answers = np.concatenate([self._truth[held] for _, held in splits]), []
         for training, held in splits:
-            forest = Forest.of(self._grow(options, training), self._target, np.zeros(0))
+            forest = self._grow(options, training)
             answers.append(forest.predict(self._target, self._ranks[held]).answer)
         return skill(self._target, truth, np.concatenate(answers))

@@ -27,11 +27,9 @@ class Forest(NamedTuple):
     importances: Floats
 
     @classmethod
-    def of(cls, model: Any, target: Target, importances: Floats) -> "Forest":
-        trees = Trees.of_forest(model)
-        if hasattr(model, "classes_"):  # Only those that it saw.
-            trees = replace(trees, leaves=trees.leaves @ np.eye(len(target.classes))[model.classes_])
-        return cls(trees, importances)
+    def of_classes(cls, trees: Trees, seen: np.ndarray, target: Target, importances: Floats) -> "Forest":
+        """The leaves have a column for each class that was `seen`."""
+        return cls(replace(trees, leaves=trees.leaves @ np.eye(len(target.classes))[seen]), importances)
 
     def predict(self, target: Target, inputs: Floats) -> Prediction:
         values = in_blocks(self.trees, inputs, 2**14)

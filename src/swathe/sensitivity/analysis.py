@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from joblib import Parallel, delayed
 
 from swathe.bars import step_bar
 from swathe.design.saltelli import Plan
@@ -20,6 +19,7 @@ from swathe.surrogates.results import Row, result_table
 from swathe.surrogates.runs import RunReader, RunTable, Value
 
 CONDITION = "condition: "  # Keeps a boundary's name apart from the outputs'.
+MANY_SETTINGS = 50_000
 COLUMNS = {
     "indices": "output parameter total total_low total_high first dgsm_l2 dgsm_l1",
     "fits": "output metamodel q2 noise_share noise_from derivatives_from settings note caveat",
@@ -57,8 +57,14 @@ def analyse(
         estimator = Estimator(evidence[main], options, plan)
     verdicts = {output: estimator.verdict(output, max_failed_share) for output in outputs}
     targets = {name: (output, label) for output in outputs for name, label in evidence[main].classes(output).items()}
-    jobs = (delayed(estimator.tables)(output, label, verdicts[output]) for output, label in targets.values())
-    results = Parallel(min(cores, len(targets)), return_as="generator")(jobs)
+    # Threads share the work of a few outputs. Many are worth the second that processes take to start.
+    if (processes := min(cores, len(targets) // (1 if len(evidence[main].samples) > MANY_SETTINGS else 3))) > 1:
+        from joblib import Parallel, delayed
+
+        jobs = (delayed(estimator.tables)(*target, verdicts[target[0]], cores // processes) for target in targets.values())
+        results = Parallel(processes, return_as="generator")(jobs)
+    else:
+        results = (estimator.tables(output, label, verdicts[output], cores) for output, label in targets.values())
 
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS} | {"uncertainty": output_spread(evidence, outputs)}
     for output, result in zip(targets, step_bar(results, "outputs", total=len(targets)), strict=True):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 
 from swathe.space.expressions import as_name
 from swathe.space.region import Space
@@ -108,6 +107,8 @@ def _curves(line: Shape, runs: pd.DataFrame) -> Iterator[Shape]:
 
 
 def _fit(shape: Shape, runs: pd.DataFrame, holds: Mask) -> Cut:
+    from sklearn.linear_model import LogisticRegression  # A second to import, which the indices alone can save.
+
     features = np.column_stack([runs[shape.up], FORMS[shape.form](runs[shape.across].to_numpy())])
     centre, scale = np.transpose(list(map(mean_and_deviation, features.T)))
     scale[scale == 0] = 1

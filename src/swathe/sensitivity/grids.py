@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations, product
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator, CubicSpline
+import scipy  # Its parts load on first use.
 
 from swathe.design.sampled import take
 from swathe.sensitivity.evidence import NoIndices
@@ -35,7 +35,7 @@ def open_shares(encoder: Encoder, mean: Callable[[Columns], Floats], typical: Co
             nodes, places = ((part - nodes[0]) / np.ptp(nodes) for part in (nodes, places))
             heights = mean(stacked([{**sample, name: np.full(len(places), value)} for value in values]))
             heights = heights.reshape(len(nodes), -1)
-            spline = (CubicSpline(nodes, np.eye(len(nodes)))(places) * heights.T).sum(axis=1)
+            spline = (scipy.interpolate.CubicSpline(nodes, np.eye(len(nodes)))(places) * heights.T).sum(axis=1)
             straying = ((mean(sample) - spline) ** 2).mean()
             shares[name] = float((_held_out_error(nodes, heights) / HALVING + straying) / heights.var())
     return shares
@@ -61,7 +61,7 @@ def _held_out_error(nodes: Floats, heights: Floats) -> float:
     for held, (way, width) in product(range(count), enumerate((3, min(5, count)))):
         start = min(max(0, held - width // 2), count - width)
         others = [node for node in range(start, start + width) if node != held]
-        guess = BarycentricInterpolator(nodes[others], heights[others], rng=0)(nodes[held])
+        guess = scipy.interpolate.BarycentricInterpolator(nodes[others], heights[others], rng=0)(nodes[held])
         errors[way, held] = ((guess - heights[held]) ** 2).mean()
     errors[:, [0, -1]] /= 3  # An end value bears on one interval only, and is extrapolated.
     return float(errors.sum(axis=1).min() / (count - 1))

@@ -1,19 +1,20 @@
 """The indices of one output, directly from its runs or from a surrogate, or the reason why it has none."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from swathe.design.saltelli import Plan, saltelli_plan, units_of
+from swathe.design.saltelli import Plan, plan_from, units_of
 from swathe.errors import SwatheError
 from swathe.sensitivity.derivatives import derivative_indices
 from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
 from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
+from swathe.sensitivity.lattice import lattice
 from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
 from swathe.sensitivity.reduction import fixing_costs
-from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
+from swathe.sensitivity.sobol import BLOCKS, Indices, direct_indices, metamodel_indices, widened
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys
 from swathe.surrogates.encoder import Encoder
@@ -45,9 +46,9 @@ class Estimator:
             check_metamodel_limits(self._space)
             if len(self._samples) >= least_settings(self._space) and (flaws := evidence.flaws()):
                 raise SwatheError(describe(flaws) + ".")
-        units = units_of(self._space, options.groups)
-        size = np.clip(2 ** int(np.log2(EVALUATIONS / (2 + len(units)))), 1024, 8192)
-        self._plan = direct or saltelli_plan(self._space, units, int(size), seed=0)
+            units = units_of(self._space, options.groups)
+            points = lattice(EVALUATIONS // (2 + len(units)), 2 * len(self._space.names), BLOCKS)
+        self._plan = direct or plan_from(points, self._space, units, np.random.default_rng(0), 0)
 
     @cached_property
     def _plan_keys(self) -> Keys:
@@ -62,7 +63,7 @@ class Estimator:
         return self._evidence.verdict(output, max_missing, direct=self._is_direct(output))
 
     @one_thread()
-    def tables(self, output: str, label: str | None, verdict: Verdict) -> Tables:
+    def tables(self, output: str, label: str | None, verdict: Verdict, cores: int) -> Tables:
         values = self._evidence.values(output, label)
         fit: Row = {"settings": np.count_nonzero(self._samples.counts(output)), "caveat": verdict.caveat}
         tables: Tables = {"fits": [fit]}  # Filled step by step, so that a refusal keeps what was learnt of the fit.
@@ -70,7 +71,10 @@ class Estimator:
             if verdict.refusal:
                 raise NoIndices(verdict.refusal)
             response = _standard_response(self._samples, values)
-            (self._directly if self._is_direct(output) else self._by_surrogate)(tables, response, verdict.unseen)
+            if self._is_direct(output):
+                self._directly(tables, response, verdict.unseen)
+            else:
+                self._by_surrogate(tables, response, verdict.unseen, cores)
         except NoIndices as reason:
             wild = not verdict.refusal and label is None and _wild_runs(self._samples, values)
             fit |= {"note": wild or str(reason), "caveat": ""}
@@ -98,13 +102,13 @@ class Estimator:
         tables["fits"][0] |= {"metamodel": "none", "noise_share": noise_share, "noise_from": "replicates"}
         tables["indices"] = self._rows(indices, unseen)
 
-    def _by_surrogate(self, tables: Tables, response: Response, unseen: float) -> None:
+    def _by_surrogate(self, tables: Tables, response: Response, unseen: float, cores: int) -> None:
         space, [fit] = self._space, tables["fits"]
         typical = space.at_quantiles(self._plan.quantiles[:SIDE_SAMPLE, 0])
         aliasing = aliasing_caveat(space, response, typical)
         validation = CrossValidation(Encoder.of(space, response.columns), response, enough=ENOUGH_TESTED, effects=True)
-        cross_validate([validation])
-        best, surrogate = validation.best, validation.surrogate()
+        cross_validate([validation], cores)
+        best = validation.best
         error, noise, signal = validation.error(best), response.noise, max(1 - response.blur, 0)
         q2 = {name: min(1, (1 - validation.error(name)) / signal) if signal else 0 for name in validation.predictions}
         fit |= {"metamodel": best, "q2": q2[best], "noise_share": min(error, 1), "noise_from": "residuals"}
@@ -113,7 +117,7 @@ class Estimator:
         tables["candidates"] = [{"metamodel": n, "q2": q2[n], "settings": validation.tested(n).sum()} for n in q2]
 
         def mean(columns: Columns) -> Floats:
-            return surrogate.mean(columns)[:, 0]
+            return validation.mean(best, columns)[:, 0]
 
         values = mean(self._plan.columns(space)).reshape(self._plan.quantiles.shape[:2])
         if q2[best] < POOR_FIT or not 0.1 * (1 - error) < values[:, :2].var() < 10:
@@ -121,7 +125,7 @@ class Estimator:
             raise NoIndices(
                 f"the best metamodel {problem} (cross-validated Q2 {q2[best]:.2f}); add settings or replicates"
             )
-        between = open_shares(surrogate.encoder, mean, typical)
+        between = open_shares(validation.encoder, mean, typical)
         caveats = [fit["caveat"], aliasing, grid_caveat(between, self._evidence.support().gaps)]
         misfit, bias = validation.misfit(best), sum(between.values())
         observed, predicted = response.means[:, 0], validation.predictions[best][:, 0]
@@ -129,7 +133,7 @@ class Estimator:
         tables["indices"], fit["caveat"] = self._rows(indices, unseen), ". ".join(filter(None, caveats))
         if q2[validation.best_smooth] >= POOR_FIT:
             fit["derivatives_from"] = validation.best_smooth
-            derivatives = derivative_indices(space, validation.smooth_mean, typical)
+            derivatives = derivative_indices(space, partial(validation.mean, validation.best_smooth), typical)
             for row in tables["indices"]:
                 if between.get(row["parameter"], 0) <= MAX_OPEN_COARSE:  # Slopes are less well known than values.
                     row |= derivatives.get(row["parameter"], {})

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from SALib.analyze.sobol import first_order, total_order
 
 from swathe.design.saltelli import Plan
 from swathe.surrogates.features import Floats
@@ -23,37 +22,40 @@ class Indices(NamedTuple):
     first: Floats
 
 
-def _estimate(plan: Plan, values: Floats, noise: Floats, same: np.ndarray | None = None) -> Floats:
-    """Total and first-order indices. `values` are by base row and variant, and `noise` is the variance of each.
+def _terms(plan: Plan, values: Floats, noise: Floats, same: np.ndarray | None = None) -> Floats:
+    """For each base row, the terms whose means give the indices, by Saltelli et al. (2010) and Jansen (1999).
 
-    `same` numbers the settings, since a variant that equals another shares its noise.
+    `values` are by base row and variant, and `noise` is the variance of each. `same` numbers the settings, since a
+    variant that equals another shares its noise.
     """
-    raw = values[:, :2].var()
-    variance = raw - noise[:, :2].mean()
-    if not variance > 1e-12 * raw:
-        return np.full((2, len(plan.variants)), np.nan)
-    scaled, (totals, firsts) = (values - values[:, :2].mean()) / np.sqrt(raw), np.array(list(plan.variants.values())).T
-    total, first = (
-        np.array([estimator(scaled[:, 0], scaled[:, variant], scaled[:, 1]) for variant in variants])
-        for estimator, variants in ((total_order, totals), (first_order, firsts))
-    )
+    values, (totals, firsts) = values - values[:, :2].mean(), np.array(list(plan.variants.values())).T
+    total, change = (values[:, :1] - values[:, totals]) ** 2 / 2, values[:, firsts] - values[:, :1]
+    first = values[:, 1:2] * change
     if same is not None:
-        total = total - ((noise[:, :1] + noise[:, totals]) / 2 * (same[:, totals] != same[:, :1])).mean(axis=0) / raw
-        shared = 1.0 * (same[:, firsts] == same[:, 1:2]) - (same[:, :1] == same[:, 1:2])
-        first = first - (noise[:, 1:2] * shared).mean(axis=0) / raw
-    return np.array([total, first]) * raw / variance
+        total -= (noise[:, :1] + noise[:, totals]) / 2 * (same[:, totals] != same[:, :1])
+        first -= noise[:, 1:2] * (1.0 * (same[:, firsts] == same[:, 1:2]) - (same[:, :1] == same[:, 1:2]))
+    moments = [part[:, :2].mean(axis=1) for part in (values, values**2, noise)]
+    return np.column_stack([*moments, total, first])
+
+
+def _indices(means: Floats) -> Floats:
+    """Total and first-order, from the means of the terms."""
+    centre, square, noise = means[:3]
+    variance = square - centre**2 - noise
+    return means[3:].reshape(2, -1) / (variance if variance > 1e-12 * square else np.nan)
 
 
 def direct_indices(plan: Plan, means: Floats, noise: Floats, same: np.ndarray) -> Indices:
     """From the model's runs, with the noise of each mean subtracted, and intervals by the bootstrap."""
-    total, first = _estimate(plan, means, noise, same)
-    random, again = np.random.default_rng(0), []
+    total, first = _indices((terms := _terms(plan, means, noise, same)).mean(axis=0))
+    random, again, rows = np.random.default_rng(0), [], len(means)
     # Resampling rows does not renew the noise of a setting that many of them share, so that is drawn afresh.
     shared = noise * (np.bincount(same.ravel())[same] > 1)
-    for _ in range(RESAMPLES if len(means) < 5000 else RESAMPLES // 2):
-        rows = random.integers(len(means), size=len(means))
-        shaken = means + np.sqrt(shared) * random.normal(size=same.max() + 1)[same]
-        again.append(_estimate(plan, shaken[rows], (noise + shared)[rows], same[rows])[0])
+    for _ in range(RESAMPLES if rows < 5000 else RESAMPLES // 2):
+        if shared.any():
+            shaken = means + np.sqrt(shared) * random.normal(size=same.max() + 1)[same]
+            terms = _terms(plan, shaken, noise + shared, same)
+        again.append(_indices(np.bincount(random.integers(rows, size=rows), minlength=rows) / rows @ terms)[0])
     low, high = (np.quantile(np.nan_to_num(again, nan=end), 0.025 + 0.95 * end, axis=0) for end in (0, 1))
     return Indices(*np.clip([total, np.minimum(low, total), np.maximum(high, total), first], 0, 1))
 
@@ -75,9 +77,9 @@ def metamodel_indices(
     unit wholly, or not at all. `bias` is a mean squared error, as a share of the variance, that no residual shows and
     that more settings would not average away.
     """
-    quiet, variance, residuals = np.zeros(values.shape), values[:, :2].var(), observed - predicted
-    total, first = _estimate(plan, values, quiet).clip(0, 1)
-    blocks = [_estimate(plan, block, quiet[: len(block)])[0] for block in np.array_split(values, BLOCKS)]
+    terms, variance, residuals = _terms(plan, values, 0 * values), values[:, :2].var(), observed - predicted
+    total, first = _indices(terms.mean(axis=0)).clip(0, 1)
+    blocks = [_indices(block.mean(axis=0))[0] for block in np.array_split(terms, BLOCKS)]
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
     error = max(np.nanmean(residuals**2), np.nanmean((residuals * predicted) ** 2) / variance)
     swing, missed = error / variance / len(observed), misfit / (variance + misfit)

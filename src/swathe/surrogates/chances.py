@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr, gammaln, log_ndtr
-from scipy.stats import rankdata
 
 from swathe.surrogates.features import Floats
 
@@ -15,7 +15,7 @@ STRAYS = 3  # So few runs, where twenty times as many are due, do not fill a gap
 def chance_of_correlation(pair: Floats, rows: int, draws: int) -> float:
     """That the first rows' rank correlation differs so much from the others', by Fisher's z. It needs few runs."""
     run, declared = (
-        np.corrcoef(rankdata(part, axis=1))[0, 1].clip(-0.9999, 0.9999) for part in np.hsplit(pair, [rows])
+        np.corrcoef(pd.DataFrame(part).rank(axis=1))[0, 1].clip(-0.9999, 0.9999) for part in np.hsplit(pair, [rows])
     )
     return float(np.log(2) + log_ndtr(-abs(np.arctanh(run) - np.arctanh(declared)) * np.sqrt(draws / 1.06)))
 

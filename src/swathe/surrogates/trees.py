@@ -34,9 +34,8 @@ class Trees:
         return sums / self.divisor + self.offset
 
     @classmethod
-    def of_forest(cls, forest: Any) -> "Trees":
-        """From scikit-learn's random forest or extra trees."""
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+    def of_trees(cls, trees: Sequence[Any]) -> "Trees":
+        """The mean of scikit-learn's trees."""
         nodes = [(t.feature, _before_rounding(t.threshold), t.children_left, t.children_right, t.value) for t in trees]
         return cls._of_nodes(nodes, len(trees), 0)
 

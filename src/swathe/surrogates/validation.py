@@ -1,32 +1,33 @@
 """Cross-validation over settings, which chooses the learner of a surrogate and measures its error."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain, product, zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from sklearn.ensemble import ExtraTreesRegressor
 
 from swathe.bars import step_bar
 from swathe.space.expressions import Columns
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import Regression
-from swathe.surrogates.learners import LEARNERS, fit, flat, one_thread
+from swathe.surrogates.learners import LEARNERS, Tunings, fit, one_thread
 from swathe.surrogates.options import too_wide
 from swathe.surrogates.samples import Response, folds_of, lots
-from swathe.surrogates.surrogate import Surrogate
-from swathe.surrogates.trees import Trees
+
+if TYPE_CHECKING:
+    from swathe.surrogates.surrogate import Surrogate
+    from swathe.surrogates.trees import Trees
 
 NO_FOLD = -1
 WILD = 1e50  # A learner that breaks down loses, and its squared errors still have a variance.
 FEW_SETTINGS = 150
 MAX_NARROW_TARGETS = 8
 AVERAGED_ROWS = 1000
-PARALLEL_ROWS = 1000  # Fewer are fitted in less time than it takes to start workers.
+ROOM = 0.03  # The share of the variance that must be left to explain for the learners in reserve to enter.
+ALIKE = 0.3  # Learners whose squared differences are under this share of the leader's error are as good as each other.
 CURVE_FRACTIONS, CURVE_ROWS = (1 / 8, 1 / 4, 1 / 2, 1), 250
 
 
@@ -52,6 +53,11 @@ class Fit(NamedTuple):
     def function(self) -> Regression:
         return self.validation.fits[self.key]
 
+    def make(self) -> None:
+        race, rows = self.validation, self.rows
+        data = race.encoder, race.inputs[rows], race.targets[rows]
+        race.fits[self.key] = fit(LEARNERS[self.learner], *data, race.seed + self.fold + 1, race.tunings)
+
 
 class CrossValidation:
     """A race among the learners, each tuned afresh in every fold. One drops out as soon as it has clearly lost.
@@ -70,13 +76,16 @@ class CrossValidation:
         self.fold = folds_of(response.keys, 10 if rows <= FEW_SETTINGS else 5)
         self._folds = self._folds_holding(enough)
         wide = self.targets.shape[1] > MAX_NARROW_TARGETS or too_wide(encoder.space)
-        self.running = [
+        able = [
             name
             for name, kind in LEARNERS.items()
             if rows >= kind.least_rows and not (kind.narrow and wide) and not (kind.flattens and effects)
         ]
-        self.predictions = {name: np.full(self.targets.shape, np.nan) for name in self.running}  # Where held out.
+        self.running = [name for name in able if wide or not (effects and LEARNERS[name].reserve)] or able
+        self._reserve = [name for name in able if name not in self.running]
+        self.predictions: dict[str, Floats] = {}  # Where held out.
         self.fits: dict[tuple[str, bytes], Regression] = {}
+        self.tunings: Tunings = {}
 
     def _folds_holding(self, enough: float) -> list[int]:
         folds = np.unique(self.fold)[::-1]
@@ -87,14 +96,17 @@ class CrossValidation:
         for count in range(1, len(self._folds) + 1):
             folds, entrants = self._folds[:count], self.running
             while entrants:
-                ahead = self._folds if len(self.running) == 1 else folds
+                ahead = self._folds if len(entrants) == len(self.running) == 1 else folds
                 yield [Fit(self, name, fold) for name in entrants for fold in ahead]
                 for name, fold in product(entrants, folds):
+                    self.predictions.setdefault(name, np.full(self.targets.shape, np.nan))
                     if not self.tested(name)[held := self.fold == fold].any():
                         self.predictions[name][held] = self._held_out(Fit(self, name, fold))
                 self._thin(list(dict.fromkeys([*self.running, *entrants])))
                 # A leader may owe its place to an easy fold.
                 entrants = [name for name in self.predictions if self.error(name) < self.error(self.best) / 2]
+                if self.error(self.best) - self.response.blur > ROOM * self.targets.var():
+                    entrants, self._reserve = [*entrants, *self._reserve], []
         finalists = [self.best, self.best_smooth] if self._effects else [self.best]
         yield [member for name in finalists for member in self._members(name)]
 
@@ -103,9 +115,11 @@ class CrossValidation:
         losses = {name: self._losses(name)[rows] for name in sorted(names, key=self.error)}
         smooth = [name for name in losses if self._effects and LEARNERS[name].smooth]
         least, to_come = min(losses.values(), key=np.mean), 1 - len(rows) / np.isin(self.fold, self._folds).sum()
-        self.running = [
-            n for n in losses if n in smooth[:1] or losses[n] is least or not _has_lost(losses[n], least, to_come)
-        ]
+        leader, *others = losses
+        differences = {n: ((self.predictions[n] - self.predictions[leader])[rows] ** 2).mean() for n in others}
+        rivals = [n for n in others if len(rows) < 30 or differences[n] > ALIKE * least.mean()]
+        rivals = [n for n in rivals if not _has_lost(losses[n], least, to_come)]
+        self.running = [n for n in losses if n in (leader, *smooth[:1], *rivals)]
 
     @one_thread()
     def _held_out(self, fit: Fit) -> Floats:
@@ -139,13 +153,17 @@ class CrossValidation:
         error = self.error(learner)
         return min(error, max(0, error - self.response.blur) + error * np.sqrt(2 / self.tested(learner).sum()))
 
-    def surrogate(self) -> Surrogate:
+    def surrogate(self) -> "Surrogate":
+        from swathe.surrogates.surrogate import Surrogate
+
         members = [member.function for member in self._members(self.best)]
         noise = None if np.isnan(self.response.noise) else self._local_mean(self.response.variances)[0]
         return Surrogate(self.encoder, members, self._uncertainty[0], noise)
 
-    def smooth_mean(self, columns: Columns) -> Floats:
-        return np.mean([member.function(self.encoder(columns)) for member in self._members(self.best_smooth)], axis=0)
+    def mean(self, learner: str, columns: Columns) -> Floats:
+        """As the surrogate's, for the best learner or the best smooth one."""
+        inputs = self.encoder(columns)
+        return np.mean([member.function(inputs) for member in self._members(learner)], axis=0)
 
     @property
     def uncertainties(self) -> Floats:
@@ -153,24 +171,21 @@ class CrossValidation:
         return self._uncertainty[1]
 
     @cached_property
-    def _uncertainty(self) -> tuple[Trees, Floats]:
+    def _uncertainty(self) -> tuple["Trees", Floats]:
         errors = np.abs(self.predictions[self.best] - self.targets)
         # From a mean absolute error to a deviation, less the part that is noise.
         errors *= np.sqrt(np.pi / 2 * (self.misfit(self.best) + 1e-300) / (self.error(self.best) + 1e-300))
         return self._local_mean(errors + 0.02 * np.nanmean(errors, axis=0) + 1e-9 * self.targets.std())
 
-    def _local_mean(self, sizes: Floats) -> tuple[Trees, Floats]:
+    def _local_mean(self, sizes: Floats) -> tuple["Trees", Floats]:
         """A model of sizes from the inputs and the mean, and what its trees say of each row that they did not see."""
-        rows, unit = self.order[~np.isnan(sizes[self.order, 0])], np.nanmean(sizes) or 1
+        from swathe.surrogates.general import fit_sizes
+
+        rows, unseen = self.order[~np.isnan(sizes[self.order, 0])], np.full(sizes.shape, np.nan)
         means = np.where(self.tested(self.best)[:, None], self.predictions[self.best], self.targets)
-        standard = self._members(self.best)[0].function.standardised(means)
-        trees = ExtraTreesRegressor(
-            50, min_samples_leaf=20 + len(rows) // 5000, bootstrap=True, oob_score=len(rows) > 2, random_state=self.seed
-        ).fit(np.column_stack([self.inputs, standard])[rows], flat(sizes[rows] / unit))
-        unseen = np.full(sizes.shape, np.nan)
-        unseen[rows] = unit * np.reshape(getattr(trees, "oob_prediction_", flat(sizes[rows] / unit)), (len(rows), -1))
-        model = Trees.of_forest(trees)
-        return replace(model, divisor=model.divisor / unit), np.maximum(unseen, np.nanmin(sizes, axis=0))
+        inputs = np.column_stack([self.inputs, self._members(self.best)[0].function.standardised(means)])
+        model, unseen[rows] = fit_sizes(inputs[rows], sizes[rows], self.seed)
+        return model, unseen
 
     def learning_curve(self, cores: int) -> Iterator[tuple[int, dict[int, Floats]]]:
         """For ever larger parts of the training settings, their number and the best learner's predictions by fold."""
@@ -189,17 +204,12 @@ def cross_validate(validations: Sequence[CrossValidation], cores: int = 1) -> No
         _make(chain(*fits), cores)
 
 
+@one_thread()
 def _make(fits: Iterable[Fit], cores: int) -> None:
     """Those that have not been made."""
-    new = list({(one.validation, one.key): one for one in fits if one.key not in one.validation.fits}.values())
-    jobs = (
-        delayed(fit)(LEARNERS[one.learner], v.encoder, v.inputs[one.rows], v.targets[one.rows], v.seed + one.fold + 1)
-        for one in new
-        for v in [one.validation]
-    )
-    large = sum(len(validation.fold) for validation in {one.validation for one in new}) >= PARALLEL_ROWS
-    for one, function in zip(new, Parallel(cores if large else 1, batch_size=1)(jobs), strict=True):
-        one.validation.fits[one.key] = function
+    new = {(one.validation, one.key): one for one in fits if one.key not in one.validation.fits}
+    with ThreadPoolExecutor(cores) as threads:
+        list((threads.map if cores > 1 else map)(Fit.make, new.values()))
 
 
 def _has_lost(losses: Floats, least: Floats, to_come: float) -> bool:

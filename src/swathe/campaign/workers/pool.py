@@ -16,6 +16,10 @@ LEAD_PAUSE = 0.002
 Value = TypeVar("Value")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class Pool:
     """Workers start when there are runs for them, and keep their model loaded until it changes."""
 
@@ -31,8 +35,7 @@ class Pool:
     @classmethod
     def of_this_job(cls, cores: int | None = None) -> Self:
         """The ranks of mpiexec or srun if one started this process, and else the cores that it may use."""
-        usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return cls(cores or usable, ranks.join_world(ranks.launched_ranks()))
+        return cls(cores or usable_cores(), ranks.join_world(ranks.launched_ranks()))
 
     def __enter__(self) -> Self:
         return self
