@@ -92,7 +92,7 @@ def _pictures(pictures: pd.DataFrame) -> Picture:
         image, (down, across) = np.zeros((size, size, 3)), np.divmod(rows["pixel"].to_numpy(), size)
         mixed = counts / counts.sum(axis=1)[:, None] @ list(map(to_rgb, PAINTS.values()))
         image[down, across] = image[across, down] = mixed
-        panel.imshow(image.clip(0, 1), interpolation="nearest")
+        panel.imshow(image.clip(0, 1))
         panel.set(title=f"{order}, ME {rows['effectiveness'].iloc[0]:,}", xticks=[], yticks=[])
     return finish(
         axes,

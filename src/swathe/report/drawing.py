@@ -11,19 +11,27 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from swathe.report.layout import POINTS, lay_out
 from swathe.report.page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 MARKERS = "os^Dv<>"
 GREY = "#6b7480"
-DPI, SHOWN_DPI, WIDTH = 120, 100, 10.4
+SHOWN_DPI, WIDTH = 100, 10.4
 MAX_LABELS = 10
+MAX_MARKS = 2000  # More are drawn as pixels, which keeps the page small.
 STYLE: Any = {
     "text.parse_math": False,  # A name with dollar signs is text.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "swathe",
+    "image.interpolation": "none",
     "font.size": 9,
+    "axes.titley": 1.0,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -46,7 +54,7 @@ def panels(count: int, height: float, across: int = 4, width: float | None = Non
     """The axes of a new figure, in rows of this height."""
     across = min(count, across)
     down = math.ceil(count / across)
-    figure = Figure((width or min(WIDTH, 2.5 + 3.2 * across), down * height + 0.4), DPI, layout="constrained")
+    figure = Figure((width or min(WIDTH, 2.5 + 3.2 * across), down * height + 0.4), POINTS)
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
@@ -59,14 +67,22 @@ def finish(axes: Sequence[Any], caption: str) -> Picture:
     marks = {label: mark for panel in axes for mark, label in zip(*panel.get_legend_handles_labels(), strict=True)}
     if marks:
         fitting = int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, marks))))
-        figure.legend(marks.values(), marks, loc="outside upper center", ncols=max(1, fitting))
-    figure.savefig(data, format="png", metadata={"Software": None})
+        figure.legend(marks.values(), marks, loc="upper center", ncols=max(1, fitting))
+    for line in (line for panel in axes for line in panel.lines):
+        line.set_rasterized(len(line.get_xdata()) > MAX_MARKS)
+    lay_out(axes)
+    figure.dpi = 2 * SHOWN_DPI  # Of what is drawn as pixels.
+    FigureCanvasSVG(figure).print_svg(data, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Picture(caption, base64.b64encode(data.getvalue()).decode(), round(figure.get_figwidth() * SHOWN_DPI))
+
+
+def colour_key(axes: Any, image: Any) -> None:
+    axes.figure.colorbar(image, cax=axes.inset_axes([1, 0, 0.05, 1]))
 
 
 def short(text: object, most: int = 32) -> str:
     """Fit for a label. matplotlib leaves one that starts with an underscore out of a legend."""
-    words = " ".join(str(text).split())
+    words = "".join(filter(str.isprintable, " ".join(str(text).split())))
     if len(words) > most:  # Long names often differ only at their ends.
         words = f"{words[: most // 2]}\u2026{words[most // 2 + 1 - most :]}"
     return "\u200b" * words.startswith("_") + words
@@ -94,8 +110,8 @@ def dots(axes: Any, values: Any, label: str, number: int, of: int, ends: Any = N
     axes.grid(True)
 
 
-def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: int = 2) -> Any:
-    """Values are written in, where there is room."""
+def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: int = 2) -> None:
+    """Values are written in where there is room, and else there is a key."""
     values = table.to_numpy(float)
     top = top or max(np.nan_to_num(values).max(initial=0), 1e-12)
     image = axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
@@ -108,7 +124,8 @@ def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: i
             text = "" if np.isnan(value) else f"{round(value, digits) + 0:.{digits}f}"
             colour = "white" if value > 0.6 * top else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, size=7.5, in_layout=False)
-    return image
+    else:
+        colour_key(axes, image)
 
 
 def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -> None:
@@ -120,7 +137,7 @@ def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -
         if abs(power := int(np.log10(np.abs(edges).max()))) > 100:
             edges = edges / 10.0**power
             axes.xaxis.set_major_formatter(lambda value, _: f"{value:.15g}e{power}" if value else "0")
-            axes.locator_params(axis="x", nbins=3)
+            axes.xaxis.set_major_locator(MaxNLocator(3))
         axes.stairs(percents, edges, **({"fill": True, "color": COLOURS[0]} | style))
 
 

@@ -18,7 +18,7 @@ MAX_ROWS = 200
 @dataclass(frozen=True)
 class Picture:
     caption: str
-    png: str  # In base 64.
+    svg: str  # In base 64.
     width: int
 
 

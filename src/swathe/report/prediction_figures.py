@@ -132,10 +132,8 @@ def importance(table: pd.DataFrame) -> Picture:
     axes = panels(len(groups), rows_height(outcomes) + 1, across=across, width=WIDTH, sharey=True)
     for panel, ((method, learner), rows) in zip(axes, groups, strict=True):
         grid = rows.pivot(index="outcome", columns="parameter", values="importance")
-        image = heat_map(panel, grid.reindex(index=table["outcome"].unique(), columns=table["parameter"].unique()))
+        heat_map(panel, grid.reindex(index=table["outcome"].unique(), columns=table["parameter"].unique()))
         panel.set_title(f"{learner}: {method} importance")
-        if parameters > 12:
-            panel.figure.colorbar(image, ax=panel)
     return finish(
         axes,
         "Which parameters the learners use. Impurity importance is a parameter's share of the forest's splitting gain. "

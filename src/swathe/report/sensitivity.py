@@ -78,7 +78,8 @@ def _heat_maps(indices: pd.DataFrame) -> Iterator[Picture]:
         if indices[column].notna().any():
             grid = indices.pivot(index="output", columns="parameter", values=column).loc[outputs, names]
             [axes] = panels(1, rows_height(len(outputs)) + 1, width=min(WIDTH, 3.5 + 0.6 * len(names)))
-            axes.figure.colorbar(heat_map(axes, grid), ax=axes, label=column)
+            heat_map(axes, grid)
+            axes.set_title(column)
             blanks = " A blank has no meaning for that parameter." * int(grid.isna().any(axis=None))
             yield finish([axes], caption + blanks)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from swathe.report.drawing import COLOURS, finish, panels, short
+from swathe.report.drawing import COLOURS, colour_key, finish, panels, short
 from swathe.report.page import Section
 from swathe.surrogates.features import Floats
 
@@ -29,6 +29,6 @@ def series_section(samples: Mapping[tuple[str, str], Sequence[Floats]], maps: Ma
             mean = np.ma.masked_invalid(samples[key]).mean(axis=0)
             image = panel.imshow(mean.reshape(math.isqrt(len(mean)), -1), origin="lower", extent=(0, 1, 0, 1))
             panel.set(title=f"{short(key[0])}: {short(key[1])}", xlabel=maps[key[1]][0], ylabel=maps[key[1]][1])
-            panel.figure.colorbar(image, ax=panel)
+            colour_key(panel, image)
         section.blocks.append(finish(axes, "Means over the citizens in each bin, and over a sample of the runs."))
     return section

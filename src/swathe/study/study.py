@@ -109,7 +109,7 @@ class Study:
         if chosen := options.chunks or self.options.execution.chunks:
             return chosen
         runs = options.estimated_rows(self.space) * self.replicates(design)
-        return min(max(1, math.ceil(math.sqrt(runs) / 32)), MAX_CHUNKS)
+        return min(max(1, round(math.sqrt(runs) / 32)), MAX_CHUNKS)
 
     @cached_property
     def file_contents(self) -> dict[str, dict[str, str]]:

@@ -14,7 +14,7 @@ from swathe.surrogates.functions import Network
 
 Singles = NDArray[float32]
 WIDTH, HIDDEN_LAYERS = 64, 3
-EPOCHS, MAX_STEPS, MIN_STEPS = 120, 15_000, 1200
+EPOCHS, MAX_EPOCHS, MIN_STEPS, MAX_STEPS = 120, 320, 1200, 15_000
 ANNEALING = ((3e-3, 0.4), (1e-3, 0.3), (3e-4, 0.2), (5e-5, 0.1))  # Learning rates, and their shares of the steps.
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.999, 1e-8
 TINY = 1e-15  # Anything smaller becomes 0, long before it or its square would be a slow denormal number.
@@ -36,7 +36,8 @@ class Layer(NamedTuple):
 def fit_network(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) -> Network:
     rows, random = len(inputs), np.random.default_rng(seed)
     batch = min(rows, 256 if rows > 5000 else 64)
-    steps, decay = np.clip(EPOCHS * rows / batch, MIN_STEPS, MAX_STEPS), min(0.05, 10 / rows) / batch
+    steps = np.clip(EPOCHS * rows / batch, min(MIN_STEPS, MAX_EPOCHS * rows / batch), MAX_STEPS)
+    decay = min(0.05, 10 / rows) / batch
     layers = new_layers([inputs.shape[1], *[WIDTH] * HIDDEN_LAYERS, targets.shape[1]], batch, random)
     data = np.ascontiguousarray(inputs, float32), np.ascontiguousarray(targets, float32)
     for rate, share in ANNEALING:
