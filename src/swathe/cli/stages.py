@@ -18,7 +18,7 @@ def stage(options: Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with Pool(options.cores) as pool:
         if options.action == "simulate":
-            pool.supervisors[0].start()  # It starts up while this process does.
+            pool.warm_up(1)
         pool.world = join_world(options.ranks)
         work = {"schedule": _schedule, "simulate": _simulate}.get(options.action, _perform)
         pool.lead(partial(work, options, pool), tell_all=False)

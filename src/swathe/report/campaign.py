@@ -4,14 +4,13 @@ import io
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
 from swathe.campaign.units import duration
-from swathe.design.coverage import Coverage
 from swathe.report.drawing import COLOURS, MAX_LABELS, bin_edges, draw_counts, draw_distribution, finish, panels, short
 from swathe.report.page import Listing, Picture, Section, Table
 from swathe.report.words import listed, percent
@@ -19,6 +18,9 @@ from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
 from swathe.surrogates.features import is_named
+
+if TYPE_CHECKING:
+    from swathe.design.coverage import Coverage
 
 MAX_BARS = 25
 MAX_HISTOGRAMS = 36
@@ -32,7 +34,7 @@ class DesignFacts:
     rows: int
     sample: Columns  # Of its rows.
     strength: str
-    coverage: Coverage | None
+    coverage: "Coverage | None"
     statuses: Counter[str]
     errors: Counter[tuple[str, str]]  # By status and message.
     seconds: float

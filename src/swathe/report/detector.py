@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import scipy  # Its parts load on first use.
 from matplotlib.colors import to_rgb
-from scipy.special import stdtrit
 
 from swathe.report.drawing import COLOURS, GREY, dots, finish, label_rows, panels, rows_height, series_style, short
 from swathe.report.page import Block, Picture, Section, Table
@@ -32,7 +32,7 @@ def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
             f"{accuracy.max():.1%}, by order and learner. Guessing gives 50%."
         )
     if len(others := scores[(scores["order"] != "original") & (scores["test"] == "in sample")].dropna(subset="gain")):
-        margin = stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
+        margin = scipy.special.stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
         clear = others[others["gain"].abs() > margin]
         named = [f"{row.order} with the {row.learner} ({100 * row.gain:+.1f} points)" for row in clear.itertuples()]
         answers += [f"Reordering mattered for {listed(named)}." if named else "No reordering made a clear difference."]

@@ -1,18 +1,21 @@
 """The section on whether two simulators are the same model."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from swathe.graphs.graph import Graph, Nodes
 from swathe.report.drawing import COLOURS, GREY, WIDTH, dots, finish, label_rows, panels, rows_height
 from swathe.report.page import Picture, Section, Table
+
+if TYPE_CHECKING:
+    from swathe.graphs.graph import Graph, Nodes
 
 MAX_EDGES = 50_000
 
 
-def verdict_section(tables: Mapping[str, pd.DataFrame], graph: Graph, ranks: Nodes | None) -> Section:
+def verdict_section(tables: Mapping[str, pd.DataFrame], graph: "Graph", ranks: "Nodes | None") -> Section:
     suspects, section = tables["suspects"], Section("Verification", tables["verdict"]["note"].iloc[0].split("\n"))
     if suspects["what"].isin(["edge", "node"]).any():
         section.blocks.append(_suspects(suspects, graph, ranks))
@@ -25,7 +28,7 @@ def verdict_section(tables: Mapping[str, pd.DataFrame], graph: Graph, ranks: Nod
     return section
 
 
-def _suspects(suspects: pd.DataFrame, graph: Graph, ranks: Nodes | None) -> Picture:
+def _suspects(suspects: pd.DataFrame, graph: "Graph", ranks: "Nodes | None") -> Picture:
     [axes] = panels(1, 5.2, width=5.8)
     places = np.arange(graph.node_count) if ranks is None else ranks.argsort(kind="stable").argsort()
     shown = graph.edges[:: graph.edge_count // MAX_EDGES + 1]

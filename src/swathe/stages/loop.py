@@ -28,8 +28,10 @@ def run_campaign(workspace: Workspace, pool: Pool) -> list[str]:
             discard(stage)
         try:
             with pool.bar.shown(workspace.study.name, quiet_seconds=0):
+                if designs := list(filter(None, (stage.simulated_design for stage in due))):
+                    pool.warm_up(workspace.study.options.execution.ranks)
                 _perform_all([stage for stage in due if stage.kind == "design"], pool)
-                _simulate(workspace, list(filter(None, (stage.simulated_design for stage in due))), pool)
+                _simulate(workspace, designs, pool)
                 _perform_all([stage for stage in due if stage.kind != "design"], pool)
         finally:
             reasons = settle(workspace, stages)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import pandas as pd
 from swathe.campaign import parquet
 from swathe.campaign.designs import Designs
 from swathe.campaign.workspace import Workspace
-from swathe.design.coverage import Coverage, measure_coverage
 from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
@@ -28,6 +28,9 @@ from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
 from swathe.stages.tables import output_names, read_result, row_count, run_blocks
 from swathe.surrogates.omissions import Omissions
+
+if TYPE_CHECKING:
+    from swathe.design.coverage import Coverage
 
 SAMPLE, SERIES_SAMPLE = 100_000, 500
 MAX_ERRORS = 1000  # Distinct messages counted in a block.
@@ -123,12 +126,14 @@ def _facts(workspace: Workspace, name: str) -> DesignFacts:
     )
 
 
-def _coverage(workspace: Workspace, name: str, columns: Columns) -> tuple[str, Coverage | None]:
+def _coverage(workspace: Workspace, name: str, columns: Columns) -> tuple[str, "Coverage | None"]:
     """A covering design is measured at its column strength, and any other at that of the study's first."""
     space, designs = workspace.study.space, workspace.study.options.designs
     covering = next((design for design in [designs[name], *designs.values()] if isinstance(design, Covering)), None)
     if covering is None:
         return "", None
+    from swathe.design.coverage import measure_coverage  # With numba, which other reports need not wait for.
+
     groups = covering.to_cover(space)
     codes = {
         column: parameter.codes(columns[column]).astype(np.int16)

@@ -7,6 +7,7 @@ from snakemake.logging import logger
 
 PROGRESS_SECONDS = 5
 ROUTINE_EVENTS = ("job_info", "job_started", "job_finished")
+ROUTINE_WORDS = ("Select jobs to execute", "Touching output file")
 
 
 def quieten() -> None:
@@ -19,7 +20,7 @@ def quieten() -> None:
             if due := details["done"] == details["total"] or time.monotonic() > shown + PROGRESS_SECONDS:
                 shown = time.monotonic()
             return bool(due)
-        routine = details.get("event") in ROUTINE_EVENTS or record.msg == "Select jobs to execute..."
+        routine = details.get("event") in ROUTINE_EVENTS or str(record.msg).startswith(ROUTINE_WORDS)
         return not routine or bool(details.get("job_msg"))  # The `message` of a rule that the user has added.
 
     for handler in logger.handlers:

@@ -43,9 +43,9 @@ def assignment_of(workspace: Workspace) -> Assignment:
 
 
 def batch_of(study: Study, runs: "pa.Table") -> Batch:
-    stored = {name: np.array(runs[PARAMETER + name].to_pylist(), object) for name in study.space.names}
+    stored = {name: runs[PARAMETER + name].to_numpy().astype(object) for name in study.space.names}
     columns = study.columns_for_model(to_columns(study.space, stored))
-    return list(zip(*columns.values(), runs["seed"].to_pylist(), strict=True))
+    return list(zip(*columns.values(), runs["seed"].to_numpy().tolist(), strict=True))
 
 
 class Dispatcher:

@@ -1,5 +1,6 @@
 """The worker's parent. It sees what the model opens, and ends all its processes once it or the rank is gone."""
 
+import gc
 import os
 import select
 import signal
@@ -23,6 +24,7 @@ def main(orders: int, results: int, notes: int, lifeline: int, rank: int, watchi
         os.close(lifeline)
         os.setpgid(0, 0)  # A script's `kill 0` must not reach the keeper.
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        gc.set_threshold(200_000)  # Imports leave little garbage.
         from swathe.campaign.workers.worker import work
 
         work(orders, results, theirs, notary)

@@ -48,6 +48,11 @@ class Pool:
             supervisor.close()
         self._assignment = None
 
+    def warm_up(self, most: int | None) -> None:
+        """Let this process's workers start while it prepares their runs."""
+        for supervisor in self.supervisors[: 1 if self.world else most]:
+            _ = supervisor.worker
+
     @property
     def leads(self) -> bool:
         return not (self.world and self.world.rank)

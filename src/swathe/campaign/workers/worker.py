@@ -1,6 +1,7 @@
 """The process in which a model runs, so that its crash, hang or leak costs at most one run and no rank."""
 
 import faulthandler
+import gc
 import os
 import resource
 import socket
@@ -18,6 +19,7 @@ from swathe.errors import SwatheError
 from swathe.models.programs import USER_MPI_FOLDER, search_path, user_mpi_programs
 
 WEIGH_SECONDS = 0.02
+YOUNG_OBJECTS = 5000  # Between collections. At Python's 700, those take a tenth of a Mesa model's time.
 GROWN_BYTES, LEAKED_BYTES = 2**25, 2**28  # Above what the worker held after its first run.
 
 
@@ -36,6 +38,8 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
                 _uncover_user_mpi()
             start_watching(task.model.watched, keeper, notary)
             perform = task.load()
+            gc.freeze()  # What is loaded stays, so no collection need look at it again.
+            gc.set_threshold(YOUNG_OBJECTS)
             say((READY,))
             _serve(orders.recv, perform, say, in_process="worker" in task.model.watched)
             say((SPENT,))

@@ -33,10 +33,10 @@ def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path 
 
 def _write_text(table: pd.DataFrame, target: Any, delimiter: str) -> None:
     cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
-    texts = [text for column in cells.values() if column.dtype == "string" for text in column.dropna().unique()]
+    texts = [text for cell in cells.values() if cell.type == pa.string() for text in cell.unique().drop_null().tolist()]
     quoting = {"quoting_header": _quoting(cells), "quoting_style": _quoting(texts)}
     options = pyarrow.csv.WriteOptions(delimiter=delimiter, **quoting)
-    pyarrow.csv.write_csv(pa.Table.from_pandas(pd.DataFrame(cells), preserve_index=False), target, options)
+    pyarrow.csv.write_csv(pa.table(cells), target, options)
 
 
 def guard_text(text: str) -> str:
@@ -49,10 +49,11 @@ def unguard_text(text: str) -> str:
     return text[1:] if guard_text(text[1:]) == text else text
 
 
-def _guarded(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _guarded(column: "pd.Series[Any]") -> pa.Array:
     if pd.api.types.is_numeric_dtype(column):
-        return column
-    return column.map({text: guard_text(str(text)) for text in column.dropna().unique()}).astype("string")
+        return pa.array(column)
+    positions, distinct = pd.factorize(column)
+    return pa.array([guard_text(str(text)) for text in distinct], pa.string()).take(pa.array(positions, mask=positions < 0))
 
 
 def _quoting(texts: Collection[str]) -> str:
