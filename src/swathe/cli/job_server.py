@@ -16,6 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 
+from swathe.campaign.workers.descendants import children
 from swathe.cli.handover import NUMBER, is_same_user
 from swathe.cli.main import main, prepare_process
 from swathe.errors import SwatheError
@@ -23,8 +24,11 @@ from swathe.errors import SwatheError
 LIFELINE = 0
 
 
-def serve(listener: socket.socket, studies: list[str], modules: list[str]) -> socket.socket | None:
-    """Returns in each fork, with its job's connection; and in the server once the workflow has ended."""
+def serve(listener: socket.socket, studies: list[str], modules: list[str], later: list[str]) -> socket.socket | None:
+    """Returns in each fork, with its job's connection; and in the server once the workflow has ended.
+
+    The `later` modules are imported while the first job runs.
+    """
     jobs: dict[int, tuple[int, socket.socket]] = {}  # By the end of a pipe that closes when the job does.
     while LIFELINE not in (ready := wait([LIFELINE, listener, *jobs])):
         for ended in jobs.keys() & ready:
@@ -45,6 +49,9 @@ def serve(listener: socket.socket, studies: list[str], modules: list[str]) -> so
                 return connection
             os.close(alive)
             jobs[ended] = job, connection
+            while later:
+                importlib.import_module(later.pop())
+                gc.freeze()
     return None
 
 
@@ -85,6 +92,19 @@ def _end_with(connection: socket.socket) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _do_job(arguments: list[str]) -> None:
+    """After a success it leaves at once, since clearing away the imports would take longer than most jobs."""
+    try:
+        main(arguments)
+    except SystemExit as end:
+        if end.code or children():
+            raise
+    if mpi := sys.modules.get("mpi4py.MPI"):
+        mpi.Finalize()
+    sys.stdout.flush()
+    os._exit(0)
+
+
 if __name__ == "__main__":
     prepare_process()
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # It has to outlast the jobs that these end.
@@ -93,4 +113,4 @@ if __name__ == "__main__":
     if command := serve(socket.socket(fileno=descriptor), *wanted):
         for stop in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(stop, signal.SIG_DFL)
-        main(_take_place_of(command))
+        _do_job(_take_place_of(command))

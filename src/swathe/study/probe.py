@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from swathe.models.base import Model, Simulator
-from swathe.space.parameters import Levels
+
+if TYPE_CHECKING:  # Every worker imports this.
+    from swathe.space.parameters import Levels
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Probe(ABC):
     name: str  # Enters each run's key, so that the store keeps these runs apart.
     model: Model
     keep: Sequence[str]  # The series to store.
-    varied: Mapping[str, Levels] = field(default_factory=dict)  # Further parameters, which enter no seed.
+    varied: Mapping[str, "Levels"] = field(default_factory=dict)  # Further parameters, which enter no seed.
     role: str = ""  # Given for another model than the study's, which must not pass for a new version of that.
     one_thread: bool = True
 

@@ -1,5 +1,7 @@
 """Everything that the rules need to know. Every cluster job parses the Snakefile again, so this must be quick."""
 
+import atexit
+import gc
 import os
 import re
 import shlex
@@ -62,6 +64,8 @@ class Project:
     """The configured studies. Methods that take `wildcards` are for rules to use as input or resource functions."""
 
     def __init__(self, config: dict[str, Any], workflow: Any) -> None:
+        gc.freeze()  # Snakemake's imports stay, and searching them for garbage takes a fifth of a short call.
+        atexit.register(gc.freeze)
         with _plain_errors():
             self._config = read_config(config)
             for path in (str(workflow.basedir), self._config.results, *self._config.studies):
