@@ -31,7 +31,7 @@ for kind in project.stage_rules:
             **kind.constraints,
         conda:
             ENVIRONMENT
-        threads: project.site.threads(kind.needs)
+        threads: kind.threads
         resources:
             **project.site.resources(kind.needs),
         params:

@@ -8,6 +8,7 @@ from swathe.campaign.versions import Version
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.files.digests import PACKAGE_ROOT, file_digest
+from swathe.models.builtin import BuiltinModel
 from swathe.stages.stage import Stage
 from swathe.study.schema import NO_DESIGNS
 
@@ -20,6 +21,7 @@ SENSITIVITY_TABLES = (
     *("indices", "fits", "candidates", "reduction", "boundaries", "boundary_points", "uncertainty", "left_out"),
 )
 VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
+FEW_PICTURES = 1000
 Stages = Mapping[str, Stage]
 
 
@@ -140,6 +142,7 @@ def _comparison(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
             [design],
             side,
             needs="cores",  # A user's simulator may be parallel itself.
+            small=isinstance(version.model, BuiltinModel),
             evaluates=True,
         )
         for side, version in versions.items()
@@ -184,6 +187,7 @@ def _detector(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
             [hardest, *traces],
             order,
             needs="cores",
+            small=len(detector.orders) > 1 and detector.hardest * detector.runs * detector.frames < FEW_PICTURES,
         )
         for order in detector.orders
     ]

@@ -25,6 +25,7 @@ class Stage:
     after: Sequence["Stage"] = ()
     part: str = ""  # Tells apart the stages of one kind, and stands for {part} in the patterns.
     needs: Literal["core", "cores", "pool"] = "core"
+    small: bool = False  # Whether it has use for only one of the several cores that its kind `needs`.
     analysis: str = ""  # What it belongs to. An analysis may refuse its runs without holding up the rest.
     evaluates: bool = False  # Whether it makes runs of its own.
     given_digest: str = ""

@@ -23,11 +23,11 @@ Rows = slice | np.ndarray
 SPREAD = 2.0  # The prior deviation of a weight's logarithm from the law of decay.
 
 
-def tune_matern(encoder: Encoder, inputs: Floats, targets: Floats) -> Floats:
+def tune_matern(encoder: Encoder, inputs: Floats, targets: Floats, rough: Floats | None) -> Floats:
     """The logarithms of the length scales and of the noise."""
     count = inputs.shape[1]
     start, bounds = np.log([*[0.7 * np.sqrt(count)] * count, 0.03]), [*[LOG_SCALES] * count, LOG_NOISE]
-    return minimize(matern_cost, start, (inputs, targets), jac=True, bounds=bounds, options={"maxfun": 50, "ftol": 1e-5}).x
+    return _likeliest(matern_cost, (inputs, targets), start if rough is None else rough, bounds, 50)
 
 
 def fit_matern(encoder: Encoder, inputs: Floats, targets: Floats, logs: Floats) -> KernelSum:
@@ -51,24 +51,33 @@ def matern_cost(logs: Floats, inputs: Floats, targets: Floats) -> tuple[float, F
     by_scale = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
     # A weak pull towards the inputs' width stops a few rows from being explained by one wild length scale.
     drift = np.minimum(logs[:-1] - np.log(0.5), 0)
-    return (cost + drift @ drift) / len(inputs), np.append(by_scale + 2 * drift, by_noise) / len(inputs)
+    return cost + drift @ drift, np.append(by_scale + 2 * drift, by_noise)
 
 
-def tune_product(encoder: Encoder, inputs: Floats, targets: Floats) -> Floats:
+def tune_product(encoder: Encoder, inputs: Floats, targets: Floats, rough: Floats | None) -> Floats:
     """Each parameter's level and rate of decay, each weight's drift from those, and the logarithm of the noise."""
     law, count = decay_law(encoder.bases), len(encoder.bases)
     start = np.concatenate([np.full(count, -np.log(count)), np.full(count, 3.0), np.zeros(len(law)), [np.log(0.05)]])
     bounds = [*[(-18, 5)] * count, *[(0, 20)] * count, *[(-8, 8)] * len(law), LOG_NOISE]
     sample = basis_values(encoder.bases, inputs), targets, law
-    costs = []
+    return _likeliest(product_cost, sample, start if rough is None else rough, bounds, 70 if rough is None else 35)
+
+
+def _likeliest(cost: Callable[..., Any], sample: tuple[Any, ...], start: Floats, bounds: Any, trials: int) -> Floats:
+    costs, rows = [], len(sample[1])
+
+    def for_each_row(logs: Floats) -> tuple[float, Floats]:
+        """The search's first step is as long as the gradient."""
+        total, gradient = cost(logs, *sample)
+        return total / rows, gradient / rows
 
     def stop_once_settled(intermediate_result: Any) -> None:
-        costs.append(intermediate_result.fun)
+        costs.append(rows * intermediate_result.fun)
         if len(costs) > 5 and costs[-6] - costs[-1] < SETTLED:
             raise StopIteration
 
-    limits = {"bounds": bounds, "callback": stop_once_settled, "options": {"maxfun": 70, "ftol": 1e-6}}
-    return minimize(product_cost, start, sample, jac=True, **limits).x
+    limits = {"maxfun": trials, "ftol": 1e-5}
+    return minimize(for_each_row, start, jac=True, bounds=bounds, callback=stop_once_settled, options=limits).x
 
 
 def fit_product(encoder: Encoder, inputs: Floats, targets: Floats, logs: Floats) -> ProductSum:

@@ -25,7 +25,7 @@ def fit_quadratic(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) 
     return Quadratic(ridge.coef_.T, ridge.intercept_)
 
 
-def tune_svr(encoder: Encoder, inputs: Floats, targets: Floats) -> dict[str, float]:
+def tune_svr(encoder: Encoder, inputs: Floats, targets: Floats, rough: dict[str, float] | None) -> dict[str, float]:
     """One option at a time, on a quarter of the rows, held out."""
     held = max(1, len(inputs) // 4)
 
@@ -34,7 +34,7 @@ def tune_svr(encoder: Encoder, inputs: Floats, targets: Floats) -> dict[str, flo
         machine = fit_svr(encoder, inputs[held:], targets[held:], options)
         return float(((machine(inputs[:held]) - targets[:held]) ** 2).mean())
 
-    best = {"C": 10.0, "epsilon": 0.05, "gamma": 1.0}
+    best = rough or {"C": 10.0, "epsilon": 0.05, "gamma": 1.0}
     for name, values in SVR_OPTIONS.items():
         best = min((best | {name: value} for value in values), key=lambda options: error(**options))
     return best

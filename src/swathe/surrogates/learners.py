@@ -13,6 +13,7 @@ from swathe.surrogates.features import Floats
 from swathe.surrogates.functions import Function, Regression, magnified
 from swathe.surrogates.gaussian_process import fit_matern, fit_product, tune_matern, tune_product
 
+ROUGH_ROWS = 150
 THREAD_POOLS = ThreadpoolController()
 Tunings = dict[tuple[Any, bytes], Any]  # By learner and rows.
 
@@ -22,7 +23,7 @@ class Learner(NamedTuple):
     train: Callable[[Encoder, Floats, Floats, Any], Function]
     most_rows: int  # It learns from no more.
     least_rows: int = 0  # It is not tried on fewer.
-    tune: Callable[[Encoder, Floats, Floats], Any] | None = None
+    tune: Callable[[Encoder, Floats, Floats, Any], Any] | None = None  # The last is a rough result, or None.
     tuning_rows: int = 400
     reserve: bool = True  # For effects, it enters only where the others leave something to explain.
     smooth: bool = True  # Its derivatives mean something.
@@ -45,15 +46,20 @@ def fit(learner: Learner, encoder: Encoder, inputs: Floats, targets: Floats, see
     fine, parts = encoder.fine & learner.magnifies, []
     inputs, (offset, scale) = magnified(inputs, fine), _offset_and_scale(targets)
     for columns in np.split(np.arange(targets.shape[1]), targets.shape[1] if learner.per_target else 1):
-        given = seed
-        if learner.tune:
-            sample, first = inputs[: learner.tuning_rows], targets[: learner.tuning_rows, columns]
-            if (key := (learner.tune, sample.tobytes() + first.tobytes())) not in tunings:
-                centre, spread = _offset_and_scale(first)
-                tunings[key] = learner.tune(encoder, sample, (first - centre) / spread)
-            given = tunings[key]
+        given = _tuned(learner, encoder, inputs, targets[:, columns], tunings) if learner.tune else seed
         parts.append(learner.train(encoder, inputs, (targets - offset)[:, columns] / scale, given))
     return Regression(parts, fine, offset, scale)
+
+
+def _tuned(learner: Learner, encoder: Encoder, inputs: Floats, targets: Floats, tunings: Tunings) -> Any:
+    """The search starts from its result on fewer rows, where its steps are cheap."""
+    assert learner.tune
+    inputs, targets = inputs[: learner.tuning_rows], targets[: learner.tuning_rows]
+    if (key := (learner.tune, inputs.tobytes() + targets.tobytes())) not in tunings:
+        few, (offset, scale) = slice(ROUGH_ROWS), _offset_and_scale(targets)
+        rough = _tuned(learner, encoder, inputs[few], targets[few], tunings) if len(inputs) > 1.4 * ROUGH_ROWS else None
+        tunings[key] = learner.tune(encoder, inputs, (targets - offset) / scale, rough)
+    return tunings[key]
 
 
 def _offset_and_scale(targets: Floats) -> tuple[Floats, float]:

@@ -1,19 +1,22 @@
 """The paper's classifiers of single pictures, scored by nested cross-validation over configurations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
-from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, ParameterSampler
+from sklearn.model_selection import GroupKFold, ParameterGrid, ParameterSampler
 from sklearn.tree import DecisionTreeClassifier
 
+from swathe.surrogates.forests import grow
 from swathe.verification.options import MEASURES
 
 FOLDS = 5
+THREADED_CELLS = 10**6  # With fewer, threads would only wait for each other.
 SHARED_GRID: dict[str, list[Any]] = {
     "max_depth": [3, 5, 7, None],
     "min_samples_split": [10, 25, 50],  # Table 1 also has 1 and None, which scikit-learn refuses.
@@ -23,8 +26,8 @@ SHARED_GRID: dict[str, list[Any]] = {
     "min_impurity_decrease": [0.0, 0.01, 0.05, 0.1],
 }
 LEARNERS = {
-    "tree": (DecisionTreeClassifier, SHARED_GRID | {"splitter": ["best", "random"]}),
-    "forest": (RandomForestClassifier, SHARED_GRID | {"n_estimators": [25, 50, 75, 100]}),
+    "tree": SHARED_GRID | {"splitter": ["best", "random"]},
+    "forest": SHARED_GRID | {"n_estimators": [25, 50, 75, 100]},
 }
 
 
@@ -47,18 +50,29 @@ def splits(slots: NDArray[np.int64], seed: int) -> Iterator[tuple[NDArray[np.int
 def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int, cores: int) -> pd.DataFrame:
     """For each learner and outer fold, the scores on its held-out slots and on the withheld kind of fault."""
     rows = []
-    for name, (learner, grid) in LEARNERS.items():
+    for name, grid in LEARNERS.items():
         count = len(ParameterGrid(grid)) if isinstance(candidates, str) else min(candidates, len(ParameterGrid(grid)))
-        sampled = ParameterSampler(grid, count, random_state=seed)
-        grids = [{key: [value] for key, value in hyperparameters.items()} for hyperparameters in sampled]
+        sampled = list(ParameterSampler(grid, count, random_state=seed))
         for fold, (train, held_out) in enumerate(splits(known.slots, seed)):
             training = known.take(train)
-            inner_folds = list(splits(training.slots, seed))
-            search = GridSearchCV(learner(random_state=seed), grids, cv=inner_folds, n_jobs=cores)
-            search.fit(training.features, training.faulty)
+            with ThreadPoolExecutor(cores if known.features.size > THREADED_CELLS else 1) as threads:
+                accuracies = list(threads.map(partial(_cross_validated, training, seed), sampled))
+            calls = _classifier(training, sampled[np.argmax(accuracies)], seed)
             for test, (features, faulty, _) in (("in sample", known.take(held_out)), ("withheld", withheld)):
                 if len(faulty):
-                    called = search.predict(features)
+                    called = calls(features)
                     scores = precision_recall_fscore_support(faulty, called, average="binary", zero_division=np.nan)
                     rows.append((name, test, fold, accuracy_score(faulty, called), *scores[:3]))
     return pd.DataFrame(rows, columns=["learner", "test", "fold", *MEASURES])
+
+
+def _cross_validated(examples: Examples, seed: int, options: dict[str, Any]) -> float:
+    folds = ((examples.take(train), examples.take(held_out)) for train, held_out in splits(examples.slots, seed))
+    return float(np.mean([(_classifier(one, options, seed)(other.features) == other.faulty).mean() for one, other in folds]))
+
+
+def _classifier(examples: Examples, options: dict[str, Any], seed: int) -> Callable[[Any], NDArray[np.bool_]]:
+    """A forest if the options give it a size, and else one tree."""
+    options = {"n_estimators": 1, "bootstrap": "n_estimators" in options} | options
+    trees = grow(DecisionTreeClassifier, examples.features, examples.faulty, seed, **options).trees
+    return lambda features: sum(tree.predict(np.asarray(features, np.float32)) for tree in trees).argmax(axis=1) == 1

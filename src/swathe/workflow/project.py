@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -37,6 +38,7 @@ class StageRule(NamedTuple):
     log: str
     constraints: dict[str, str]
     needs: str
+    threads: Any
 
     @property
     def command(self) -> str:
@@ -103,6 +105,9 @@ class Project:
 
     def finish(self) -> None:
         self._server.close()
+        for timer in threading.enumerate():  # Snakemake would wait a second for its scheduler's last reminder.
+            if isinstance(timer, threading.Timer):
+                timer.cancel()
         for report_stage in (stages["report"] for stages in self._stages.values()):
             if report_stage.is_current:
                 logger.info(f"{report_stage.workspace.study.label}: the report is {report_stage.outputs[0]}")
@@ -147,8 +152,16 @@ class Project:
     def _rule(self, example: Stage, studies: Iterable[str]) -> StageRule:
         name = f"{example.kind}-{{part}}" if example.part else example.kind
 
+        log, usual = self.path(f"logs/{name}.log"), self.site.threads(example.needs)
+
+        def stage_of(wildcards: Any) -> Stage:
+            return self._stages[wildcards.study][name.format(**wildcards)]
+
+        def threads(wildcards: Any) -> Any:
+            return 1 if stage_of(wildcards).small else usual(wildcards) if callable(usual) else usual
+
         def inputs(wildcards: Any) -> dict[str, Any]:
-            stage = self._stages[wildcards.study][name.format(**wildcards)]
+            stage = stage_of(wildcards)
             self._forget_if_made_directly(stage)
             needed = [*stage.inputs, *self._chunk_markers(stage)]
             return {"stamp": ancient(str(stage.stamp)), "tables": _dateless(needed)} | self.study(wildcards)
@@ -156,7 +169,7 @@ class Project:
         flags = {"": directory, ".html": lambda path: report(path, category="{study}")}
         outputs = [flags.get(Path(pattern).suffix, str)(self.path(pattern)) for pattern in example.patterns]
         constraints = self.constraints | {"study": "|".join(map(re.escape, studies))}
-        return StageRule(example.rule, inputs, outputs, self.path(f"logs/{name}.log"), constraints, example.needs)
+        return StageRule(example.rule, inputs, outputs, log, constraints, example.needs, threads)
 
     def _forget_if_made_directly(self, stage: Stage) -> None:
         """By its records of an earlier job, Snakemake would make again what `swathe run` has made since."""
