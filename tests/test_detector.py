@@ -54,7 +54,7 @@ def test_stored_traces_are_changes_that_give_back_every_state(tmp_path):
 
 
 def test_correct_against_correct_scores_at_chance_although_runs_can_be_memorised(monkeypatch):
-    monkeypatch.setitem(detector.LEARNERS, "forest", (detector.RandomForestClassifier, {"n_estimators": [5]}))
+    monkeypatch.setitem(detector.LEARNERS, "forest", {"n_estimators": [5]})
     graph = swathe.read_graph(nx.watts_strogatz_graph(80, 6, 0.1, seed=1))
     pixels = images.pixels_of(graph, np.arange(80), 6)
     runs = [swathe.simulate("sir", {"graph": graph, "steps": 30}, seed).trace for seed in range(400)]

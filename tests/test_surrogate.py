@@ -46,7 +46,7 @@ def test_every_learner_learns_several_targets_and_gives_the_same_after_storing(n
     columns, new = settings(200), settings(200, 1)
     encoder = Encoder.of(SPACE, columns)
     targets, expected = (1000 + np.column_stack([truth(part), part["a"]]) for part in (columns, new))
-    function = learners.fit(LEARNERS[name], encoder, encoder(columns), targets, 0)
+    function = learners.fit(LEARNERS[name], encoder, encoder(columns), targets, 0, {})
     assert np.abs(function(encoder(new)) - expected).mean() < 0.05
     assert (unpack(pack(function), CLASSES)(encoder(new)) == function(encoder(new))).all()
 
@@ -55,7 +55,10 @@ def test_trees_as_arrays_answer_as_scikit_learn_does_even_at_their_thresholds():
     inputs = np.random.default_rng(0).random((200, 2))
     forest = RandomForestRegressor(5, random_state=0).fit(inputs, inputs.sum(axis=1))
     boosted = HistGradientBoostingRegressor(max_iter=5).fit(inputs, inputs.sum(axis=1))
-    for model, trees in ((forest, Trees.of_forest(forest)), (boosted, Trees.of_boosting(boosted))):
+    for model, trees in (
+        (forest, Trees.of_trees([tree.tree_ for tree in forest])),
+        (boosted, Trees.of_boosting(boosted)),
+    ):
         edges = np.concatenate([trees.thresholds, np.nextafter(trees.thresholds, 2)])
         new = np.column_stack([edges, edges])
         assert trees(new)[:, 0] == pytest.approx(model.predict(new), abs=1e-12)
@@ -108,9 +111,9 @@ def test_without_replicates_the_noise_is_unknown_and_counts_as_uncertainty(monke
 def test_a_learner_that_has_lost_stops_and_no_fit_is_made_twice(monkeypatch):
     made = Counter()
 
-    def counted(learner, encoder, inputs, targets, seed):
+    def counted(learner, encoder, inputs, *rest):
         made[learner.train, inputs.tobytes()] += 1
-        return learners.fit(learner, encoder, inputs, targets, seed)
+        return learners.fit(learner, encoder, inputs, *rest)
 
     only(monkeypatch, "Gaussian process", "quadratic", most_rows=100)
     monkeypatch.setattr(validation, "fit", counted)
@@ -125,6 +128,6 @@ def test_polynomials_do_not_explode_beyond_the_declared_range():
     encoder = Encoder.of(SPACE, columns)
     kinked = (columns["b"] + np.abs(columns["a"] - 0.5))[:, None]
     for name in ("sparse chaos", "product-kernel process"):
-        function = learners.fit(LEARNERS[name], encoder, encoder(columns), kinked, 0)
+        function = learners.fit(LEARNERS[name], encoder, encoder(columns), kinked, 0, {})
         beyond = encoder({"a": np.array([1.5, 0.9]), "b": np.array([0.5, 3]), "k": np.array(["x", "x"], object)})
         assert function(beyond)[:, 0] == pytest.approx([1, 3.4], abs=0.2)

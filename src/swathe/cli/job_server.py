@@ -78,7 +78,9 @@ def _take_place_of(connection: socket.socket) -> list[str]:
         os.dup2(descriptor, number)
         os.close(descriptor)
     os.environ.clear()
-    os.environ.update(request["environment"] | {"PMI_FD": str(launcher) for launcher in descriptors[3:]})
+    os.environ.update(request["environment"])
+    for launcher in descriptors[3:]:
+        os.environ["PMI_FD"] = str(launcher)
     os.chdir(request["folder"])
     os.sched_setaffinity(0, request["cores"])
     connection.sendall(NUMBER.pack(os.getpid()))

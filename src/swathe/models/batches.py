@@ -40,7 +40,11 @@ class BatchSimulator:
         result = self._call({name: _as_array(values) for name, values in columns.items()}, np.array(seeds), seeds[0])
         if not hasattr(result, "items"):
             raise RunFailedError(f"the model returned {type(result).__name__}, not a dict of arrays")
-        if type(result) is dict and result and all(isinstance(name, str) and _holds_numbers(result[name], len(seeds)) for name in result):
+        if (
+            type(result) is dict
+            and result
+            and all(isinstance(name, str) and _holds_numbers(result[name], len(seeds)) for name in result)
+        ):
             rows = zip(*(values.astype(float).tolist() for values in result.values()), strict=True)
             return [Run(dict(zip(result, row, strict=False)), {}) for row in rows]
         return list(map(as_run, _by_row(result, len(seeds), "")))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from joblib import Parallel, delayed
 
 from swathe.errors import SwatheError, suggest
 from swathe.prediction.best import SharedTraining
@@ -19,9 +18,11 @@ from swathe.space.region import Space
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.runs import RunReader, RunTable, Value
 from swathe.surrogates.samples import held_out
+from swathe.surrogates.threads import in_threads
 from swathe.surrogates.validation import cross_validate
 
 HOLDOUT = "holdout"
+THREADED_SETTINGS = 1000  # A tree of fewer is mostly Python's work, which threads cannot share.
 
 
 class PredictionAnalysis:
@@ -76,8 +77,8 @@ class PredictionAnalysis:
         names = list(self._learnable) if "forest" in options.learners else []
         if names and searched is None and options.forest_search == "paper":
             searched = pd.concat([self.search(name, 0, 1, cores) for name in names])
-        jobs = (delayed(self._forest)(name, searched) for name in names)
-        forests = dict(zip(names, Parallel(cores, prefer="threads")(jobs), strict=True))
+        threads = cores if len(training) > THREADED_SETTINGS else 1
+        forests = dict(zip(names, in_threads(lambda name: self._forest(name, searched), names, threads), strict=True))
         domain = Domain.of(space, training, targets, generated=self._generated)
         return Predictor(domain, self._targets, options.learners, [one.fit() for one in shared], forests, validation)
 

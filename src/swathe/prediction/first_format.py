@@ -64,7 +64,9 @@ def _trees(forest: Any) -> Trees:
 def _forest(data: bytes, space: Space, target: Target) -> Forest:
     """Its inputs were multiplied by powers of two that brought each parameter's smallest usual value near 1."""
     trees, none = _trees(model := _document(data)), np.zeros(0)
-    forest = Forest.of_classes(trees, model.classes_, target, none) if hasattr(model, "classes_") else Forest(trees, none)
+    forest = (
+        Forest.of_classes(trees, model.classes_, target, none) if hasattr(model, "classes_") else Forest(trees, none)
+    )
     sizes = np.abs(plain(space, space.at_quantiles(np.linspace([0.0] * len(space.names), 1, 33))))
     units = 2.0 ** np.floor(np.log2(np.where(sizes > 1e-12 * sizes.max(axis=0), sizes, 1).min(axis=0).clip(max=1)))
     return forest._replace(

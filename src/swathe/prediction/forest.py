@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -17,6 +16,7 @@ from swathe.space.region import Space
 from swathe.surrogates.features import plain, ranked
 from swathe.surrogates.forests import grow, impurity_importances
 from swathe.surrogates.samples import Samples, folds_of, lots
+from swathe.surrogates.threads import in_threads
 from swathe.surrogates.trees import Trees
 
 PAPER_GRID = {
@@ -54,7 +54,7 @@ class ForestTraining:
             self._candidates(),
             self._splits(PAPER_FOLDS),
         )
-        scores = Parallel(cores, prefer="threads")(delayed(self._score)(candidates[n], splits) for n in numbers)
+        scores = in_threads(lambda n: self._score(candidates[n], splits), numbers, cores)
         return pd.DataFrame({"candidate": numbers, "score": scores})
 
     def fit(self, searched: pd.DataFrame | None) -> Forest:
@@ -85,7 +85,9 @@ class ForestTraining:
             grown = grow(DecisionTreeRegressor, self._ranks[rows], fitted, self._seed, **options)
             return Forest(Trees.of_trees(grown.trees), impurity_importances(grown))
         grown = grow(DecisionTreeClassifier, self._ranks[rows], fitted, self._seed, **options)
-        return Forest.of_classes(Trees.of_trees(grown.trees), np.unique(fitted), self._target, impurity_importances(grown))
+        return Forest.of_classes(
+            Trees.of_trees(grown.trees), np.unique(fitted), self._target, impurity_importances(grown)
+        )
 
     def _splits(self, count: int) -> list[Split]:
         fold = folds_of(self._keys, count)[self._order]

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from swathe.errors import SwatheError
 from swathe.prediction.domain import Domain
@@ -19,6 +18,7 @@ from swathe.space.region import Space
 from swathe.surrogates.features import Floats, plain, row_count
 from swathe.surrogates.functions import in_blocks
 from swathe.surrogates.surrogate import Surrogate
+from swathe.surrogates.threads import in_threads
 from swathe.surrogates.trees import Trees
 
 
@@ -72,8 +72,8 @@ class Predictor:
         targets = {target.name: target for target in self.targets}
         if learner == "forest":
             inputs = plain(self.space, columns)
-            jobs = map(delayed(lambda name: self.forests[name]().predict(targets[name], inputs)), self.forests)
-            return dict(zip(self.forests, Parallel(cores, prefer="threads")(jobs), strict=True))
+            answers = in_threads(lambda name: self.forests[name]().predict(targets[name], inputs), self.forests, cores)
+            return dict(zip(self.forests, answers, strict=True))
         predictions: dict[str, Prediction] = {}
         for surrogate, readouts in self.fits:
             mean, uncertainty, _ = surrogate.predict(columns, cores)

@@ -6,7 +6,7 @@ Each readout is learnt from predictions that were made without sight of the valu
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Its parts load on first use.
 from scipy.special import expit, log_softmax, softmax
 
 from swathe.prediction.targets import HUGE, Prediction, Target, balanced_choice, without_infinities
@@ -96,7 +96,7 @@ class LabelReadout(NamedTuple):
     @classmethod
     def learn(cls, target: Target, classes: np.ndarray, shares: Floats, means: Floats) -> "LabelReadout":
         start = np.append([0.0, 1.0], np.zeros(len(target.names)))  # At which the shares are the probabilities.
-        curve = minimize(_log_loss, start, (start, _terms(means), shares), "L-BFGS-B", jac=True).x
+        curve = scipy.optimize.minimize(_log_loss, start, (start, _terms(means), shares), "L-BFGS-B", jac=True).x
         sizes = np.bincount(classes, minlength=len(target.names))
         # A rare class needs weight where replicates are few; where they are many, the likeliest label is the class.
         options = [cls(curve, (sizes > 0) / np.maximum(sizes, 1) ** power) for power in (0, 0.5, 1)]

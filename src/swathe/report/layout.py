@@ -32,7 +32,9 @@ def lay_out(panels: Sequence[Any]) -> None:
     figure.set_size_inches(size / POINTS)
     starts, ends = np.cumsum(lefts + width + rights) - rights - width, np.cumsum(tops + height + bottoms) - bottoms
     for number, panel in enumerate(panels):
-        panel.set_position([starts[number % across], size[1] - ends[number // across], width, height] / np.tile(size, 2))
+        panel.set_position(
+            [starts[number % across], size[1] - ends[number // across], width, height] / np.tile(size, 2)
+        )
         for key in panel.child_axes:
             box = panel.get_position().transformed(figure.transFigure)
             key.set_axes_locator(None)
@@ -53,8 +55,8 @@ def _margins(panel: Any, cell: np.ndarray, ruler: Any) -> np.ndarray:
             side, place, sign = (1, (0.5, 0), (0, -1)) if number == 0 else (0, (0, 0.5), (-1, 0))
             if axis.get_label_position() == "right":
                 side, place, sign = 2, (1, 0.5), (1, 0)
-            shift = np.multiply(sign, reach[side] + 3)
-            axis.set_label_coords(*place, offset_copy(panel.transAxes, panel.figure, *shift, units="points"))
+            x, y = np.multiply(sign, reach[side] + 3)
+            axis.set_label_coords(*place, offset_copy(panel.transAxes, panel.figure, x, y, units="points"))
             axis.label.set_visible(True)
             reach[side] += LINE
         margins = np.maximum(margins, reach)

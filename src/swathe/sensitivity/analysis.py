@@ -61,7 +61,9 @@ def analyse(
     if (processes := min(cores, len(targets) // (1 if len(evidence[main].samples) > MANY_SETTINGS else 3))) > 1:
         from joblib import Parallel, delayed
 
-        jobs = (delayed(estimator.tables)(*target, verdicts[target[0]], cores // processes) for target in targets.values())
+        jobs = (
+            delayed(estimator.tables)(*target, verdicts[target[0]], cores // processes) for target in targets.values()
+        )
         results = Parallel(processes, return_as="generator")(jobs)
     else:
         results = (estimator.tables(output, label, verdicts[output], cores) for output, label in targets.values())

@@ -20,10 +20,10 @@ from swathe.space.keys import Keys, setting_keys
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
 from swathe.surrogates.gaps import describe, shown
-from swathe.surrogates.learners import one_thread
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Response, Samples
+from swathe.surrogates.threads import one_thread
 from swathe.surrogates.validation import CrossValidation, cross_validate
 
 POOR_FIT = 0.5

@@ -15,7 +15,7 @@ from swathe.surrogates.functions import Basis, Chaos, Term, basis_values, term_v
 MAX_TERMS, MAX_CANDIDATES = 200, 1200
 ROUNDS = 4
 PATIENCE = 30  # The further terms that are tried when none has helped.
-Shape = tuple[tuple[int, bool], ...]  # For each basis, how many functions it has, and whether they are for named levels.
+Shape = tuple[tuple[int, bool], ...]  # For each basis, its number of functions, and whether it has named levels.
 
 
 class Candidates(NamedTuple):
@@ -32,6 +32,9 @@ class Candidates(NamedTuple):
         matrix /= norms[:, None]
         return cls(terms, matrix, means, norms)
 
+    def first(self, count: int) -> "Candidates":
+        return Candidates(self.terms[:count], self.matrix[:count], self.means[:count], self.norms[:count])
+
 
 def fit_chaos(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) -> Chaos:
     """Start from sets that favour interactions more or less, and then try the neighbours of the terms kept."""
@@ -40,7 +43,7 @@ def fit_chaos(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) -> C
     values, target = basis_values(bases, inputs), targets[:, 0]
     sizes = sorted({min(max(size, len(bases)), MAX_CANDIDATES) for size in (rows // 2, 2 * rows, 6 * rows)})
     orders = [Candidates.of(_lowest_terms(shape, sizes[-1], norm), values) for norm in (0.5, 1.0)]
-    starts = {tuple(order.terms[:size]): Candidates(*(part[:size] for part in order)) for order in orders for size in sizes}
+    starts = {tuple(order.terms[:size]): order.first(size) for order in orders for size in sizes}
     cost, best = min((_select(bases, start, target) for start in starts.values()), key=lambda pair: pair[0])
     for _ in range(ROUNDS):
         near = {other for term in [(), *best.terms] for other in _neighbours(shape, term, (-2, -1, 1, 2))}
@@ -86,7 +89,7 @@ def _select(bases: Sequence[Basis], candidates: Candidates, target: Floats) -> t
     (terms, matrix, means, norms), rows, centred = candidates, len(target), target - target.mean()
     most = max(1, min(len(terms), MAX_TERMS, int(0.6 * rows)))
     residuals, floor = centred.copy(), 1e-13 * centred.var() + 1e-300
-    directions, chosen, costs = np.zeros((most, rows)), [], [rows * np.log(centred.var() + floor)]
+    directions, chosen, costs = np.zeros((most, rows)), list[int](), [rows * np.log(centred.var() + floor)]
     while (count := len(chosen)) < min(most, 2 * costs.index(min(costs)) + PATIENCE):
         term = int(np.abs(matrix @ residuals).argmax())
         direction = matrix[term] - (directions[:count] @ matrix[term]) @ directions[:count]

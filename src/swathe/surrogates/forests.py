@@ -14,7 +14,7 @@ class Grown(NamedTuple):
 
 
 def grow(
-    kind: type, inputs: Floats, targets: Any, seed: int, *, n_estimators: int, bootstrap: bool, **options: Any
+    kind: type, inputs: np.ndarray, targets: Any, seed: int, *, n_estimators: int, bootstrap: bool, **options: Any
 ) -> Grown:
     """`kind` is the class of tree, which takes the `options`."""
     inputs, random, grown = np.ascontiguousarray(inputs, np.float32), np.random.RandomState(seed), Grown([], [])

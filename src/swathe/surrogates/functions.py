@@ -18,7 +18,7 @@ BLOCK_ROWS, CACHED_CELLS = 2**12, 2**15
 MAX_CROSSED = 40
 
 
-def in_blocks(function: Function, inputs: Floats, rows: int = BLOCK_ROWS) -> Floats:
+def in_blocks(function: Function, inputs: np.ndarray, rows: int = BLOCK_ROWS) -> Floats:
     return np.concatenate([function(inputs[start : start + rows]) for start in range(0, len(inputs), rows)])
 
 
@@ -61,8 +61,8 @@ class Quadratic:
 
 @dataclass(frozen=True)
 class Network:
-    weights: Sequence[Floats]
-    biases: Sequence[Floats]
+    weights: Sequence[np.ndarray]
+    biases: Sequence[np.ndarray]
 
     def __call__(self, inputs: Floats) -> Floats:
         layer = inputs.astype(np.float32) @ self.weights[0] + self.biases[0]
@@ -161,12 +161,14 @@ class ProductSum:
     weights: Floats
 
     def __call__(self, inputs: Floats) -> Floats:
-        return in_blocks(self._block, inputs, 128)
+        # With a further function that is 1, one matrix product gives each factor.
+        new = [np.vstack([part, np.ones(len(inputs))]).T for part in basis_values(self.bases, inputs)]
+        old = [np.vstack([part, np.ones(len(self.weights))]) for part in self.weighted]
 
-    def _block(self, inputs: Floats) -> Floats:
-        covariances = np.ones((len(inputs), len(self.weights)))
-        for basis, weighted in zip(self.bases, self.weighted, strict=True):
-            # Neighbouring rows of a Saltelli plan share most values.
-            distinct, rows = np.unique(basis.places(inputs), return_inverse=True)
-            covariances *= (1 + basis.at(distinct).T @ weighted)[rows]
-        return covariances @ self.weights
+        def block(rows: np.ndarray) -> Floats:
+            covariances = new[0][rows] @ old[0]
+            for values, weighted in zip(new[1:], old[1:], strict=True):
+                covariances *= values[rows] @ weighted
+            return covariances @ self.weights
+
+        return in_blocks(block, np.arange(len(inputs)), 1 + CACHED_CELLS // len(self.weights))

@@ -60,7 +60,7 @@ def tune_product(encoder: Encoder, inputs: Floats, targets: Floats, rough: Float
     start = np.concatenate([np.full(count, -np.log(count)), np.full(count, 3.0), np.zeros(len(law)), [np.log(0.05)]])
     bounds = [*[(-18, 5)] * count, *[(0, 20)] * count, *[(-8, 8)] * len(law), LOG_NOISE]
     sample = basis_values(encoder.bases, inputs), targets, law
-    return _likeliest(product_cost, sample, start if rough is None else rough, bounds, 70 if rough is None else 35)
+    return _likeliest(product_cost, sample, start if rough is None else rough, bounds, 70)
 
 
 def _likeliest(cost: Callable[..., Any], sample: tuple[Any, ...], start: Floats, bounds: Any, trials: int) -> Floats:
@@ -76,7 +76,7 @@ def _likeliest(cost: Callable[..., Any], sample: tuple[Any, ...], start: Floats,
         if len(costs) > 5 and costs[-6] - costs[-1] < SETTLED:
             raise StopIteration
 
-    limits = {"maxfun": trials, "ftol": 1e-5}
+    limits = {"maxfun": trials, "ftol": 1e-7}
     return minimize(for_each_row, start, jac=True, bounds=bounds, callback=stop_once_settled, options=limits).x
 
 
@@ -91,12 +91,14 @@ def fit_product(encoder: Encoder, inputs: Floats, targets: Floats, logs: Floats)
     weighted = _weighted(logs, decay_law(encoder.bases), values)
 
     def covariance(rows: Rows, others: Rows) -> Floats:
-        product = 1.0
+        product: Any = 1.0
         for part, scaled in zip(values, weighted, strict=True):
             product *= 1 + part[:, rows].T @ scaled[:, others]
         return np.asarray(product)
 
-    variances = np.prod([1 + (part * scaled).sum(axis=0) for part, scaled in zip(values, weighted, strict=True)], axis=0)
+    variances = np.prod(
+        [1 + (part * scaled).sum(axis=0) for part, scaled in zip(values, weighted, strict=True)], axis=0
+    )
     centres, weights = _posterior_mean(covariance, max(np.exp(logs[-1]), 1e-11 * variances.max()), targets)
     return ProductSum(encoder.bases, [scaled[:, centres] for scaled in weighted], weights)
 

@@ -1,11 +1,9 @@
 """The learners that cross-validation chooses among."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from swathe.surrogates.chaos import fit_chaos
 from swathe.surrogates.encoder import Encoder
@@ -14,7 +12,6 @@ from swathe.surrogates.functions import Function, Regression, magnified
 from swathe.surrogates.gaussian_process import fit_matern, fit_product, tune_matern, tune_product
 
 ROUGH_ROWS = 150
-THREAD_POOLS = ThreadpoolController()
 Tunings = dict[tuple[Any, bytes], Any]  # By learner and rows.
 
 
@@ -32,13 +29,6 @@ class Learner(NamedTuple):
     narrow: bool = False  # It is too slow for many targets, parameters or named levels.
     magnifies: bool = False  # It also gets the columns that stretch the ends of each range.
     averaged: bool = False  # Its fits vary so much that the folds' are averaged at any size.
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """A fit must not depend on the number of cores. The limit is the process's, so set it before starting threads."""
-    with THREAD_POOLS.limit(limits=1):
-        yield
 
 
 def fit(learner: Learner, encoder: Encoder, inputs: Floats, targets: Floats, seed: int, tunings: Tunings) -> Regression:

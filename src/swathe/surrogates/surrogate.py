@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from swathe.space.expressions import Columns
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
 from swathe.surrogates.functions import BLOCK_ROWS, Regression, in_blocks
+from swathe.surrogates.threads import in_threads
 from swathe.surrogates.trees import Trees
 
 
@@ -38,9 +37,7 @@ class Surrogate:
     def predict(self, columns: Columns, cores: int = 1) -> Estimate:
         inputs = self.encoder(columns)
         blocks = np.split(inputs, range(BLOCK_ROWS, len(inputs), BLOCK_ROWS))
-        with threadpool_limits(1):
-            parts = Parallel(min(cores, len(blocks)), prefer="threads")(map(delayed(self._estimate), blocks))
-        return Estimate(*np.concatenate(parts, axis=1))
+        return Estimate(*np.concatenate(in_threads(self._estimate, blocks, min(cores, len(blocks))), axis=1))
 
     def _mean(self, inputs: Floats) -> Floats:
         return np.mean([member(inputs) for member in self.members], axis=0)

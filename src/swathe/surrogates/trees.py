@@ -11,6 +11,7 @@ from swathe.kernels.jit import kernel
 from swathe.surrogates.features import Floats
 
 Indices = NDArray[np.int32]
+BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,21 @@ def _add_leaves(
     children: Indices,
     leaves: Floats,
 ) -> None:
-    for root in roots:
-        for row in range(len(inputs)):
-            node = root
-            while node >= 0:
-                node = children[node, int(inputs[row, columns[node]] > thresholds[node])]
+    """Many rows go down a tree together, so that none waits for the step before, or for a wrongly guessed branch."""
+    rows, nodes, reached = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    for start in range(0, len(inputs), BLOCK):
+        block, totals = inputs[start : start + BLOCK], sums[start : start + BLOCK]
+        for root in roots:
+            for place in range(len(block)):
+                rows[place], nodes[place], reached[place] = place, root, root
+            descending = len(block) * (root >= 0)
+            while descending:
+                count, descending = descending, 0
+                for place in range(count):
+                    row, split = rows[np.uint32(place)], np.uint32(nodes[np.uint32(place)])
+                    child = children[split, np.uint32(block[row, np.uint32(columns[split])] > thresholds[split])]
+                    rows[np.uint32(descending)], nodes[np.uint32(descending)], reached[row] = row, child, child
+                    descending += child >= 0
             for target in range(sums.shape[1]):
-                sums[row, target] += leaves[-1 - node, target]
+                for place in range(len(block)):
+                    totals[place, target] += leaves[np.uint32(-1 - reached[place]), target]

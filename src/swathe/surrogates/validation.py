@@ -1,7 +1,6 @@
 """Cross-validation over settings, which chooses the learner of a surrogate and measures its error."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain, product, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +12,10 @@ from swathe.space.expressions import Columns
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import Regression
-from swathe.surrogates.learners import LEARNERS, Tunings, fit, one_thread
+from swathe.surrogates.learners import LEARNERS, Tunings, fit
 from swathe.surrogates.options import too_wide
 from swathe.surrogates.samples import Response, folds_of, lots
+from swathe.surrogates.threads import in_threads, one_thread
 
 if TYPE_CHECKING:
     from swathe.surrogates.surrogate import Surrogate
@@ -204,12 +204,10 @@ def cross_validate(validations: Sequence[CrossValidation], cores: int = 1) -> No
         _make(chain(*fits), cores)
 
 
-@one_thread()
 def _make(fits: Iterable[Fit], cores: int) -> None:
     """Those that have not been made."""
     new = {(one.validation, one.key): one for one in fits if one.key not in one.validation.fits}
-    with ThreadPoolExecutor(cores) as threads:
-        list((threads.map if cores > 1 else map)(Fit.make, new.values()))
+    in_threads(Fit.make, new.values(), cores)
 
 
 def _has_lost(losses: Floats, least: Floats, to_come: float) -> bool:

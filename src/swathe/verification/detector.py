@@ -1,7 +1,6 @@
 """The paper's classifiers of single pictures, scored by nested cross-validation over configurations."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from sklearn.model_selection import GroupKFold, ParameterGrid, ParameterSampler
 from sklearn.tree import DecisionTreeClassifier
 
 from swathe.surrogates.forests import grow
+from swathe.surrogates.threads import in_threads
 from swathe.verification.options import MEASURES
 
 FOLDS = 5
@@ -55,8 +55,8 @@ def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int
         sampled = list(ParameterSampler(grid, count, random_state=seed))
         for fold, (train, held_out) in enumerate(splits(known.slots, seed)):
             training = known.take(train)
-            with ThreadPoolExecutor(cores if known.features.size > THREADED_CELLS else 1) as threads:
-                accuracies = list(threads.map(partial(_cross_validated, training, seed), sampled))
+            threads = cores if known.features.size > THREADED_CELLS else 1
+            accuracies = in_threads(partial(_cross_validated, training, seed), sampled, threads)
             calls = _classifier(training, sampled[np.argmax(accuracies)], seed)
             for test, (features, faulty, _) in (("in sample", known.take(held_out)), ("withheld", withheld)):
                 if len(faulty):
@@ -68,11 +68,13 @@ def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int
 
 def _cross_validated(examples: Examples, seed: int, options: dict[str, Any]) -> float:
     folds = ((examples.take(train), examples.take(held_out)) for train, held_out in splits(examples.slots, seed))
-    return float(np.mean([(_classifier(one, options, seed)(other.features) == other.faulty).mean() for one, other in folds]))
+    return float(
+        np.mean([(_classifier(one, options, seed)(other.features) == other.faulty).mean() for one, other in folds])
+    )
 
 
 def _classifier(examples: Examples, options: dict[str, Any], seed: int) -> Callable[[Any], NDArray[np.bool_]]:
     """A forest if the options give it a size, and else one tree."""
     options = {"n_estimators": 1, "bootstrap": "n_estimators" in options} | options
     trees = grow(DecisionTreeClassifier, examples.features, examples.faulty, seed, **options).trees
-    return lambda features: sum(tree.predict(np.asarray(features, np.float32)) for tree in trees).argmax(axis=1) == 1
+    return lambda features: np.sum([tree.predict(np.float32(features)) for tree in trees], axis=0).argmax(axis=1) == 1

@@ -7,8 +7,6 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from swathe.campaign.workers.messages import PARAMETER, Assignment, Batch, Report, Result
 from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workers.ranks import stop_for

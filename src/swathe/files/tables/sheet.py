@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -100,6 +101,9 @@ class Sheet:
         """The numbers, with true and false as 1 and 0, and which cells hold something else."""
         if pd.api.types.is_numeric_dtype(column := self.column(name)):
             return column.to_numpy(float, na_value=np.nan), np.zeros(len(self), bool)
+        if self.delimiter == ",":  # Beside other delimiters, a point may group thousands.
+            with suppress(pa.ArrowInvalid):
+                return np.array(pa.array(self.texts(name)).cast(pa.float64())), np.zeros(len(self), bool)
         codes, distinct = pd.factorize(self.texts(name))
         texts = _tidy(pd.Series(distinct)).replace({"true": "1", "false": "0"})
         if self.delimiter != "," or texts.str.contains(",", regex=False).any():

@@ -38,9 +38,9 @@ def parse_sheet(text: str, expected: Collection[str] = (), first_line: int = 1) 
 
 def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
     """The named columns, without empty rows and repeats of the header."""
-    stream, names, delimiter = io.StringIO(text, newline=None), header.names, header.delimiter
-    heading = [stream.readline() for _ in range(header.line + 1)][-1]
-    body, first_line = stream.read(), first_line + header.line + 1
+    text = re.sub("\r\n?", "\n", text) if "\r" in text else text
+    heading, body = [*text.split("\n", header.line + 1), ""][header.line : header.line + 2]
+    names, delimiter, first_line = header.names, header.delimiter, first_line + header.line + 1
     if heading.startswith('"') and '\\"' in body and re.search(rf'\\"[^"\n{delimiter}]', body):
         body = body.replace('\\"', '""')  # As R's write.table escapes a quote.
     if delimiter == SPACES:
@@ -64,7 +64,8 @@ def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
         else:
             raise
     cells = cells.set_axis(names, axis=1)
-    cells = cells.loc[(cells != "").any(axis=1) & (cells != names).any(axis=1)]
+    if not (wanted := (cells != "").any(axis=1) & (cells != names).any(axis=1)).all():
+        cells = cells.loc[wanted]
     unnamed = [place for place, name in enumerate(names) if place and not name and (cells.iloc[:, place] != "").any()]
     if unnamed := [place for place in unnamed if any(names[:place])]:
         log.warning("Column %s has no name in the header, and is left out.", ", ".join(str(n + 1) for n in unnamed))

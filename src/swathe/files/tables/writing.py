@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from swathe.files.atomic import replacing
 from swathe.files.tables.sheet import NUMBER
 
 PARQUET_ENDINGS = (".parquet", ".pq")
+BLOCK_ROWS = 2**14
 
 
 def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path | None] = ()) -> None:
@@ -28,15 +30,23 @@ def write_table(table: pd.DataFrame, path: Path | None, inputs: Collection[Path 
         if path.suffix.lower() in PARQUET_ENDINGS:
             table.to_parquet(draft, index=False)
         else:
-            _write_text(table, draft, "\t" if path.suffix.lower() == ".tsv" else ",")
+            with draft.open("wb") as file:
+                _write_text(table, file, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 def _write_text(table: pd.DataFrame, target: Any, delimiter: str) -> None:
     cells = {guard_text(str(name)): _guarded(column) for name, column in table.items()}
     texts = [text for cell in cells.values() if cell.type == pa.string() for text in cell.unique().drop_null().tolist()]
     quoting = {"quoting_header": _quoting(cells), "quoting_style": _quoting(texts)}
-    options = pyarrow.csv.WriteOptions(delimiter=delimiter, **quoting)
-    pyarrow.csv.write_csv(pa.table(cells), target, options)
+    whole = pa.table(cells)
+
+    def block(start: int) -> pa.Buffer:
+        options = pyarrow.csv.WriteOptions(include_header=not start, delimiter=delimiter, **quoting)
+        pyarrow.csv.write_csv(whole[start : start + BLOCK_ROWS], text := pa.BufferOutputStream(), options)
+        return text.getvalue()
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Printing numbers takes longer than predicting them.
+        target.writelines(threads.map(block, range(0, len(whole) or 1, BLOCK_ROWS)))
 
 
 def guard_text(text: str) -> str:
@@ -53,7 +63,9 @@ def _guarded(column: "pd.Series[Any]") -> pa.Array:
     if pd.api.types.is_numeric_dtype(column):
         return pa.array(column)
     positions, distinct = pd.factorize(column)
-    return pa.array([guard_text(str(text)) for text in distinct], pa.string()).take(pa.array(positions, mask=positions < 0))
+    return pa.array([guard_text(str(text)) for text in distinct], pa.string()).take(
+        pa.array(positions, mask=positions < 0)
+    )
 
 
 def _quoting(texts: Collection[str]) -> str:
