@@ -187,12 +187,12 @@ def test_any_flipped_bit_of_a_store_file_is_found(project):
     project.run()
     [path] = project.results.glob("study/store/*/runs/*/*.parquet")
     whole = path.read_bytes()
-    assert not parquet.damage_to(path)
+    assert not parquet.damage_to(path.read_bytes())
     for bit in np.random.default_rng(0).choice(8 * len(whole), 400, replace=False):
         flipped = bytearray(whole)
         flipped[bit // 8] ^= 1 << bit % 8
         path.write_bytes(flipped)
-        assert parquet.damage_to(path), bit
+        assert parquet.damage_to(path.read_bytes()), bit
 
 
 @pytest.mark.parametrize("fate", ["is damaged", "has been deleted"])

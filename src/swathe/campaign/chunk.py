@@ -95,7 +95,7 @@ class _Watch:
 
 def _still_to_run(runs: pa.Table, folder: Path, chunk: int) -> pa.Table:
     """Without the runs that earlier attempts at this chunk finished."""
-    paths = [path for path in folder.glob(f"{chunk}-*.parquet") if not parquet.damage_to(path)]
+    paths = [path for path in folder.glob(f"{chunk}-*.parquet") if not parquet.damage_to(path.read_bytes())]
     if not paths:
         return runs
     done = pa.concat_tables(map(_read_identities, paths))

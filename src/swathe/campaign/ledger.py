@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from swathe.campaign.failures import absence
-from swathe.campaign.segments import Segment
+from swathe.campaign.segments import ENTRY, FEW_ROWS, Segment
 from swathe.campaign.workers.messages import OUTPUT
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
@@ -57,27 +58,40 @@ class Ledger:
         ordered, count = self.keys[order], len(self.replicates)
         if (ordered[1:] == ordered[:-1]).any():
             raise SwatheError("two settings share a key, which happens about once in 10^6 campaigns; change 'seed'.")
-        for number, segment in enumerate(self.segments):
-            table = segment.read(["setting", "replicate", "status", "seconds", "gave"])
+        for numbers in self._bundles():
+            tables = [self.segments[number].read(ENTRY) for number in numbers]
+            table, sizes = pa.concat_tables(tables).combine_chunks(), list(map(len, tables))
             settings, replicates = table["setting"].to_numpy(), table["replicate"].to_numpy() - self.replicates.start
-            rows = np.argsort(settings)  # Searching in order keeps to the cache.
+            # Searching in order keeps to the cache. Of two entries of a run, the later must stay so.
+            rows = np.argsort(settings, kind="stable" if len(numbers) > 1 else None)
             places = np.searchsorted(ordered, settings[rows]).clip(max=len(ordered) - 1)
-            status = _codes(table["status"], STATUSES.index)[rows]
+            status, first = _codes(table["status"], STATUSES.index)[rows], self.segments[numbers[0]]
             wanted = (ordered[places] == settings[rows]) & (replicates[rows] >= 0) & (replicates[rows] < count)
             runs = order[places].astype(np.int64) * count + replicates[rows]
-            if not (segment.serves(self._options.series) and self._has_outputs(segment, table["gave"])):
+            if not (first.serves(self._options.series) and self._has_outputs(first, table["gave"])):
                 self.unserved[runs[wanted & (status == OK_CODE)]] = True
                 wanted &= status != OK_CODE
             rows, runs = rows[wanted], runs[wanted]
-            self.status[runs], self.segment[runs], self.row[runs] = status[wanted], number, rows
+            self.status[runs], self.segment[runs] = status[wanted], np.repeat(numbers, sizes)[rows]
+            self.row[runs] = rows - np.repeat(np.cumsum(sizes) - sizes, sizes)[rows]
             self.seconds[runs] = table["seconds"].to_numpy()[rows]
-            self.gave[runs] = _codes(table["gave"], partial(self._number_of, segment.format))[rows]
+            self.gave[runs] = _codes(table["gave"], partial(self._number_of, first.format))[rows]
+
+    def _bundles(self) -> Iterator[list[int]]:
+        """Small neighbouring segments that are judged alike are entered together."""
+
+        def kind(number: int) -> object:
+            segment = self.segments[number]
+            alone = segment.table is None or segment.rows > FEW_ROWS or (segment.format == 1 and self._options.outputs)
+            return number if alone else (segment.format, segment.recorded)
+
+        return (list(numbers) for _, numbers in groupby(range(len(self.segments)), kind))
 
     def _has_outputs(self, segment: Segment, gave: pa.ChunkedArray) -> bool:
         """Format 1 kept neither text nor the last values of most series, so asking for one takes new runs."""
         if segment.format > 1:
             return True
-        given = {name for chunk in gave.chunks for names in chunk.dictionary.to_pylist() for name in json.loads(names)}
+        given = {name for names in gave.unique().to_pylist() for name in json.loads(names)}
         return all(OUTPUT + name in given for name in self._options.outputs)
 
     def _number_of(self, stored_format: int, names: str) -> int:

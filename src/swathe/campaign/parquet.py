@@ -69,9 +69,8 @@ def reading(path: Path, **options: Any) -> Iterator[pq.ParquetFile]:
         raise SwatheError(f"{path} is damaged ({error}). Restore it, or delete it to have it made again.") from None
 
 
-def damage_to(path: Path) -> str:
+def damage_to(data: bytes) -> str:
     """What is wrong with a file of the store; empty if nothing. Those of format 1 have no seal, and must only read."""
-    data = path.read_bytes()
     place, checksum = _checksum(data)
     if data[place : place + len(checksum)] == checksum:
         return ""

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from swathe.campaign import parquet
 from swathe.campaign.store import Store
@@ -23,6 +24,8 @@ from swathe.models.series import SeriesOptions
 
 log = logging.getLogger(__name__)
 
+ENTRY = ["setting", "replicate", "status", "seconds", "gave"]  # What a ledger notes of each run.
+FEW_ROWS = 1024
 SERIES_TYPE = pa.large_list(pa.float64())
 # A file is full at the second size, or at the first if saves follow so quickly that rewriting it would be felt.
 FULL_BYTES, BYTES_PER_SECOND = (2**16, 2**22), 2**21
@@ -39,7 +42,7 @@ class Segment:
     columns: Sequence[str]
     rows: int
     size: int  # In bytes, unpacked.
-    table: pa.Table | None = None  # Its rows, if they are still in memory.
+    table: pa.Table | None = None  # Its rows, with those columns that are in memory.
 
     @property
     def texts(self) -> list[str]:
@@ -47,7 +50,7 @@ class Segment:
         return [name.removeprefix(TEXT) for name in self.columns if name.startswith(TEXT)]
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        if self.table is not None:
+        if self.table is not None and set(columns) <= set(self.table.column_names):
             return self.table.select(columns)
         with parquet.reading(self.path, read_dictionary=["status", "gave"]) as file:
             return file.read(columns, use_threads=False)
@@ -65,16 +68,19 @@ def stored_segments(store: Store, lineage: Sequence[str]) -> list[Segment]:
 
 
 def claim_order(segment: Segment, lineage: Sequence[str]) -> tuple[float, ...]:
-    return -lineage.index(segment.path.parents[2].name), segment.retries, segment.timeout, segment.format
+    return -lineage.index(segment.path.parts[-4]), segment.retries, segment.timeout, segment.format
 
 
 def describe(path: Path) -> Segment | None:
-    if damage := parquet.damage_to(path):
+    if damage := parquet.damage_to(data := path.read_bytes()):
         log.warning("%s is damaged (%s); its runs are made again.", path, damage)
         return None
-    with parquet.reading(path) as file:
-        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
-        return _segment(path, parquet.provenance_of(file, path), file.schema_arrow, file.metadata.num_rows, size)
+    file = pq.ParquetFile(pa.BufferReader(data))
+    rows, groups = file.metadata.num_rows, map(file.metadata.row_group, range(file.num_row_groups))
+    size = sum(group.total_byte_size for group in groups)
+    segment = _segment(path, parquet.provenance_of(file, path), file.schema_arrow, rows, size)
+    # Opening a small file again would cost more than reading it.
+    return replace(segment, table=file.read(ENTRY, use_threads=False)) if rows <= FEW_ROWS else segment
 
 
 def _segment(path: Path, about: dict[str, Any], schema: pa.Schema, rows: int, size: int) -> Segment:
@@ -125,7 +131,7 @@ class SegmentWriter:
             return self._open[0].path, [self._open[0].table]
         paths = self._folder.glob(f"{self._number}-*.parquet") if self._continuing else ()
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)[-1:]:
-            if path.stat().st_size < FULL_BYTES[0] and not parquet.damage_to(path):
+            if path.stat().st_size < FULL_BYTES[0] and not parquet.damage_to(path.read_bytes()):
                 with parquet.reading(path) as file:
                     table = file.read(use_threads=False).replace_schema_metadata()
                 if table.nbytes < 0.9 * FULL_BYTES[0]:

@@ -24,7 +24,7 @@ class Store:
         return self.folder / version / "runs"
 
     def run_files(self, version: str) -> list[Path]:
-        return sorted(self.runs_folder(version).glob("*/*.parquet"))
+        return sorted(self.runs_folder(version).glob("*/*.parquet"), key=str)
 
     def receipt(self, path: Path) -> Path:
         """An empty file outside the store, which shows that this one was written, and when it was last seen whole."""

@@ -12,7 +12,7 @@ import pandas as pd
 from swathe.campaign import acceptance
 from swathe.campaign.cost import Cost, estimate
 from swathe.campaign.failures import failure_of
-from swathe.campaign.integrity import describe_losses, losses
+from swathe.campaign.integrity import deletions, describe_losses
 from swathe.campaign.notices import describe_change
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.replay import find_run
@@ -67,8 +67,7 @@ def status(options: Namespace) -> None:
                 print(f"Failed in {design.name}: {kinds}. The first: {design.example_error}")
             if design.remaining and (unfinished := progress.unfinished(design.name)):
                 print(describe_longest(unfinished))
-        deleted = {path: fate for path, fate in losses(progress.workspace, thorough=False).items() if not path.exists()}
-        for line in describe_losses(deleted):
+        for line in describe_losses(deletions(progress.workspace)):
             print(line)
         _print_invalidated(progress, designs)
         print(_time_left(progress, designs))

@@ -1,6 +1,7 @@
 """The whole analysis for prediction: tables of runs in, a predictor and tables of results out."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -78,7 +79,8 @@ class PredictionAnalysis:
         if names and searched is None and options.forest_search == "paper":
             searched = pd.concat([self.search(name, 0, 1, cores) for name in names])
         threads = cores if len(training) > THREADED_SETTINGS else 1
-        forests = dict(zip(names, in_threads(lambda name: self._forest(name, searched), names, threads), strict=True))
+        packed = in_threads(lambda name: self._forest(name, searched), names, threads)
+        forests: dict[str, Any] = dict(zip(names, packed, strict=True))
         domain = Domain.of(space, training, targets, generated=self._generated)
         return Predictor(domain, self._targets, options.learners, [one.fit() for one in shared], forests, validation)
 
