@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, deciding, node_uniforms
+from swathe.models.networks.engine import ALWAYS, Law, Rank, deciding, node_uniforms
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
@@ -16,6 +16,7 @@ def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: in
         np.array([params["tolerance"] * factor, params["tolerance_sd"] * factor]),
         np.zeros(0),
         ndtri(node_uniforms(part.keys, seed)),
+        np.full(4 * top_degree + 4, ALWAYS),
     )
 
 

@@ -11,15 +11,17 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from swathe.graphs.graph import Nodes
-from swathe.kernels.bits import lowest_bit
-from swathe.kernels.jit import Compiled, inline, kernel
+from swathe.kernels.bits import choose, lowest_bit
+from swathe.kernels.jit import Compiled, inline, kernel, routine
 from swathe.kernels.prefetch import prefetch
 from swathe.kernels.streams import below, substream, word
+from swathe.kernels.vectors import load, store
 from swathe.models.networks.parts import IN_SEQUENCE, Part
 
 Floats = NDArray[np.float64]
 STEPS, TRAITS, INITIAL = range(3)  # The random streams.
-AHEAD = 8
+AHEAD, LANES, SPAN = 8, 16, 2048
+ALWAYS = 2**40
 
 
 class Law(NamedTuple):
@@ -28,13 +30,16 @@ class Law(NamedTuple):
     rates: Floats
     by_exposure: Floats
     by_node: Floats
+    # By condition, a bound on the top 40 random bits of a node that changes. It spares most nodes the rule.
+    ceilings: NDArray[np.int64]
 
 
 class Rank(NamedTuple):
     """A change is a local number times four, plus the new state."""
 
-    states: NDArray[np.uint8]  # Of local and halo nodes.
-    exposures: Nodes
+    conditions: NDArray[np.unsignedinteger]  # Of local and halo nodes: the exposure times four, plus the state.
+    scratch: Nodes  # Room for each local node, or for two spans of neighbours.
+    keys: NDArray[np.int64]  # Of the nodes in `scratch`.
     awake: NDArray[uint64]  # A bitset.
     changes: Nodes  # Of local nodes, one step after another. No node changes more than twice.
     ends: NDArray[np.int64]  # For each step, where its changes end.
@@ -64,27 +69,28 @@ def chances(rate: float, most: int) -> Floats:
     return 1 - np.cumprod([1, *np.full(most + 1, 1 - min(rate, 1.0))])
 
 
+def ceilings_of(by_exposure: Floats, recovery: float) -> NDArray[np.int64]:
+    """For a model in which exposed nodes leave state 0 by chance, and all leave state 1 by chance."""
+    ceilings = np.zeros((len(by_exposure), 4), np.int64)
+    ceilings[1:, 0], ceilings[:, 1] = by_exposure[1:] * ALWAYS + 1, min(recovery, 1) * ALWAYS + 1
+    return ceilings.ravel()
+
+
 def deciding(rule: Compiled) -> Compiled:
     """`rule(law, node, state, exposure, degree, bits)` gives the next state, and whether the node must stay awake."""
 
     @inline
     def decide(part: Part, rank: Rank, law: Law, seed: uint64, step: int, mixed: float) -> None:
         """List the changes that lead to this step. If `mixed` is not negative, it is every node's exposure."""
-        stream, end, drawn = word(substream(seed, STEPS), step), rank.ends[step - 1], 0
-        for block in range(len(rank.awake)):
-            waiting, staying = rank.awake[block], uint64(0)
-            while waiting:
-                place = uint64(lowest_bit(waiting))
-                node, waiting = uint64(64 * block) + place, waiting & (waiting - uint64(1))
-                state, key = np.int64(rank.states[node]), np.int64(part.keys[node])
-                exposure = float(rank.exposures[node]) if mixed < 0 else mixed
-                if key == IN_SEQUENCE:
-                    key, drawn = np.int64(2**32 + drawn), drawn + ((state == 1) | (state == 0) & (exposure > 0))
-                after, restless = rule(law, node, state, exposure, part.degrees, word(stream, key))
-                rank.changes[end] = np.int64(node) << 2 | after
-                end += after != state
-                staying |= uint64(restless) << place
-            rank.awake[block] = staying
+        stream, end = word(substream(seed, STEPS), step), rank.ends[step - 1]
+        for n in range(_sift(part, rank, law, stream, mixed)):
+            node = uint64(rank.scratch[n])
+            state, exposure = np.int64(rank.conditions[node] & 3), float(rank.conditions[node] >> 2)
+            bits = word(stream, rank.keys[n])
+            after, restless = rule(law, node, state, exposure if mixed < 0 else mixed, part.degrees, bits)
+            rank.changes[end] = np.int64(node) << 2 | after
+            end += after != state
+            rank.awake[node >> uint64(6)] ^= uint64(not restless) << (node & uint64(63))
         rank.ends[step] = end
         settle(part, rank, step)
 
@@ -92,32 +98,75 @@ def deciding(rule: Compiled) -> Compiled:
 
 
 @inline
-def settle(part: Part, rank: Rank, step: int) -> None:
-    """Carry out a step's changes of local nodes."""
-    start, stop = rank.ends[step - 1] if step else 0, rank.ends[step]
-    for state in range(3):
-        rank.totals[step, state] = rank.totals[step - 1, state] if step else len(part.nodes) * (state == 0)
-    for change in rank.changes[start:stop]:
-        rank.totals[step, rank.states[change >> 2]] -= 1
-        rank.totals[step, change & 3] += 1
-    _apply(part, rank, rank.changes[start:stop])
+def _sift(part: Part, rank: Rank, law: Law, stream: uint64, mixed: float) -> int:
+    """List the waking nodes that might change, and count them. Those that no draw could change fall asleep."""
+    count, drawn, least = uint64(0), 0, ALWAYS * (mixed >= 0)
+    for block in range(len(rank.awake)):
+        waiting, staying = rank.awake[block], uint64(0)
+        while waiting:
+            node = uint64(64 * block + lowest_bit(waiting))
+            condition, key = uint64(rank.conditions[node]), np.int64(part.keys[node])
+            if key == IN_SEQUENCE:
+                state, exposed = condition & uint64(3), (condition > 3 if mixed < 0 else mixed > 0)
+                key, drawn = np.int64(2**32 + drawn), drawn + ((state == 1) | (state == 0) & exposed)
+            ceiling, others = law.ceilings[condition] | least, waiting & (waiting - uint64(1))
+            rank.scratch[count], rank.keys[count] = node, key
+            count += uint64(np.int64(word(stream, key) >> uint64(24)) < ceiling)
+            staying, waiting = staying | choose(ceiling > 0, waiting ^ others, uint64(0)), others
+        rank.awake[block] = staying
+    return int(count)
 
 
 @inline
+def settle(part: Part, rank: Rank, step: int) -> None:
+    """Carry out a step's changes of local nodes."""
+    start, stop = rank.ends[step - 1] if step else 0, rank.ends[step]
+    left = ended = 0
+    for change in rank.changes[start:stop]:
+        before = rank.conditions[uint64(change >> 2)] & 3
+        left, ended = left + (before == 0), ended + (change & 3 == 2)
+    rank.totals[step, 0] = (rank.totals[step - 1, 0] if step else len(part.nodes)) - left
+    rank.totals[step, 2] = (rank.totals[step - 1, 2] if step else 0) + ended
+    rank.totals[step, 1] = len(part.nodes) - rank.totals[step, 0] - rank.totals[step, 2]
+    _apply(part, rank, rank.changes[start:stop])
+
+
+@routine
 def _apply(part: Part, rank: Rank, changes: Nodes) -> None:
-    last = len(changes) - 1
+    """Neighbours are first copied into long spans. A loop over each node's own few would mostly be mispredicted."""
+    last, gained, lost = len(changes) - 1, 0, SPAN + LANES
     for n in range(len(changes)):
         prefetch(part.starts, uint64(changes[min(n + 2 * AHEAD, last)] >> 2))
-        prefetch(part.neighbours, uint64(part.starts[changes[min(n + AHEAD, last)] >> 2]))
+        coming = part.starts[uint64(changes[min(n + AHEAD, last)] >> 2)]
+        prefetch(part.neighbours, uint64(coming))
+        prefetch(part.neighbours, uint64(coming + LANES - 1))
         node, state = uint64(changes[n] >> 2), changes[n] & 3
-        rise, rank.states[node] = np.int32(state == 1) - np.int32(rank.states[node] == 1), state
-        others = part.neighbours[part.starts[node] : part.starts[node + uint64(1)] if rise else 0]
-        for other in others:
-            rank.exposures[uint64(other)] += rise
-        for other in others[: len(others) * (rise > 0)]:
-            rank.awake[uint64(other) >> uint64(6)] |= uint64(rank.states[uint64(other)] == 0) << (
-                uint64(other) & uint64(63)
-            )
+        before = np.int64(rank.conditions[node] & 3)
+        rank.conditions[node] = np.int64(rank.conditions[node]) + state - before
+        start = np.int64(part.starts[node])
+        stop = np.int64(part.starts[node + uint64(1)]) if (state == 1) | (before == 1) else start
+        while start < stop:
+            end, taken = lost + (gained - lost) * (state == 1), min(LANES, stop - start)
+            if start + LANES <= len(part.neighbours):
+                store(rank.scratch, end, load(part.neighbours, start, LANES))
+            else:
+                for lane in range(taken):
+                    rank.scratch[end + lane] = part.neighbours[start + lane]
+            start, gained, lost = start + taken, gained + taken * (state == 1), lost + taken * (state != 1)
+            if gained > SPAN or lost > 2 * SPAN:
+                _expose(rank, gained, lost)
+                gained, lost = 0, SPAN + LANES
+    _expose(rank, gained, lost)
+
+
+@inline
+def _expose(rank: Rank, gained: int, lost: int) -> None:
+    for other in rank.scratch[:gained]:
+        node = uint64(other)
+        rank.conditions[node] = condition = rank.conditions[node] + 4
+        rank.awake[node >> uint64(6)] |= uint64(condition & 3 == 0) << (node & uint64(63))
+    for other in rank.scratch[SPAN + LANES : lost]:
+        rank.conditions[uint64(other)] -= 4
 
 
 @kernel

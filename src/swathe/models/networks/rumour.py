@@ -5,15 +5,23 @@ from numpy import uint64
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, second_uniform_of, uniform_of
+from swathe.models.networks.engine import (
+    Law,
+    Rank,
+    ceilings_of,
+    chance_at,
+    chances,
+    deciding,
+    second_uniform_of,
+    uniform_of,
+)
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
 
 def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: int) -> Law:
-    return Law(
-        np.array([params["stifle"], params["refusal"]]), chances(params["spread"] * factor, top_degree), np.zeros(0)
-    )
+    rates, hearing = np.array([params["stifle"], params["refusal"]]), chances(params["spread"] * factor, top_degree)
+    return Law(rates, hearing, np.zeros(0), ceilings_of(hearing, params["stifle"]))
 
 
 @inline

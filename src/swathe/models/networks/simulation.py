@@ -59,12 +59,13 @@ def _read(path: str, changed: int) -> Graph:
 class _Worker:
     """One part during one run."""
 
-    def __init__(self, part: Part, parts: int, steps: int, mixed_until: float) -> None:
+    def __init__(self, part: Part, parts: int, steps: int, top_degree: int, mixed_until: float) -> None:
         size = len(part.nodes)
         self.part, self._mixed_until, self._late = part, mixed_until * size, np.zeros(0, np.int32)
         self.rank = Rank(
-            np.zeros(size + len(part.halo), np.uint8),
-            np.zeros(size, np.int32),
+            np.zeros(size + len(part.halo), np.uint16 if top_degree < 2**14 else np.uint32),  # For the cache's sake.
+            np.empty(size + 2 * (engine.SPAN + engine.LANES), np.int32),
+            np.empty(size + 1, np.int64),
             np.zeros(-(-size // 64), np.uint64),
             np.empty(2 * size + 1, np.int32),
             np.zeros(steps + 1, np.int64),
@@ -85,7 +86,7 @@ class _Worker:
                 np.uint64
             )
         self._was_mixed = mixed
-        return int(self.rank.exposures.sum()) / size if mixed else -1.0
+        return int((self.rank.conditions[:size] >> 2).sum()) / size if mixed else -1.0
 
     def letters(self, step: int) -> dict[int, Nodes]:
         """For each peer, this step's changes of the nodes in its halo."""
@@ -105,7 +106,7 @@ class _Worker:
         ends = self.rank.ends
         changes = self.rank.changes[: ends[-1]]
         steps = np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=0))
-        return steps, self.part.nodes[changes >> 2], (changes & 3).astype(np.uint8)
+        return steps, self.part.nodes.take(changes >> 2), changes.astype(np.uint8) & 3
 
 
 class Network:
@@ -143,7 +144,9 @@ class Network:
         initial = self._at_root(lambda: self._initial(params, stream))
         workers, laws = {}, {}
         for number, part in self._parts.items():
-            workers[number] = _Worker(part, self._count, steps, fault.well_mixed * (number == self._count - 1))
+            workers[number] = _Worker(
+                part, self._count, steps, self._top_degree, fault.well_mixed * (number == self._count - 1)
+            )
             laws[number] = rule.law(params, part, 1 + fault.scaled_rate, stream, self._top_degree)
             places = np.searchsorted(part.nodes, initial)
             inside = places < len(part.nodes)
@@ -169,7 +172,7 @@ class Network:
         given = params["initial"]
         if not isinstance(given, Real):
             try:
-                return np.unique(self._graph.numbers_of(given))
+                return np.unique(self._graph.numbers_of(given)).astype(np.int32)
             except SwatheError as error:
                 raise ImpossibleSettingError(f"initial: {error}") from None
         if (count := int(float(given))) > self._nodes:
@@ -190,8 +193,10 @@ class Network:
         pieces = [worker.changes() for worker in workers.values()]
         if self._comm and not (pieces := self._comm.gather(pieces[0])):
             return None
+        if len(pieces) == 1:
+            return Trace((steps + 1, self._nodes), *pieces[0])
         columns = list(map(np.concatenate, zip(*pieces, strict=True)))
-        order = np.lexsort(columns[1::-1]) if len(pieces) > 1 else slice(None)
+        order = np.lexsort(columns[1::-1])
         return Trace((steps + 1, self._nodes), *(column[order] for column in columns))
 
 

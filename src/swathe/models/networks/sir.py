@@ -5,13 +5,14 @@ from numpy import uint64
 
 from swathe.graphs.graph import Nodes
 from swathe.kernels.jit import inline, kernel
-from swathe.models.networks.engine import Law, Rank, chance_at, chances, deciding, uniform_of
+from swathe.models.networks.engine import Law, Rank, ceilings_of, chance_at, chances, deciding, uniform_of
 from swathe.models.networks.parts import Part
 from swathe.models.networks.simulation import Params, Rule
 
 
 def _law(params: Params, part: Part, factor: float, seed: uint64, top_degree: int) -> Law:
-    return Law(np.array([params["gamma"]]), chances(params["beta"] * factor, top_degree), np.zeros(0))
+    infection = chances(params["beta"] * factor, top_degree)
+    return Law(np.array([params["gamma"]]), infection, np.zeros(0), ceilings_of(infection, params["gamma"]))
 
 
 @inline
