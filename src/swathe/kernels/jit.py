@@ -1,22 +1,11 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled. There is no fast-math, so results do not depend on the processor."""
 
-There is no fast-math, so results do not depend on the processor. numba's own cache notices only an edit to the file
-that defines a function, so the cache folder is named after all the source that a kernel imports. It is also named
-after the processor, because unlike nodes that compile at once would overwrite each other's entries.
-"""
-
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, cast
 
-import llvmlite.binding as llvm
 import numba
-from platformdirs import user_cache_path
 
-from swathe.files.digests import digest, package_digest
+from swathe.kernels.cache import cache_folder
 
 # numba's dispatchers accept its own types (vectors, for one), which annotations cannot express.
 Compiled = Callable[..., Any]
@@ -40,25 +29,15 @@ def routine(function: Compiled) -> Compiled:
 def kernel(function: Compiled) -> Compiled:
     """A compiled function that Python calls, cached on disk where a folder is writable."""
     compiled: Any = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
-    if folder := _cache_folder(function.__module__):
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    if cache_folder(function.__module__):
+        usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, "swathe.kernels.cache.Locator"
         try:
             compiled.enable_caching()
         finally:
-            numba.config.CACHE_DIR = usual
+            numba.config.CACHE_LOCATOR_CLASSES = usual
     return cast(Compiled, compiled)
 
 
 def warm_up() -> None:
     """Do now what numba does when it first loads a kernel."""
     numba.core.registry.cpu_target.target_context.refresh()
-
-
-@cache
-def _cache_folder(module: str) -> Path | None:
-    processor = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-    key = digest(package_digest(module), processor, numba.config.CPU_FEATURES, llvm.get_host_cpu_features().flatten())
-    folder = Path(numba.config.CACHE_DIR or user_cache_path("swathe")) / f"kernels-{key}"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None

@@ -146,7 +146,7 @@ def _apply(part: Part, rank: Rank, changes: Nodes) -> None:
         start = np.int64(part.starts[node])
         stop = np.int64(part.starts[node + uint64(1)]) if (state == 1) | (before == 1) else start
         while start < stop:
-            end, taken = lost + (gained - lost) * (state == 1), min(LANES, stop - start)
+            end, taken = lost + (gained - lost) * (state == 1), min(LANES, int(stop - start))
             if start + LANES <= len(part.neighbours):
                 store(rank.scratch, end, load(part.neighbours, start, LANES))
             else:
