@@ -29,7 +29,14 @@ import math, random
 def run(p, seed):
     y = math.sin(4 * p["x0"]) + 2 * p["x1"] * p["x2"] + math.exp(p["x3"] - p["x0"]) + 0.1 * p["x4"]
     return {"y": y + random.Random(seed).gauss(0, 0.1)}
+
+def run_batch(p, seeds):
+    import numpy as np
+
+    y = np.sin(4 * p["x0"]) + 2 * p["x1"] * p["x2"] + np.exp(p["x3"] - p["x0"]) + 0.1 * p["x4"]
+    return {"y": y + 0.35 * (seeds / 2**31 - 0.5)}
 """
+DIRECTLY = ["swathe", "run", "--results", "direct"]
 
 
 def python(code):
@@ -40,13 +47,16 @@ def workflow(**study):
     Path("study.yaml").write_text(json.dumps(study))
     Path("model.py").write_text(MODEL)
     Path("config").mkdir()
+    shutil.copytree(CHECKOUT / "envs", "envs")
+    shutil.copy(CHECKOUT / "Snakefile", ".")
     Path("config/config.yaml").write_text("studies: [study.yaml]")
-    return ["snakemake", "--cores", "all", "--snakefile", CHECKOUT / "Snakefile", "--quiet", "all"]
+    return ["snakemake", "--cores", "all", "--quiet", "all"]
 
 
-def python_model(size, kind="sobol", **more):
+def python_model(size, kind="sobol", batch=False, **more):
     designs = {"main": {"kind": kind, "size": size}}
-    return workflow(model={"python": "model.py:run"}, parameters=BOX, designs=designs, **more)
+    model = {"python": "model.py:run_batch", "batch": True} if batch else {"python": "model.py:run"}
+    return workflow(model=model, parameters=BOX, designs=designs, **more)
 
 
 def runs_table(size):
@@ -64,9 +74,14 @@ def edge_list(nodes):
 
 def campaign(runs):
     yield "workflow", python_model(runs)
+    yield "swathe run", DIRECTLY
     yield "swathe status", ["swathe", "status"]
+    yield "swathe retry", ["swathe", "retry"]
+    yield "Campaign.table", python("swathe.Campaign('study.yaml').table('runs/main')")
     yield "swathe replay", ["swathe", "replay", "--run", runs // 2]
     yield "swathe plan", ["swathe", "plan", "--results", "fresh", "--pilot-seconds", 1]
+    Path("model.py").write_text(f"{MODEL}# An edit.")
+    yield "swathe accept", ["swathe", "accept"]
     yield "EMA Workbench", ["ema", runs]
 
 
@@ -74,6 +89,7 @@ def mesa_campaign(runs):
     model = {"mesa": "mesa.examples.basic.schelling.model:Schelling", "steps": 20, "reporters": ["pct_happy"]}
     parameters, designs = {"homophily": [0.3, 0.5, 0.7, 0.9]}, {"main": {"kind": "factorial"}}
     yield "workflow", workflow(model=model, parameters=parameters, designs=designs, replicates=runs // 4)
+    yield "swathe run", DIRECTLY
     yield "Mesa", ["schelling", runs]
 
 
@@ -112,12 +128,14 @@ def sensitivity(runs):
     yield "workflow", workflow(parameters=BOX, designs=runs_table(runs), sensitivity={})
     yield "command", ["swathe", "sensitivity", "study.yaml", "--runs", "runs.csv", "--outputs", "y", "-o", "out"]
     yield "Python", python(f"swathe.sensitivity_indices({BOX}, pd.read_csv('runs.csv'), 'y')")
-    yield "OpenTURNS", ["chaos", runs]
+    if runs <= 1000:  # It takes minutes on 3,000.
+        yield "OpenTURNS", ["chaos", runs]
     yield "SALib", ["hdmr", runs]
 
 
 def saltelli(size):
-    yield "workflow", python_model(size, "saltelli", replicates=2, sensitivity={})
+    yield "workflow", python_model(size, "saltelli", batch=True, replicates=2, sensitivity={})
+    yield "swathe run", DIRECTLY
     yield "SALib", ["saltelli", size]
 
 
@@ -125,6 +143,7 @@ def prediction(runs):
     """Fitting to these runs, and answering for a hundred times as many settings."""
     outcomes = {"high": {"value": "y", "above": 2}, "y": "y"}
     yield "workflow", workflow(parameters=BOX, designs=runs_table(runs), prediction={"outcomes": outcomes})
+    yield "fit_predictor", python("swathe.fit_predictor('study.yaml', 'runs.csv')")
     pd.DataFrame(np.random.default_rng(0).random((100 * runs, 6)), columns=list(BOX)).to_csv("new.csv", index=False)
     yield "command", ["swathe", "predict", "study.yaml", "new.csv", "-o", "answers.csv"]
     yield "Python", python("swathe.predict('study.yaml', pd.read_csv('new.csv'))")
@@ -192,4 +211,4 @@ if __name__ == "__main__":
             options.warm or list(measure(feature, size, {}))
             rows = [(scale, *row) for scale in (size, 10 * size) for row in measure(feature, scale, peers)]
             table = pd.DataFrame(rows, columns=["size", feature.__name__, "seconds", "MB"])
-            print(table.pivot_table(index=feature.__name__, columns="size", sort=False).round(1), flush=True)
+            print(table.pivot_table(index=feature.__name__, columns="size", sort=False).round(2), flush=True)

@@ -42,14 +42,20 @@ WATCH = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL, stdout=sys.stderr)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, used.ru_maxrss / 1024, used.ru_utime + used.ru_stime)
 sys.exit(status)
 """
 
 
-def timed(*command, cwd=None):
+def timed(*command, **options):
     """Seconds, and the largest process's peak memory in MB."""
-    done = subprocess.run([sys.executable, "-c", WATCH, *map(str, command)], cwd=cwd, capture_output=True, text=True)
+    return usage(*command, **options)[:2]
+
+
+def usage(*command, **options):
+    """As `timed`, and then the CPU seconds of all its processes."""
+    done = subprocess.run([sys.executable, "-c", WATCH, *map(str, command)], capture_output=True, text=True, **options)
     if done.returncode:
         sys.exit(f"failed: {command}\n{done.stderr[-4000:]}")
     return tuple(map(float, done.stdout.split()))

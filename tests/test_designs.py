@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.stats import qmc
 
 from swathe.design.build import build
 from swathe.design.kinds import KINDS
+from swathe.design.sobol_points import SobolPoints
 from swathe.space.region import read_space
 
 PARAMETERS = {
@@ -50,3 +52,10 @@ def test_a_factorial_design_has_every_valid_setting_and_a_sample_cannot_exceed_i
     wanted = {(a, k, b) for a in (0, 0.1, 0.2, 0.3, 0.4) for k in (True, False) for b in (0.1, 0.3) if not k or a < b}
     for design in ({"kind": "factorial"}, {"kind": "random", "size": 500}):
         assert sorted(rows(space, **design).itertuples(index=False, name=None)) == sorted(wanted)
+
+
+@pytest.mark.parametrize(("dimensions", "bits"), [(1, 48), (7, 30), (300, 48)])
+def test_sobol_points_are_those_of_scipy(dimensions, bits):
+    ours = SobolPoints(dimensions, bits, np.random.default_rng(dimensions))
+    theirs = qmc.Sobol(dimensions, bits=bits, rng=np.random.default_rng(dimensions))
+    assert (np.vstack([ours.draw(count) for count in (1, 700, 323)]) == theirs.random(1024)).all()

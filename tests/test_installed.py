@@ -35,10 +35,16 @@ def test_an_installed_swathe_makes_a_project_that_runs(tmp_path, source, request
         "venv",
         "--constraint",
         "pins.txt",
+        "--build-constraint",
+        "pins.txt",
         requirement,
     )
     programs, folder = tmp_path / "venv" / "bin", tmp_path / "my project"
     run(tmp_path, programs / "swathe", "init", folder)
+    (tmp_path / "model.pict").write_text("a: 1, 2, 3\nb: 1, 2, 3\nc: 1, 2, 3\nd: 1, 2, 3\ne: 1, 2\n[a] <> [b];")
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels"), "NUMBA_DEBUG_CACHE": "1"}
+    said = subprocess.check_output([programs / "swathe", "cover", tmp_path / "model.pict"], env=cold, text=True)
+    assert "data loaded" in said and "data saved" not in said
     if source == "wheel":
         request.getfixturevalue("slurm")
     run(folder, programs / "snakemake", *(["--profile", "slurm"] if source == "wheel" else ["--cores", "2"]))

@@ -119,3 +119,11 @@ def test_a_faulty_run_is_never_reused_or_accepted_as_correct(project):
     assert faulty["seed"].equals(correct["seed"])
     with pytest.raises(SwatheError, match=r"fixed.graph: write a file as \{file: g.csv\}"):
         project.change(fixed={"graph": "g.csv"}).run()
+
+
+@pytest.mark.parametrize("leaves", [2**14 - 1, pytest.param(2**14, marks=pytest.mark.slow)])
+def test_a_hub_counts_all_its_infected_neighbours(leaves):
+    graph, params = nx.star_graph(leaves), {"beta": 1e-4, "gamma": 0.001, "initial": range(1, leaves + 1), "steps": 3}
+    expected = network_oracle.trace("sir", graph, params, 2)
+    assert np.array_equal(trace("sir", params | {"graph": graph, "initial": list(params["initial"])}, 2), expected)
+    assert expected[1][0] == 1

@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from projects import swathe as command
+from SALib.analyze.sobol import first_order, total_order
 
 import swathe
 from swathe import SwatheError, sensitivity_tables
 from swathe.design.saltelli import saltelli_plan, units_of
+from swathe.sensitivity.sobol import direct_indices
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.space.sampling import random_quantiles
@@ -214,3 +216,13 @@ def test_a_small_complete_factorial_needs_no_metamodel_and_its_intervals_hold():
     assert found["total"][30:].isna().all() and found.attrs["fits"]["y0"]["metamodel"] == "none"
     exact = indices({"a": [0, 1], "b": ["x", "y"]}, {"a": [0, 0, 1, 1] * 2, "b": ["x", "y"] * 4, "y": [0, 0, 0, 1] * 2})
     assert exact["total"].tolist() == pytest.approx([2 / 3, 2 / 3], abs=0.005)
+
+
+def test_the_estimators_are_those_of_salib():
+    space = read_space(SQUARE)
+    plan = saltelli_plan(space, units_of(space, {}), 256, 1)
+    values = np.exp(plan.quantiles[..., 0] * plan.quantiles[..., 1]) + plan.quantiles[..., 0]
+    indices = direct_indices(plan, values, 0 * values, np.arange(values.size).reshape(values.shape))
+    first, second, *mixed = (values - values[:, :2].mean()).T
+    assert indices.total == pytest.approx([float(total_order(first, one, second)) for one in mixed])
+    assert indices.first == pytest.approx([float(first_order(first, one, second)) for one in mixed])

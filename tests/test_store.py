@@ -213,3 +213,16 @@ def test_one_workflow_at_a_time_has_a_results_folder(project):
         project.workspace.claim()
     claim.release()
     project.workspace.claim().release()
+
+
+def test_runs_scattered_over_many_small_files_are_the_same_runs_and_the_later_claim_wins(project):
+    expected = project.change(replicates=5).run()
+    [path] = project.results.glob("study/store/*/runs/*/*.parquet")
+    with parquet.reading(path) as file:
+        runs, about = file.read(), parquet.provenance_of(file, path)
+    failed = runs.set_column(runs.column_names.index("status"), "status", [["error"] * len(runs)])
+    parquet.write(path, failed, about, sealed=True)
+    for number, rows in enumerate(np.array_split(np.random.default_rng(0).permutation(len(runs)), 17)):
+        parquet.write(path.with_name(f"{number}-x.parquet"), runs.take(rows), about | {"retries": 1}, sealed=True)
+    project.stage("runs-main")
+    assert_frame_equal(project.runs(), expected)

@@ -8,7 +8,7 @@ from swathe.prediction.archive import CLASSES
 from swathe.prediction.packing import pack, unpack
 from swathe.space.keys import setting_keys
 from swathe.space.region import read_space
-from swathe.surrogates import gaussian_process, learners, validation
+from swathe.surrogates import gaussian_process, learners, network, validation
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.functions import basis_values
 from swathe.surrogates.learners import LEARNERS
@@ -131,3 +131,44 @@ def test_polynomials_do_not_explode_beyond_the_declared_range():
         function = learners.fit(LEARNERS[name], encoder, encoder(columns), kinked, 0, {})
         beyond = encoder({"a": np.array([1.5, 0.9]), "b": np.array([0.5, 3]), "k": np.array(["x", "x"], object)})
         assert function(beyond)[:, 0] == pytest.approx([1, 3.4], abs=0.2)
+
+
+def test_the_compiled_trainer_takes_the_steps_of_plain_adam():
+    random = np.random.default_rng(0)
+    inputs, targets = (random.normal(size=(30, width)).astype(np.float32) for width in (3, 2))
+    layers, batches = network.new_layers([3, 5, 5, 5, 2], 10, random), random.integers(30, size=(20, 10))
+    weights = [layer.weights.astype(float) for layer in layers]
+    means, squares = ([0 * matrix for matrix in weights] for _ in range(2))
+    for step, rows in enumerate(batches, 1):
+        values = [inputs[rows]]
+        for matrix in weights:
+            values.append((values[-1].clip(0) if len(values) > 1 else values[0]) @ matrix[:-1] + matrix[-1])
+        slopes = (values[-1] - targets[rows]) / 10
+        for n in (3, 2, 1, 0):
+            below = values[n].clip(0) if n else values[0]
+            gradient = np.vstack([below.T @ slopes + 0.01 * weights[n][:-1], slopes.sum(axis=0)])
+            slopes = slopes @ weights[n][:-1].T * (values[n] > 0)
+            means[n], squares[n] = 0.9 * means[n] + 0.1 * gradient, 0.999 * squares[n] + 0.001 * gradient**2
+            weights[n] -= 0.02 * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step) * means[n] / (squares[n] ** 0.5 + 1e-8)
+    network.train(layers, inputs, targets, batches, 0.02, 0.01)
+    for layer, expected in zip(layers, weights, strict=True):
+        assert layer.weights == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["Gaussian process", "product-kernel process"])
+def test_a_process_on_noisy_runs_keeps_few_centres_and_loses_no_accuracy(monkeypatch, name):
+    columns, new, tunings = settings(1200), settings(2000, 1), {}
+    encoder, noisy = Encoder.of(SPACE, columns), truth(columns) + np.random.default_rng(1).normal(0, 0.1, 1200)
+    sparse = learners.fit(LEARNERS[name], encoder, encoder(columns), noisy[:, None], 0, tunings)
+    monkeypatch.setattr(gaussian_process, "NEGLIGIBLE", 1e-12)
+    whole = learners.fit(LEARNERS[name], encoder, encoder(columns), noisy[:, None], 0, tunings)
+    errors = [(function(encoder(new))[:, 0] - truth(new)).std() for function in (sparse, whole)]
+    assert len(sparse.parts[0].weights) < 200 and errors[0] < 1.1 * errors[1]
+
+
+def test_for_effects_the_reserve_enters_only_where_something_is_left_to_explain():
+    assert "boosted trees" not in validated(100, lambda columns: 0.02, effects=True).predictions
+    samples = Samples.of_runs(columns := settings(200), {}, {})
+    race = CrossValidation(Encoder.of(SPACE, columns), samples.response(1.0 * (columns["a"] > 0.3)), effects=True)
+    cross_validate([race])
+    assert race.best == "boosted trees"

@@ -195,3 +195,11 @@ def test_a_rounded_setting_on_a_constraints_edge_meets_it():
     assert [values.tolist() for values in read_settings(sheet, space).values()] == [[0.4], [0.6]]
     with pytest.raises(SwatheError, match="breaks the constraint"):
         read_settings(read_sheet({"a": 0.4001, "b": 0.6}, ["a", "b"]), space)
+
+
+def test_a_long_table_is_written_whole_and_read_back_exactly(tmp_path):
+    rates = np.random.default_rng(0).random(40_000)
+    table = pd.DataFrame({"rate": rates, "kind": np.where(rates > 0.5, "a", "b c")})
+    write_table(table, tmp_path / "long.csv")
+    settings = read_settings(read_sheet(tmp_path / "long.csv", SPACE.names), SPACE)
+    assert settings["rate"].tolist() == rates.tolist() and settings["kind"].tolist() == table["kind"].tolist()

@@ -165,3 +165,11 @@ def test_a_killed_snakemake_resumes(project, tmp_path):
     snakemake(project.folder, "--cores", "2", "--rerun-incomplete")
     assert kept.isdisjoint(project.calls())
     assert_frame_equal(project.runs(), Project(tmp_path / "undisturbed").change(replicates=40).run())
+
+
+@pytest.mark.slow
+def test_the_workflow_shows_only_progress_and_the_report_and_logs_the_rest(project):
+    printed = snakemake(project.with_workflow().folder, "--cores", "2").partition("\ntotal")[2]
+    assert "the report is results/study/report.html" in printed and "(100%) done" in printed
+    assert len(printed.splitlines()) < 10
+    assert "rule simulate_chunk" in next(project.folder.glob(".snakemake/log/*")).read_text()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swathe.design.sobol_points import SobolPoints
 from swathe.space.expressions import Columns
 from swathe.space.region import Space
 from swathe.space.sampling import Quantiles, random_quantiles
@@ -33,15 +34,8 @@ def units_of(space: Space, groups: Units) -> Units:
 
 
 def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
-    from scipy.stats import qmc
-
     random = np.random.default_rng(seed)
-    points = qmc.Sobol(2 * len(space.names), rng=random).random_base2((size - 1).bit_length())[:size]
-    return plan_from(points, space, units, random, seed)
-
-
-def plan_from(points: Quantiles, space: Space, units: Units, random: np.random.Generator, seed: int) -> Plan:
-    """`points` are even in two dimensions for each parameter."""
+    points = SobolPoints(2 * len(space.names), 30, random).draw(size)
     # Neighbouring dimensions of a Sobol sequence are the most even, and each estimate pairs a parameter with its twin.
     first, second = points[:, ::2].copy(), points[:, 1::2].copy()
     for number, group in enumerate(space.groups):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.design.kinds import MAX_ROWS, refuse_huge
+from swathe.design.sobol_points import SobolPoints
 from swathe.errors import SwatheError
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys
@@ -32,11 +33,9 @@ def sequence(space: Space, kind: str, size: int, seed: int, excluded: Keys) -> C
 
     A small space may run out of settings; the design is then shorter.
     """
-    from scipy.stats import qmc  # A second to import.
-
     dimensions, random = len(space.parameters), np.random.default_rng(seed)
-    sobol = qmc.Sobol(dimensions, bits=48, rng=random) if kind == "sobol" else None
-    blocks = valid_blocks(space, sobol.random if sobol else lambda n: random.random((n, dimensions)), seed)
+    sobol = SobolPoints(dimensions, 48, random) if kind == "sobol" else None
+    blocks = valid_blocks(space, sobol.draw if sobol else lambda n: random.random((n, dimensions)), seed)
     return _distinct(space, blocks, size, excluded)
 
 

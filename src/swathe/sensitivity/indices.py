@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from swathe.design.saltelli import Plan, plan_from, units_of
+from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.errors import SwatheError
 from swathe.sensitivity.derivatives import derivative_indices
 from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
 from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
-from swathe.sensitivity.lattice import lattice
 from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
 from swathe.sensitivity.reduction import fixing_costs
-from swathe.sensitivity.sobol import BLOCKS, Indices, direct_indices, metamodel_indices, widened
+from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys
 from swathe.surrogates.encoder import Encoder
@@ -24,7 +23,6 @@ from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Response, Samples
 from swathe.surrogates.threads import one_thread
-from swathe.surrogates.validation import CrossValidation, cross_validate
 
 POOR_FIT = 0.5
 MIN_REPEATS = 4  # With fewer, noise is too poorly known to test against.
@@ -46,9 +44,9 @@ class Estimator:
             check_metamodel_limits(self._space)
             if len(self._samples) >= least_settings(self._space) and (flaws := evidence.flaws()):
                 raise SwatheError(describe(flaws) + ".")
-            units = units_of(self._space, options.groups)
-            points = lattice(EVALUATIONS // (2 + len(units)), 2 * len(self._space.names), BLOCKS)
-        self._plan = direct or plan_from(points, self._space, units, np.random.default_rng(0), 0)
+        units = units_of(self._space, options.groups)
+        size = np.clip(2 ** int(np.log2(EVALUATIONS / (2 + len(units)))), 1024, 8192)
+        self._plan = direct or saltelli_plan(self._space, units, int(size), seed=0)
 
     @cached_property
     def _plan_keys(self) -> Keys:
@@ -103,6 +101,8 @@ class Estimator:
         tables["indices"] = self._rows(indices, unseen)
 
     def _by_surrogate(self, tables: Tables, response: Response, unseen: float, cores: int) -> None:
+        from swathe.surrogates.validation import CrossValidation, cross_validate  # Direct indices need no learner.
+
         space, [fit] = self._space, tables["fits"]
         typical = space.at_quantiles(self._plan.quantiles[:SIDE_SAMPLE, 0])
         aliasing = aliasing_caveat(space, response, typical)
