@@ -9,7 +9,6 @@ import pytest
 import swathe
 from swathe import SwatheError
 from swathe.prediction import forest
-from swathe.prediction.bounds import natural_bounds
 from swathe.prediction.options import Outcome, PredictionOptions
 from swathe.prediction.tally import Tally
 from swathe.prediction.targets import Prediction, Target
@@ -19,6 +18,7 @@ from swathe.report.prediction_words import answer, learning_advice
 from swathe.space.expressions import as_name, evaluate, evaluate_with_gaps, parse
 from swathe.study.loading import load_study
 from swathe.surrogates import learners, validation
+from swathe.surrogates.bounds import natural_bounds
 
 UNIT = {"min": 0, "max": 1}
 NOTHING_LEFT_OUT = pd.DataFrame(columns=["output", "failed", "no_value", "runs"])

@@ -222,7 +222,13 @@ def test_the_estimators_are_those_of_salib():
     space = read_space(SQUARE)
     plan = saltelli_plan(space, units_of(space, {}), 256, 1)
     values = np.exp(plan.quantiles[..., 0] * plan.quantiles[..., 1]) + plan.quantiles[..., 0]
-    indices = direct_indices(plan, values, 0 * values, np.arange(values.size).reshape(values.shape))
+    indices = direct_indices(
+        plan,
+        values,
+        0 * values,
+        np.arange(values.size).reshape(values.shape),
+        np.zeros(values.shape)[None].repeat(2, 0),
+    )
     first, second, *mixed = (values - values[:, :2].mean()).T
     assert indices.total == pytest.approx([float(total_order(first, one, second)) for one in mixed])
     assert indices.first == pytest.approx([float(first_order(first, one, second)) for one in mixed])

@@ -167,8 +167,10 @@ def test_a_process_on_noisy_runs_keeps_few_centres_and_loses_no_accuracy(monkeyp
 
 
 def test_for_effects_the_reserve_enters_only_where_something_is_left_to_explain():
-    assert "boosted trees" not in validated(100, lambda columns: 0.02, effects=True).predictions
+    assert "boosted trees" not in validated(100, lambda columns: 0.02, first=validation.FIRST_FOR_EFFECTS).predictions
     samples = Samples.of_runs(columns := settings(200), {}, {})
-    race = CrossValidation(Encoder.of(SPACE, columns), samples.response(1.0 * (columns["a"] > 0.3)), effects=True)
+    race = CrossValidation(
+        Encoder.of(SPACE, columns), samples.response(1.0 * (columns["a"] > 0.3)), first=["sparse chaos"]
+    )
     cross_validate([race])
     assert race.best == "boosted trees"

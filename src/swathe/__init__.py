@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from swathe.api.covering import coverage as coverage
     from swathe.api.prediction import fit_predictor as fit_predictor
     from swathe.api.prediction import predict as predict
+    from swathe.api.scenarios import scenario_tables as scenario_tables
     from swathe.api.sensitivity import sensitivity_indices as sensitivity_indices
     from swathe.api.sensitivity import sensitivity_tables as sensitivity_tables
     from swathe.api.verification import verify as verify
@@ -35,6 +36,7 @@ _HOMES = {
     "read_graph": "swathe.graphs.reading",
     "fit_predictor": "swathe.api.prediction",
     "predict": "swathe.api.prediction",
+    "scenario_tables": "swathe.api.scenarios",
     "sensitivity_indices": "swathe.api.sensitivity",
     "sensitivity_tables": "swathe.api.sensitivity",
     "verify": "swathe.api.verification",

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import SupportsFloat
 
 
 class SwatheError(ValueError):
@@ -30,3 +31,8 @@ def suggest(word: object, known: Iterable[object]) -> str:
         return f"Did you mean '{names[close[0]]}'?"
     listed = list(names.values())
     return f"Choose from: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
+
+
+def counted(count: SupportsFloat, noun: str) -> str:
+    """As in "1 run" and "2,000 runs"."""
+    return f"{float(count):,.0f} {noun}{'' if count == 1 else 's'}"

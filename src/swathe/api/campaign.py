@@ -175,6 +175,30 @@ class Campaign:
         """The names that `table` takes."""
         return list(_tables_of(self._current()))
 
+    def figures(self) -> dict[str, Any]:
+        """The report's figures as matplotlib objects, by the names of their files in `figures/`.
+
+        Each call draws them afresh, so they are yours to change. They are never out of date, as with `table`.
+
+        Examples
+        --------
+        >>> import swathe
+        >>> study = {"model": "sir", "parameters": {"beta": [0.1, 0.2]}, "designs": {"both": {"kind": "factorial"}}}
+        >>> figure = swathe.run(study, name="epidemic").figures()["outputs"]
+        >>> figure.axes[0].get_xlabel()
+        'final_size'
+        """
+        from swathe.report.drawing import styled
+        from swathe.report.page import pictures_in
+        from swathe.stages.report import sections_of
+
+        with self._lock:
+            update_without_runs(
+                report := stages_of(workspace := self._current(afresh=True))["report"], self._pool.cores
+            )
+            with styled(workspace.study.inputs.labels):
+                return {name: picture.figure for name, picture in pictures_in(sections_of(report)).items()}
+
     @property
     def folder(self) -> Path:
         """Where the results are. The report is `report.html` in it."""

@@ -1,16 +1,36 @@
 """A user's table of runs, as the analyses take it."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
+import pandas as pd
+
+from swathe.errors import SwatheError
 from swathe.files.tables import TableSource, describe_source
+from swathe.models.series import SeriesOptions
 from swathe.run_tables import read_runs
 from swathe.schema import at
 from swathe.space.region import Space
 from swathe.surrogates.runs import RunTable
 
+log = logging.getLogger(__name__)
 
-def run_table(runs: TableSource, space: Space, names: Iterable[str]) -> RunTable:
+
+def run_table(runs: TableSource, space: Space, names: Iterable[str], series: Sequence[str] = ()) -> RunTable:
     """With those of the names that are outputs, or without any, with every output."""
     outputs = [name for name in dict.fromkeys(names) if name not in (*space.names, *space.derived)]
     with at(source := describe_source(runs)):
-        return RunTable.of(source, read_runs(runs, space, outputs).runs, space)
+        try:
+            table, histories = read_runs(runs, space, outputs, SeriesOptions(keep=list(series)))
+        except SwatheError as error:
+            if not series:
+                raise
+            table, histories = read_runs(runs, space, outputs)
+            log.warning("%s gives no indices over time: %s", source, error)
+    blocks: dict[str, Any] = {
+        name: partial(list, [table[space.names].assign(**{name: pd.Series(values, dtype=object)})])
+        for name, values in histories.items()
+    }
+    return RunTable.of(source, table, space)._replace(series=blocks)

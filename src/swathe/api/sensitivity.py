@@ -43,7 +43,8 @@ def sensitivity_tables(
     space : path or mapping
         A study, or just its `parameters`.
     runs : table
-        A column for each parameter and output. Rows with equal settings are replicates.
+        A column for each parameter and output. Rows with equal settings are replicates. If it has a row for each step,
+        the series that the study keeps get indices over time.
     outputs : str or list of str, optional
         By default all. A text output is analysed class by class, under names like `phase = endemic`.
     constraints : list of str, optional
@@ -83,7 +84,9 @@ def sensitivity_tables(
         options = SensitivityOptions.model_validate((inputs.analysis.sensitivity or {}) | replaced)
         options.check_names(None, inputs.space)
     named = [name for text in options.boundaries.values() for name in names_in(parse(text))]
-    table = run_table(runs, inputs.space, [*options.outputs, *named] if options.outputs else ())
+    table = run_table(
+        runs, inputs.space, [*options.outputs, *named] if options.outputs else (), inputs.analysis.series.keep
+    )
     with at(table.source):
         options.check_names(table.outputs, inputs.space)
     plan = None if options.groups else _matching_plan(inputs, table)

@@ -58,7 +58,8 @@ class Designs:
             design = study.options.designs[name]
             others = {other: self.columns(other) for other in design.builds_on}
             with at(f"{study.label}: designs.{name}"):
-                table = pa.table(to_stored(study.space, build(design, name, study.space, study.options.seed, others)))
+                columns = build(design, name, study.space, study.options.seed, others, study.policy_of(name))
+                table = pa.table(to_stored(study.space, columns))
                 refuse_too_many_runs(len(table), study.replicates(name))
             self._generated[name] = table
         return self._generated[name]

@@ -38,7 +38,8 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
                 raise SwatheError(f"the runs of '{name}' are numbered 0 to {len(keys) * replicates - 1}, not {number}.")
             matches = np.array([number])
         elif seed is not None:
-            matches = np.flatnonzero(run_seeds(keys[:, None], np.arange(replicates)) == seed)
+            seeded = study.seed_keys(progress.designs.columns(name)) if study.space.common_seeds else keys
+            matches = np.flatnonzero(run_seeds(seeded[:, None], np.arange(replicates)) == seed)
             if len(matches) > 1:
                 raise SwatheError(f"the runs {matches.tolist()} of '{name}' share this seed; choose one with --run.")
         else:

@@ -41,7 +41,8 @@ def shuffled(runs: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def describe_runs(study: Study, settings: pa.Table, keys: Keys, replicates: NDArray[np.integer]) -> pa.Table:
     """The columns that identify runs, in the schedule and in the store."""
-    seeds = run_seeds(study.seed_keys(to_columns(study.space, settings)) if study.probe else keys, replicates)
+    shared = study.probe or study.space.common_seeds
+    seeds = run_seeds(study.seed_keys(to_columns(study.space, settings)) if shared else keys, replicates)
     identity = {"setting": keys, "replicate": replicates.astype(np.int32), "seed": seeds}
     return pa.table(identity | {PARAMETER + name: settings[name] for name in settings.column_names})
 

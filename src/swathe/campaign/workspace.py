@@ -104,7 +104,7 @@ class Workspace:
             self._design_code,
             self.study.options.seed,
             self._space_digest,
-            [design, type(options).__name__],
+            [design, type(options).__name__, self.study.policy_of(design)],
             {key: value for key, value in options if key not in ("chunks", "path", "replicates")},
             list(map(file_digest, options.files)),
             list(map(self.design_digest, options.builds_on)),
@@ -122,7 +122,7 @@ class Workspace:
         options = self.study.options
         imported = isinstance(options.designs[design], Runs)
         made_by = package_digest("swathe.campaign.imports" if imported else "swathe.campaign.collect")
-        rules = [options.outputs, options.series] if imported else self._run_digest
+        rules = [options.outputs, options.series, self.study.space.common_seeds] if imported else self._run_digest
         return digest(
             self.design_digest(design), made_by, rules, self.study.replicates(design), self.study.space.derived
         )
@@ -147,14 +147,17 @@ class Workspace:
         space = self.study.space
         constraints = [constraint.expression for constraint in space.constraints]
         return digest(
-            list(space.parameters.items()), constraints, replace(space, parameters={}, constraints=(), derived={})
+            list(space.parameters.items()),
+            constraints,
+            replace(space, parameters={}, constraints=(), derived={}, common_seeds=()),
         )
 
     @cached_property
     def identity_digest(self) -> str:
         """What goes into a run beside its design's row and the model."""
         study = self.study
-        return digest(FORMAT, study.options.seed, study.constants, study.file_contents, study.space.derived)
+        seeding = study.options.seed, study.space.common_seeds
+        return digest(FORMAT, seeding, study.constants, study.file_contents, study.space.derived)
 
     @cached_property
     def _run_digest(self) -> str:

@@ -13,3 +13,8 @@ def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
             raise SwatheError(f"{option}: expected NAME=VALUE, not '{text}'.")
         values[name.strip()] = value.strip()
     return values
+
+
+def names(texts: list[str]) -> list[str]:
+    """Given apart or with commas."""
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]

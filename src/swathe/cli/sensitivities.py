@@ -3,13 +3,14 @@
 from argparse import Namespace
 
 from swathe.api.sensitivity import sensitivity_tables
-from swathe.cli.arguments import assignments
+from swathe.cli.arguments import assignments, names
 from swathe.files.tables import write_table
 from swathe.report.sensitivity_words import answers
+from swathe.study.spaces import load_inputs
 
 
 def sensitivity(options: Namespace) -> None:
-    outputs = [name.strip() for text in options.outputs for name in text.split(",") if name.strip()]
+    outputs = names(options.outputs)
     groups = {
         name: [part.strip() for part in text.split(",")] for name, text in assignments(options.group, "--group").items()
     }
@@ -23,8 +24,9 @@ def sensitivity(options: Namespace) -> None:
     print(*answers(tables), sep="\n")
     if options.report:
         from swathe.report.drawing import styled
-        from swathe.report.page import write_page
         from swathe.report.sensitivity import sensitivity_section
+        from swathe.report.writing import write_page
 
-        with styled():
-            write_page(options.output / "report.html", options.runs.name, [sensitivity_section(tables, {})])
+        with styled((inputs := load_inputs(options.study)).labels):
+            sections = [sensitivity_section(inputs.space, tables, {})]
+            write_page(options.output / "report.html", options.runs.name, sections, options.output / "figures")

@@ -18,9 +18,9 @@ def verify(options: Namespace) -> int:
         write_table(tables["suspects"], options.output, inputs=[options.graph, *sides, options.partition])
     if options.report:
         from swathe.report.drawing import styled
-        from swathe.report.page import write_page
         from swathe.report.verdict import verdict_section
+        from swathe.report.writing import write_page
 
-        with styled():
+        with styled({}):
             write_page(options.report, options.candidate.name, [verdict_section(tables, graph, ranks)])
     return int(not verdict.passed)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled, Table, refuse_huge
+from swathe.design.crossing import crossed, without_policy
+from swathe.design.kinds import Covering, Design, Factorial, Point, Saltelli, Sampled, Table, refuse_huge
 from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
 from swathe.errors import SwatheError
@@ -19,10 +20,22 @@ from swathe.space.region import Space
 log = logging.getLogger(__name__)
 
 
-def build(design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns]) -> Columns:
-    """Distinct valid settings. `others` has the rows of the designs that this one builds on."""
-    excluded = np.concatenate([np.zeros(0, np.uint64), *(setting_keys(others[other]) for other in design.exclude)])
-    columns = _all_rows(design, name, space, seed, others, excluded)
+def build(
+    design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns], policy: str | None = None
+) -> Columns:
+    """Distinct valid settings. `others` has the rows of the designs that this one builds on.
+
+    With a `policy`, each setting of the other parameters comes at all its valid levels.
+    """
+    if policy and len(space.names) > 1 and isinstance(design, Sampled | Factorial):
+        space, whole = without_policy(space, policy), space
+        others = {other: {name: rows[name] for name in space.names} for other, rows in others.items()}
+        refuse_huge(design.estimated_rows(space) * whole.part([policy]).box_size)
+        return crossed(whole, policy, build(design, name, space, seed, others))
+    if policy:
+        columns = crossed(space, policy, build(design, name, space, seed, others))
+        return take(columns, first_of_each(setting_keys(columns), _excluded(design, others)))
+    columns = _all_rows(design, name, space, seed, others, excluded := _excluded(design, others))
     keys = setting_keys(columns)
     wanted = first_of_each(keys, excluded)
     if not wanted.any():
@@ -36,6 +49,10 @@ def build(design: Design, name: str, space: Space, seed: int, others: Mapping[st
         columns = take(columns, sampled_positions(columns, design.sample, seed))
     refuse_huge(len(columns[space.names[0]]))
     return columns
+
+
+def _excluded(design: Design, others: Mapping[str, Columns]) -> Keys:
+    return np.concatenate([np.zeros(0, np.uint64), *(setting_keys(others[other]) for other in design.exclude)])
 
 
 def plan_of(design: Saltelli, space: Space, seed: int) -> Plan:

@@ -1,33 +1,87 @@
 """Which series a study keeps, and how it reduces series to outputs."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, field_validator, model_validator
 
-from swathe.schema import Count, OneOrMore, Section
+from swathe.errors import SwatheError
+from swathe.schema import Count, Number, OneOrMore, Section, Whole
 
-STATISTICS = {"mean": np.mean, "std": np.std, "min": np.min, "max": np.max, "last": lambda values: values[-1]}
+SUMMARIES: dict[str, Callable[[Any], Any]] = {"mean": np.mean, "std": np.std, "min": np.min, "max": np.max}
+SUMMARIES |= {"sum": np.sum, "last": lambda values: values[-1]}
+CROSSINGS = ("first_above", "first_below")
+KEYS = dict.fromkeys(CROSSINGS, ("level", "within")) | {"at": ("step",)}  # The other statistics take a window.
+CENSORED = "_censored"
 
 
 class Reduction(Section):
     series: str
-    statistic: Literal["mean", "std", "min", "max", "last"]
+    statistic: Literal["mean", "std", "min", "max", "last", "sum", "step_of_max", "at", "first_above", "first_below"]
     window: Count | None = None
+    step: Annotated[Whole, Field(ge=0)] | None = None
+    level: Number | None = None
+    within: Count | None = None  # The steps in which a crossing is looked for. A run without one counts as this.
+
+    @model_validator(mode="after")
+    def _has_its_keys(self) -> Self:
+        needed = KEYS.get(self.statistic, ())
+        for key in ("step", "level", "within", *["window"] * bool(needed)):
+            if (getattr(self, key) is None) == (key in needed):
+                hint = ": the number of steps to look at, and the value of a run that never crosses" * (key == "within")
+                problem = f"needs the key '{key}'{hint}" if key in needed else f"takes no '{key}'"
+                raise SwatheError(f"'{self.statistic}' {problem}.")
+        return self
 
     @property
     def formula(self) -> str:
         """What is computed, whatever the study calls it."""
-        return f"{self.statistic}({self.series},{self.window or 'all'})"
+        details = [getattr(self, key) for key in KEYS.get(self.statistic, ())] or [self.window or "all"]
+        return f"{self.statistic}({self.series},{','.join(map(str, details))})"
 
-    def apply(self, values: NDArray[Any]) -> float:
-        final = np.asarray(values, float)[-(self.window or len(values)) :]
-        return float(STATISTICS[self.statistic](final)) if len(final) else np.nan  # type: ignore[operator]
+    def apply(self, values: NDArray[Any], steps: NDArray[Any] | None = None) -> float:
+        """Unless the values' `steps` are given, they count from 0."""
+        values = np.asarray(values, float)
+        if not len(final := values[-(self.window or len(values)) :]):
+            return np.nan
+        if self.statistic in SUMMARIES:
+            return float(SUMMARIES[self.statistic](final))
+        steps = np.arange(len(values)) if steps is None else steps
+        if self.step is not None:
+            return float(next(iter(values[steps == self.step]), np.nan))
+        if self.level is None:
+            return np.nan if np.isnan(final).any() else float(steps[-len(final) :][final.argmax()])
+        watched = values[steps < (self.within or 0)]
+        short = watched <= self.level if self.statistic == "first_above" else watched >= self.level
+        if short.all():
+            return float(self.within or 0)
+        return np.nan if np.isnan(watched[place := short.argmin()]) else float(steps[place])
+
+
+class Censoring(Reduction):
+    """1 where a run has no crossing."""
+
+    @property
+    def formula(self) -> str:
+        return f"not {super().formula}"
+
+    def apply(self, values: NDArray[Any], steps: NDArray[Any] | None = None) -> float:
+        return np.nan if np.isnan(step := super().apply(values, steps)) else float(step == self.within)
 
 
 class SeriesOptions(Section):
     keep: OneOrMore[str] = []
     reduce: dict[str, Reduction] = {}
+
+    @field_validator("reduce")
+    @classmethod
+    def _with_censoring(cls, given: dict[str, Reduction]) -> dict[str, Reduction]:
+        added = {name + CENSORED: Censoring(**dict(how)) for name, how in given.items() if how.statistic in CROSSINGS}
+        if taken := added.keys() & given.keys():
+            raise SwatheError(f"'{min(taken)}' is the column that tells which runs never cross; rename that output.")
+        return given | added
 
     @property
     def needed(self) -> list[str]:

@@ -18,7 +18,7 @@ from swathe.space.expressions import parse
 from swathe.space.region import Space
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.runs import RunReader, RunTable, Value
-from swathe.surrogates.samples import held_out
+from swathe.surrogates.samples import fold_keys, held_out
 from swathe.surrogates.threads import in_threads
 from swathe.surrogates.validation import cross_validate
 
@@ -47,7 +47,7 @@ class PredictionAnalysis:
         }
         self._reader = RunReader(space, values, max_failed_share)
         samples = self._reader.read(design, table)
-        held = held_out(samples.keys, HOLDOUT_PARTS) & hold_out
+        held = held_out(fold_keys(space, samples.columns), HOLDOUT_PARTS) & hold_out
         self._training, self._holdout = samples.take(~held), samples.take(held)
         for name, outcome in options.outcomes.items():
             _check_labels(name, outcome.expand(name)[0], samples.labels(outcome.value))

@@ -10,7 +10,6 @@ from typing import Any
 
 from swathe.errors import SwatheError
 from swathe.files.provenance import checked, stamped
-from swathe.prediction.bounds import Bound, Bounds
 from swathe.prediction.domain import Domain
 from swathe.prediction.first_format import read_first_format
 from swathe.prediction.options import Outcome
@@ -18,6 +17,7 @@ from swathe.prediction.packing import pack, unpack
 from swathe.prediction.predictor import PackedForest, Predictor, SharedFit
 from swathe.prediction.readouts import LabelReadout, Readout
 from swathe.prediction.targets import Target
+from swathe.surrogates.bounds import Bound, Bounds
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.functions import Basis, Chaos, KernelSum, Network, ProductSum, Quadratic, Regression
 from swathe.surrogates.gaps import Band, Comparison, Gap

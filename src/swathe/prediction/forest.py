@@ -15,7 +15,7 @@ from swathe.space.parameters import steadied
 from swathe.space.region import Space
 from swathe.surrogates.features import plain, ranked
 from swathe.surrogates.forests import grow, impurity_importances
-from swathe.surrogates.samples import Samples, folds_of, lots
+from swathe.surrogates.samples import Samples, fold_keys, folds_of, lots
 from swathe.surrogates.threads import in_threads
 from swathe.surrogates.trees import Trees
 
@@ -37,8 +37,8 @@ Split = tuple[np.ndarray, np.ndarray]  # The rows to learn from, and those held 
 class ForestTraining:
     def __init__(self, space: Space, training: Samples, target: Target, seed: int) -> None:
         usable, self._truth = target.truth(training)
-        self._target, self._seed, self._keys = target, seed, training.keys[usable]
-        self._order = lots(self._keys, "folds").argsort()
+        self._target, self._seed, self._keys = target, seed, fold_keys(space, training.columns)[usable]
+        self._order = np.lexsort([training.keys[usable], lots(self._keys, "folds")])
         self._ranks, self._distinct = ranked(plain(space, training.columns)[usable])
         self._fitted = target.shares(training)[usable] if target.names else self._truth
         if target.is_number:  # Rounded, or the last bits, which differ between units, would decide among equal splits.

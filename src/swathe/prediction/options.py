@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from swathe.design.kinds import Design, Factorial, Point, Sampled
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
 from swathe.space.expressions import parse
 from swathe.space.region import Space
@@ -156,7 +156,9 @@ class PredictionOptions(Section):
         if math.isinf(most := _most_settings(train, space)):
             return
         most = int(most if tests else most - most // HOLDOUT_PARTS)
-        leaves = f"'{name}' gives at most {most} setting(s) to learn from" + ", with a fifth held out" * (not tests)
+        leaves = f"'{name}' gives at most {counted(most, 'setting')} to learn from" + ", with a fifth held out" * (
+            not tests
+        )
         if most < MIN_SETTINGS:
             raise SwatheError(f"train: {leaves}, and a fit needs {MIN_SETTINGS}; use a larger design.")
         for outcome, options in self.outcomes.items():

@@ -9,10 +9,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from swathe.errors import counted
 from swathe.prediction.ceiling import ceiling
 from swathe.prediction.combinations import frequency_differences
 from swathe.prediction.explanations import impurity_importances, measured_rules, permutation_importances
 from swathe.prediction.overlap import Overlap
+from swathe.prediction.phases import phase_maps, tipping
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.tally import Tally
 from swathe.prediction.targets import Target
@@ -20,8 +22,10 @@ from swathe.space.parameters import Levels, as_text
 from swathe.surrogates.results import Row, result_table
 from swathe.surrogates.samples import Samples, joined
 from swathe.surrogates.support import Support
+from swathe.surrogates.tipping import COLUMNS as TIPPING_COLUMNS
 
 SAMPLE = 20_000
+MAX_GAP = 0.03  # Of the space. With more unsupported, the runs could misplace a tipping point.
 NEW_LABEL = "(not in training)"
 COLUMNS = {
     "scores": "outcome learner test balanced_accuracy r_squared low high ceiling rmse interval_coverage "
@@ -33,11 +37,13 @@ COLUMNS = {
     "importance": "outcome learner method parameter importance deviation",
     "rules": "outcome class rule test precision low high recall settings usual_share",
     "combinations": "outcome class t combination difference low high support in_class",
+    "phases": "outcome parameter other value other_value class probability",
+    "tipping": f"outcome class {TIPPING_COLUMNS}",
     "selection": "value candidate folds error chosen",
     "learning": "outcome settings score standard_error",
 }
 TEXTS = "outcome learner test note unsupported class meaning predicted_class method parameter rule"
-TEXTS += " combination value candidate"
+TEXTS += " combination value candidate other other_value direction"
 
 
 class Scope:
@@ -45,7 +51,7 @@ class Scope:
 
     def __init__(self, targets: list[Target], support: Support) -> None:
         causes = [gap.cause for gap in sorted(support.gaps, key=lambda gap: -gap.share)]
-        self.unsupported = "; ".join(causes[:2]) + f"; and {len(causes) - 2} more gap(s)" * (len(causes) > 2)
+        self.unsupported = "; ".join(causes[:2]) + f"; and {counted(len(causes) - 2, 'more gap')}" * (len(causes) > 2)
         # Between the values of a grid there is only interpolation, and a test with settings there measures it.
         listed = [name for name, parameter in support.space.parameters.items() if isinstance(parameter, Levels)]
         gaps = [gap for gap in support.gaps if gap.kind != "coarse" or gap.names[0] in listed]
@@ -92,7 +98,13 @@ def score_tables(
             ask = partial(predictor.predictions, learner, cores=cores)
             importances = permutation_importances(scope.targets, scope.support, ask, sample)
             rows["importance"] += [row | {"learner": learner} for row in importances]
+        if classified := [target for target in scope.targets if not target.is_number]:
+            ask = partial(predictor.predictions, min(predictor.learners), cores=cores)
+            leaders = {t.name: _leaders(t, predictor, rows["importance"]) for t in classified}
+            rows["phases"] += phase_maps(classified, scope.support, ask, leaders)
         for target in scope.targets:
+            if not target.is_number and len(target.classes) == 2 and scope.support.share < MAX_GAP:
+                rows["tipping"] += tipping(target, scope.support, training)
             for table, row in _scores(target, scope, sorted(predictor.learners), tests, training):
                 rows[table].append(row)
             if forest := predictor.forests.get(target.name):
@@ -112,11 +124,24 @@ def score_tables(
     return {name: result_table(parts.get(name, ()), columns, TEXTS) for name, columns in COLUMNS.items()}
 
 
+def _leaders(target: Target, predictor: Predictor, importances: list[Row]) -> list[str]:
+    """The two parameters that it turns on most, in the study's order."""
+    ours = (target.name, min(predictor.learners), "permutation")
+    losses = {
+        r["parameter"]: r.get("importance", 0) for r in importances if (r["outcome"], r["learner"], r["method"]) == ours
+    }
+    chosen = sorted(predictor.space.names, key=lambda name: -losses.get(name, 0))[:2]
+    return [name for name in predictor.space.names if name in chosen]
+
+
 def _scores(
     target: Target, scope: Scope, learners: list[str], tests: Mapping[str, Test], training: Samples
 ) -> Iterator[tuple[str, Row]]:
     """Each row with the name of its table."""
-    ceilings = {name: ceiling(target, test.samples[scope]) for name, test in tests.items()}
+    ceilings = {}
+    for name, test in tests.items():  # An estimate, which a score reached on the same test shows to be too low.
+        reached = np.fmax.reduce([test.within[learner, target.name].score[0] for learner in learners])
+        ceilings[name] = max(ceiling(target, test.samples[scope]), reached)
     for learner, (name, test) in product(learners, tests.items()):
         key: Row = {"outcome": target.name, "learner": learner, "test": name}
         tally, outside = test.within[learner, target.name], test.outside[learner, target.name]
@@ -142,13 +167,15 @@ def _note(tally: Tally, outside: int, blown_up: int) -> str:
     sizes = tally.confusion.sum(axis=1)
     known, new = sizes[: len(target.classes)], sizes[len(target.classes) :].sum()
     if tally.rows < 2:
-        notes.append(f"{tally.rows} test setting(s) are new{', supported' * bool(outside)} and have a value")
+        notes.append(
+            f"{'one' if tally.rows else 'no'} test setting is new{', supported' * bool(outside)} and has a value"
+        )
     elif np.isnan(tally.score[0]):
         notes.append("constant in the test" if target.is_number else "single class in the test")
     elif not target.is_number and not known.all():
         notes.append(f"{np.count_nonzero(known)} of {len(known)} classes occur in the test")
     if new:
-        notes.append(f"{new:,} test setting(s) have a label that no training run had")
+        notes.append(f"{counted(new, 'test setting')} had a label that no training run had")
     if blown_up:
-        notes.append(f"{blown_up:,} setting(s) blew up, to infinity or past {target.limit:.0e}, and are left out")
+        notes.append(f"left out {counted(blown_up, 'setting')} that blew up, to infinity or past {target.limit:.0e}")
     return "; ".join(notes)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.prediction.bounds import Bounds, natural_bounds
+from swathe.errors import counted
 from swathe.prediction.options import MIN_SETTINGS, Outcome, digits_to_tell_apart
 from swathe.space.parameters import as_text
+from swathe.surrogates.bounds import Bounds, natural_bounds
 from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.samples import Samples, Statistic, label_code
@@ -163,7 +164,7 @@ def _blow_up_limit(values: Floats) -> float:
 
 def _nothing_to_learn(target: Target, values: Floats) -> str:
     if len(values) < MIN_SETTINGS:
-        return f"only {len(values)} training setting(s) have a value"
+        return f"only {counted(len(values), 'training setting')} had a value"
     if target.is_number and values.max() / 2 - values.min() / 2 <= 1e-14 * np.abs(values).max():
         return f"constant: every training setting with a finite value gives {values[0]:g}"
     # Labels that never lead at a setting still have probabilities to learn.

@@ -11,7 +11,20 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from swathe.campaign.units import duration
-from swathe.report.drawing import COLOURS, MAX_LABELS, bin_edges, draw_counts, draw_distribution, finish, panels, short
+from swathe.errors import counted
+from swathe.models.series import CENSORED, SeriesOptions
+from swathe.report.drawing import (
+    COLOURS,
+    MAX_LABELS,
+    bars_of,
+    bin_edges,
+    draw_counts,
+    draw_distribution,
+    finish,
+    measured,
+    panels,
+    short,
+)
 from swathe.report.page import Listing, Picture, Section, Table
 from swathe.report.words import listed, percent
 from swathe.space.expressions import Columns
@@ -61,11 +74,17 @@ def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
     axes = panels(len(names), 1.9, across=4)
     for panel, name in zip(axes, names, strict=True):
         _histogram(panel, space.parameters[name], {design.name: design.sample[name] for design in designs})
-        panel.set_xlabel(short(name))
+        panel.set_xlabel(measured(name))
     for panel in axes[::4]:
         panel.set_ylabel("% of rows")
     rest = f" (the first {len(names)} of {len(space.names)})" * (len(names) < len(space.names))
-    return finish(axes, f"How each design spreads over each parameter{rest}. Constraints skew these.")
+    return finish(
+        axes,
+        "designs",
+        f"How each design spreads over each parameter{rest}. Constraints skew these.",
+        bars_of(axes, names),
+        folded=True,
+    )
 
 
 def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> None:
@@ -95,15 +114,15 @@ def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> No
         axes.stairs(shares, edges, color=COLOURS[number], linestyle=line, linewidth=1.4, label=short(name))
 
 
-def runs_section(designs: Sequence[DesignFacts]) -> Section:
+def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Section:
     table = pd.DataFrame({"design": d.name, "runs": d.statuses.total(), **d.statuses} for d in designs).fillna(0)
     table["core time"] = [duration(d.seconds) if d.seconds else "" for d in designs]
     statuses, seconds = sum((d.statuses for d in designs), Counter[str]()), sum(d.seconds for d in designs)
     runs, failed = statuses.total(), statuses.total() - statuses["ok"]
     cost = f" They took {duration(seconds)} of one core, {duration(seconds / runs)} a run." if seconds else ""
     answers = [
-        f"{'The designs have' if len(designs) > 1 else 'There are'} {runs:,} run(s) at "
-        f"{sum(d.rows for d in designs):,} setting(s){'' if failed else ', and none failed'}.{cost}"
+        f"{'The designs have' if len(designs) > 1 else 'The design has'} {counted(runs, 'run')} at "
+        f"{counted(sum(d.rows for d in designs), 'setting')}{'' if failed else ', and none failed'}.{cost}"
     ]
     section = Section("Runs", answers, [Table("Runs by status.", table)])
     omissions = pd.concat({d.name: d.omissions for d in designs}, names=["design"]).reset_index(0)
@@ -111,7 +130,7 @@ def runs_section(designs: Sequence[DesignFacts]) -> Section:
     if failed:
         kinds = listed([f"{count:,} {status}" for status, count in statuses.items() if status != "ok"])
         answers.append(
-            f"{failed:,} run(s) ({percent(failed / runs)}) failed: {kinds}. They are left out of every analysis."
+            f"{counted(failed, 'run')} ({percent(failed / runs)}) failed: {kinds}. They are left out of every analysis."
             + _where_failures_lie(omissions)
         )
         errors = sum((d.errors for d in designs), Counter[tuple[str, str]]()).most_common(10)
@@ -121,13 +140,22 @@ def runs_section(designs: Sequence[DesignFacts]) -> Section:
         worst = missing.loc[(missing["no_value"] / missing["runs"]).idxmax()]
         others = missing["output"].nunique() - 1
         answers.append(
-            f"In {worst['design']}, {worst['no_value']:,} run(s) ({percent(worst['no_value'] / worst['runs'])}) gave "
+            f"In {worst['design']}, {counted(worst['no_value'], 'run')} ({percent(worst['no_value'] / worst['runs'])}) gave "
             f"no value of {worst['output']}. {'With the failed runs, they' if worst['failed'] else 'They'} lie "
-            f"{worst['where'] or 'in no clear region'}." + f" {others} more output(s) lack values too." * bool(others)
+            f"{worst['where'] or 'in no clear region'}."
+            + f" So it is with {counted(others, 'more output')}."
+            * bool(others)
         )
     if len(omissions):
         caption = "Runs without a value of an output, because they failed or gave none, and where they lie."
         section.blocks.append(Table(caption, omissions.rename(columns={"no_value": "no value"})))
+    for name, reduction in series.reduce.items():
+        if reduction.within and name + CENSORED in (sample := designs[0].outputs) and sample[name + CENSORED].any():
+            answers.append(
+                f"In {percent(sample[name + CENSORED].mean())} of the runs of {designs[0].name}, {reduction.series} never "
+                f"crosses {reduction.level:g} within {counted(reduction.within, 'step')}. These are censored: {name} "
+                f"counts them as {reduction.within:,}, so its mean is a lower bound."
+            )
     section.blocks += _outputs(designs[0])
     return section
 
@@ -153,11 +181,16 @@ def _outputs(design: DesignFacts) -> Iterator[Picture | Table]:
                 draw_counts(panel, outputs[name])
             else:
                 draw_distribution(panel, outputs[name].to_numpy(float, na_value=np.nan))
-            panel.set_xlabel(short(name))
+            panel.set_xlabel(measured(name))
         for panel in axes[::4]:
             panel.set_ylabel("% of runs")
         rest = f" (the first {len(names)} of {outputs.shape[1]})" * (len(names) < outputs.shape[1])
-        yield finish(axes, f"The outputs{rest} over {runs}, where they have a finite value or a label.")
+        yield finish(
+            axes,
+            "outputs",
+            f"The outputs{rest} over {runs}, where they have a finite value or a label.",
+            bars_of(axes, names),
+        )
     rows = [
         (name, label, count, count / outputs[name].count())
         for name in texts
@@ -174,7 +207,9 @@ def provenance_section(provenance: Mapping[str, Any]) -> Section:
         facts |= {"model": provenance["model"], "model fingerprint": provenance["fingerprint"]}
         facts |= {f"library {name}": version for name, version in provenance["libraries"].items()}
         facts |= {f"input {name}": content for name, content in list(provenance["inputs"].items())[:MAX_INPUTS]}
-    section = Section("Provenance", [], [Table("Versions.", pd.DataFrame(facts.items(), columns=["what", "version"]))])
+    section = Section(
+        "Provenance", [], [Table("Versions.", pd.DataFrame(facts.items(), columns=["what", "version"]), folded=True)]
+    )
     if accepted := provenance.get("accepted"):
         rows = [
             (a["accepted"], ", ".join(a["changed_files"]), a["reason"], a["user"], a["time"][:10]) for a in accepted

@@ -57,7 +57,12 @@ def _scores(scores: pd.DataFrame) -> Picture:
             dots(panel, rows.set_index("order")[measure].reindex(orders), learner, number, 2)
         panel.set(title=f"{test}: {measure}", xlim=(-0.03, 1.03))
         label_rows(panel, orders)
-    return finish(axes, "Scores on single pictures, with faulty as the positive class, in nested cross-validation.")
+    return finish(
+        axes,
+        "detector_scores",
+        "Scores on single pictures, with faulty as the positive class, in nested cross-validation.",
+        scores,
+    )
 
 
 def _distances(ranked: pd.DataFrame) -> Picture:
@@ -69,7 +74,12 @@ def _distances(ranked: pd.DataFrame) -> Picture:
             axes.plot(1 + ranked.index[rows], ranked["distance"][rows], ls="", label=label, **series_style(number))
     axes.locator_params(axis="x", integer=True)
     axes.set(xlabel="configuration, by rank", ylabel="distance between mean curves")
-    return finish([axes], "How far each fault moves the mean shares of nodes in each state (root mean square).")
+    return finish(
+        [axes],
+        "fault_distances",
+        "How far each fault moves the mean shares of nodes in each state (root mean square).",
+        ranked.drop(columns="index"),
+    )
 
 
 def _curves(curves: pd.DataFrame, kept: pd.DataFrame) -> Picture:
@@ -81,7 +91,12 @@ def _curves(curves: pd.DataFrame, kept: pd.DataFrame) -> Picture:
             panel.fill_between(rows["step"], mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
         panel.set(title=f"{short(kept['values'][slot], 70)}\n{short(kept['fault'][slot], 70)}", xlabel="step")
     axes[0].set_ylabel("share of nodes in state 1")
-    return finish(axes, "The hardest and the easiest fault kept: means and deviations of runs with the same seeds.")
+    return finish(
+        axes,
+        "fault_curves",
+        "The hardest and the easiest fault kept: means and deviations of runs with the same seeds.",
+        curves,
+    )
 
 
 def _pictures(pictures: pd.DataFrame) -> Picture:
@@ -96,6 +111,8 @@ def _pictures(pictures: pd.DataFrame) -> Picture:
         panel.set(title=f"{order}, ME {rows['effectiveness'].iloc[0]:,}", xticks=[], yticks=[])
     return finish(
         axes,
+        "adjacency",
         "One step's adjacency matrix in each order. Blue: both ends untouched. Red: an end is spreading, or both have "
         "failed. Yellow: the other edges. ME is the measure of effectiveness.",
+        pictures,
     )

@@ -1,28 +1,27 @@
 """What all figures share: their look, their layout, and a few kinds of plot."""
 
-import base64
-import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from swathe.report.layout import POINTS, lay_out
 from swathe.report.page import Picture
+from swathe.study.labels import Label
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 MARKERS = "os^Dv<>"
 GREY = "#6b7480"
-SHOWN_DPI, WIDTH = 100, 10.4
+WIDTH = 10.4
 MAX_LABELS = 10
 MAX_MARKS = 2000  # More are drawn as pixels, which keeps the page small.
 STYLE: Any = {
@@ -30,6 +29,7 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "swathe",
     "image.interpolation": "none",
+    "axes.unicode_minus": False,  # The fonts that every PDF reader has lack that sign.
     "font.size": 9,
     "axes.titley": 1.0,
     "axes.titlesize": 9.5,
@@ -43,11 +43,19 @@ STYLE: Any = {
 }
 
 
+_labels = ContextVar[Mapping[str, Label]]("labels")
+
+
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(labels: Mapping[str, Label]) -> Iterator[None]:
+    """Figures are to be made and saved within this."""
+    token = _labels.set(labels)
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        yield
+        try:
+            yield
+        finally:
+            _labels.reset(token)
 
 
 def panels(count: int, height: float, across: int = 4, width: float | None = None, **shared: Any) -> list[Any]:
@@ -61,9 +69,9 @@ def panels(count: int, height: float, across: int = 4, width: float | None = Non
     return axes[:count]
 
 
-def finish(axes: Sequence[Any], caption: str) -> Picture:
+def finish(axes: Sequence[Any], name: str, caption: str, data: pd.DataFrame, *, folded: bool = False) -> Picture:
     """Also gathers the panels' labelled marks into one legend."""
-    figure, data = axes[0].figure, io.BytesIO()
+    figure = axes[0].figure
     marks = {label: mark for panel in axes for mark, label in zip(*panel.get_legend_handles_labels(), strict=True)}
     if marks:
         fitting = int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, marks))))
@@ -71,18 +79,29 @@ def finish(axes: Sequence[Any], caption: str) -> Picture:
     for line in (line for panel in axes for line in panel.lines):
         line.set_rasterized(len(line.get_xdata()) > MAX_MARKS)
     lay_out(axes)
-    figure.dpi = 2 * SHOWN_DPI  # Of what is drawn as pixels.
-    FigureCanvasSVG(figure).print_svg(data, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Picture(caption, base64.b64encode(data.getvalue()).decode(), round(figure.get_figwidth() * SHOWN_DPI))
+    return Picture(name, caption, figure, data, folded)
 
 
-def colour_key(axes: Any, image: Any) -> None:
-    axes.figure.colorbar(image, cax=axes.inset_axes([1, 0, 0.05, 1]))
+def colour_key(axes: Any, image: Any) -> Any:
+    return axes.figure.colorbar(image, cax=axes.inset_axes([1, 0, 0.05, 1]))
+
+
+def measured(name: str, most: int = 32) -> str:
+    """For an axis that shows the values of a parameter or an output."""
+    unit = _labels.get().get(name, Label()).unit
+    return short(name, most) + f" ({_fitted(unit, 20)})" * bool(unit)
 
 
 def short(text: object, most: int = 32) -> str:
-    """Fit for a label. matplotlib leaves one that starts with an underscore out of a legend."""
-    words = "".join(filter(str.isprintable, " ".join(str(text).split())))
+    """Fit for a figure, with the study's label in place of a name that has one."""
+    labels = _labels.get()
+    parts = [(name in labels and labels[name].label) or name for name in str(text).split(" + ")]
+    return _fitted(" + ".join(parts), most if " + ".join(parts) == str(text) else max(most, 48))
+
+
+def _fitted(text: str, most: int) -> str:
+    """matplotlib leaves a label that starts with an underscore out of a legend."""
+    words = "".join(filter(str.isprintable, " ".join(text.split())))
     if len(words) > most:  # Long names often differ only at their ends.
         words = f"{words[: most // 2]}\u2026{words[most // 2 + 1 - most :]}"
     return "\u200b" * words.startswith("_") + words
@@ -141,6 +160,25 @@ def draw_distribution(axes: Any, values: Any, edges: Any = None, **style: Any) -
         axes.stairs(percents, edges, **({"fill": True, "color": COLOURS[0]} | style))
 
 
+def bars_of(axes: Sequence[Any], names: Sequence[str]) -> pd.DataFrame:
+    """The data of panels of histograms."""
+    rows = []
+    for panel, name in zip(axes, names, strict=True):
+        ticks = [tick.get_text() for tick in panel.get_xticklabels()] if _has_levels(panel) else []
+        for steps in panel.patches:
+            percents, edges, _ = steps.get_data()
+            for number, percent in enumerate(percents):
+                where = {"level": ticks[number]} if ticks else {"from": edges[number], "to": edges[number + 1]}
+                rows.append(
+                    {"name": name, "runs_of": steps.get_label().partition("_child")[0], "percent": percent} | where
+                )
+    return pd.DataFrame(rows, columns=["name", "runs_of", "level", "from", "to", "percent"])
+
+
+def _has_levels(panel: Any) -> bool:
+    return isinstance(panel.xaxis.get_major_locator(), FixedLocator)
+
+
 def bin_edges(values: Any, count: int = 30) -> Any:
     low, high = float(values.min()), float(values.max())
     margin = (abs(high) or 1) * 0.05 if high / 2 - low / 2 <= 1e-14 * abs(high) else 0
@@ -155,5 +193,6 @@ def draw_counts(axes: Any, labels: pd.Series) -> None:
     if len(percents) > MAX_LABELS:
         rest = percents.iloc[MAX_LABELS - 1 :]
         names[-1], heights[-1] = f"{len(rest):,} others", rest.sum()
-    axes.bar(range(len(names)), heights, color=COLOURS[0])
+    axes.stairs(heights, np.arange(len(names) + 1) - 0.5, fill=True, color=COLOURS[0])
+    axes.vlines(np.arange(1, len(names)) - 0.5, 0, max(heights, default=0), color="white", linewidth=4)
     axes.set_xticks(range(len(names)), [short(name, 12) for name in names], rotation=90 * (sum(map(len, names)) > 22))

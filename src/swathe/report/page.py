@@ -1,25 +1,37 @@
-"""The report's parts, and the page made of them. Every text is escaped."""
+"""The parts that a report is made of."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import count
+from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swathe.campaign.units import figure
-from swathe.files.atomic import replacing
 from swathe.space.parameters import as_text
 
 MAX_ROWS = 200
+SHOWN_DPI = 100
+
+
+@dataclass
+class Picture:
+    name: str  # Of its files.
+    caption: str
+    figure: Any  # matplotlib's.
+    data: pd.DataFrame
+    folded: bool = False
+
+    @property
+    def width(self) -> int:
+        return round(self.figure.get_figwidth() * SHOWN_DPI)
 
 
 @dataclass(frozen=True)
-class Picture:
-    caption: str
-    svg: str  # In base 64.
-    width: int
+class Explorer:
+    data: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,7 @@ class Listing:
     text: str
 
 
-Block = str | Picture | Table | Listing
+Block = str | Picture | Table | Listing | Explorer
 
 
 @dataclass
@@ -70,10 +82,11 @@ def _cell(value: object, percent: bool) -> str:
     return f"{value:.1%}" if percent else figure(value)
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    environment = Environment(
-        loader=PackageLoader("swathe.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    with replacing(path) as draft:
-        draft.write_text(environment.get_template("report.html").render(title=title, sections=sections), "utf-8")
+def pictures_in(sections: Sequence[Section]) -> dict[str, Picture]:
+    """By name, which is first made fit for a file on any system, and unique."""
+    pictures: dict[str, Picture] = {}
+    for picture in (block for section in sections for block in section.blocks if isinstance(block, Picture)):
+        stem, taken = re.sub(r"[^\w.-]+", "_", picture.name)[:60], set(map(str.lower, pictures))
+        picture.name = next(name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem).lower() not in taken)
+        pictures[picture.name] = picture
+    return pictures

@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from swathe.prediction.options import Outcome
+from swathe.report import effects, effects_words
 from swathe.report import prediction_figures as figures
 from swathe.report.page import Section, Table
 from swathe.report.prediction_words import Tables, answer, learning_advice
+from swathe.space.region import Space
 
 MAX_SHOWN = 6
 SHARES = ["balanced accuracy", "ceiling", "low", "high", "interval coverage", "calibration error"]
 
 
-def prediction_section(tables: Tables, families: Mapping[str, Sequence[Outcome]]) -> Section:
+def prediction_section(space: Space, tables: Tables, families: Mapping[str, Sequence[Outcome]]) -> Section:
     """A family is the outcomes that one entry of the study makes."""
     scores = tables["scores"].assign(score=lambda t: t["balanced_accuracy"].fillna(t["r_squared"]))
     scored = scores.dropna(subset="score")
@@ -41,6 +43,12 @@ def prediction_section(tables: Tables, families: Mapping[str, Sequence[Outcome]]
     on_test = {
         name: tables[name][tables[name]["test"] == test] for name in ("classes", "confusion", "calibration", "rules")
     }
+    for outcome in shown:
+        for label, rows in tables["tipping"][tables["tipping"]["outcome"] == outcome].groupby("class"):
+            section.answers += effects_words.tipping(outcome if label == "true" else f"{outcome} = {label}", rows)
+    if len(phases := tables["phases"][tables["phases"]["outcome"].isin(shown)]):
+        classes = balance.groupby("outcome")["class"].agg(list).to_dict()
+        section.blocks.append(effects.phases(space, phases, tables["tipping"], classes))
     if shown:
         section.blocks += [
             figures.balance(balance),

@@ -29,7 +29,8 @@ CUT_OFF = " Anything below -1 is drawn at -1."
 
 
 def scores(table: pd.DataFrame) -> Picture:
-    cut_off = table["low"].min() < LOWEST_SHOWN
+    data, cut_off = table.drop(columns="score"), table["low"].min() < LOWEST_SHOWN
+    caption = "Scores on settings that the fit never saw, with 95% intervals." + CUT_OFF * bool(cut_off)
     table = table.assign(**{name: table[name].clip(lower=LOWEST_SHOWN) for name in ("score", "low", "high")})
     outcomes, tests, learners = (list(table[column].unique()) for column in ("outcome", "test", "learner"))
     axes = panels(len(tests), rows_height(len(outcomes)) + 0.3, across=3, sharex=True, sharey=True)
@@ -43,7 +44,7 @@ def scores(table: pd.DataFrame) -> Picture:
             panel.plot(rows["ceiling"], range(len(rows)), "k|", markersize=11, label="seed noise's ceiling")
         panel.set(title=short(test), xlabel=", or ".join(measures))
         label_rows(panel, outcomes)
-    return finish(axes, "Scores on settings that the fit never saw, with 95% intervals." + CUT_OFF * bool(cut_off))
+    return finish(axes, "scores", caption, data)
 
 
 def balance(table: pd.DataFrame) -> Picture:
@@ -59,7 +60,7 @@ def balance(table: pd.DataFrame) -> Picture:
                 axes.text(end - share / 2, row, short(name), ha="center", va="center", size=7.5, color=colour)
     axes.set(xlabel="% of training settings", xlim=(0, 100))
     label_rows(axes, list(groups))
-    return finish([axes], "The balance of classes in the training design.")
+    return finish([axes], "balance", "The balance of classes in the training design.", table, folded=True)
 
 
 def precision_and_recall(
@@ -82,7 +83,7 @@ def precision_and_recall(
             panel.set_xlabel(measure)
             label_rows(panel, names)
         caption = "the share that was found (recall) and the share of calls that were right (precision)"
-        yield finish(axes, f"For each class on {test}, {caption}.")
+        yield finish(axes, "classes", f"For each class on {test}, {caption}.", table.drop(columns="row"), folded=True)
 
 
 def _by_threshold(table: pd.DataFrame, name: str, family: Sequence[Outcome], learners: list[str], test: str) -> Picture:
@@ -99,7 +100,8 @@ def _by_threshold(table: pd.DataFrame, name: str, family: Sequence[Outcome], lea
         panel.set_xticks(range(len(cuts)), [f"{cut:g}" for cut in cuts], rotation=45)
         panel.set(title=f"{learner}: {measure}", xlabel="threshold")
         panel.grid(True)
-    return finish(axes, f"Recall and precision of {name} on {test}, by the threshold on {family[0].value}.")
+    caption = f"Recall and precision of {name} on {test}, by the threshold on {family[0].value}."
+    return finish(axes, f"thresholds-{name}", caption, table)
 
 
 def confusion(table: pd.DataFrame, outcomes: Sequence[str], learner: str, test: str) -> Picture:
@@ -109,7 +111,10 @@ def confusion(table: pd.DataFrame, outcomes: Sequence[str], learner: str, test: 
         counts = rows.pivot_table("settings", "class", "predicted_class", sort=False)
         heat_map(panel, 100 * counts.div(counts.sum(axis=1), axis=0), top=100, digits=0)
         panel.set(title=short(outcome), xlabel="predicted class", ylabel="true class")
-    return finish(axes, f"Confusion of '{learner}' on {test}, in % of each true class.")
+    caption = f"Confusion of '{learner}' on {test}, in % of each true class."
+    return finish(
+        axes, "confusion", caption, table[table["outcome"].isin(outcomes) & (table["learner"] == learner)], folded=True
+    )
 
 
 def calibration(table: pd.DataFrame, test: str) -> Picture:
@@ -122,7 +127,7 @@ def calibration(table: pd.DataFrame, test: str) -> Picture:
         axes.plot(means["stated"], means["observed"], label=learner, **series_style(number))
     axes.set(xlabel="stated probability", ylabel="share that came true")
     caption = f"Calibration on {test}, over all classes. On the diagonal, probabilities mean what they say."
-    return finish([axes], caption)
+    return finish([axes], "calibration", caption, table, folded=True)
 
 
 def importance(table: pd.DataFrame) -> Picture:
@@ -136,9 +141,11 @@ def importance(table: pd.DataFrame) -> Picture:
         panel.set_title(f"{learner}: {method} importance")
     return finish(
         axes,
+        "importance",
         "Which parameters the learners use. Impurity importance is a parameter's share of the forest's splitting gain. "
         "Permutation importance is the score lost on test settings when its values are shuffled within the "
         "constraints. A cell is empty where the runs do not vary a parameter, or not apart from others.",
+        table,
     )
 
 
@@ -153,8 +160,11 @@ def combinations(table: pd.DataFrame) -> Picture:
         panel.set(title=short(f"{outcome}: {label}"), xlabel="support (training settings)", ylabel="difference")
     return finish(
         axes,
+        "combinations",
         "The strongest combination frequency differences: a combination's share among the settings of the class, less "
         "its share among the others. Parameters with many levels are in five bins.",
+        table,
+        folded=True,
     )
 
 
@@ -170,4 +180,5 @@ def learning(table: pd.DataFrame, outcomes: Sequence[str]) -> Picture:
         panel.set(title=short(outcome), xlabel="training settings", ylabel="score")
         panel.grid(True)
     caption = "Learning curves of 'best', cross-validated, with 95% intervals. While one rises, more runs may help."
-    return finish(axes, caption + CUT_OFF * bool(table["score"].min() < LOWEST_SHOWN))
+    caption += CUT_OFF * bool(table["score"].min() < LOWEST_SHOWN)
+    return finish(axes, "learning", caption, table[table["outcome"].isin(outcomes)], folded=True)

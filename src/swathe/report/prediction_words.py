@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from swathe.errors import counted
 from swathe.prediction.options import Outcome
 from swathe.prediction.tally import Z_95
 from swathe.report.words import listed, percent
@@ -87,7 +88,7 @@ def _outside(rows: pd.DataFrame) -> list[str]:
         parts.append(f"The fit does not speak for all of the space: in training, {unsupported}")
     if count := rows["outside"].fillna(0).max():
         parts.append(
-            f"{count:,.0f} test setting(s) lie outside what the runs support, and are scored apart in the table"
+            f"The table has a score of its own for {counted(count, 'test setting')} outside what the runs support"
         )
     return parts
 
@@ -122,7 +123,7 @@ def learning_advice(learning: pd.DataFrame) -> str:
     margins = Z_95 * curves["standard_error"].last()[gains.index]
     if len(clear := gains[gains > margins.clip(lower=0.005)]):
         return (
-            f"More runs would probably help {len(clear)} of {len(gains)} outcome(s): the last doubling of the training "
+            f"More runs would probably help {len(clear)} of {counted(len(gains), 'outcome')}: the last doubling of the training "
             f"design raised the score of {clear.idxmax()} by about {100 * clear.max():.1f} points."
         )
     if (gains + margins < SMALL_GAIN).all():

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from swathe.report.words import listed
+from swathe.report import effects_words
+from swathe.report.words import listed, unlinked
 
 NOTABLE = 0.05
 MAX_NAMED = 3
@@ -13,7 +14,16 @@ MAX_NAMED = 3
 
 def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     sentences = [_of_output(fit, tables) + _caveat(fit) for _, fit in tables["fits"].iterrows()]
-    return sentences + [_of_boundary(row) + _caveat(row) for _, row in tables["boundaries"].iterrows()]
+    sentences += effects_words.regimes(tables["regimes"])
+    for condition, rows in tables["tipping"].groupby("condition", sort=False):
+        sentences += effects_words.tipping(condition, rows)
+    # In one dimension, a tipping point is the boundary.
+    boundaries = tables["boundaries"]
+    boundaries = boundaries[(boundaries["note"] == "") | ~boundaries["boundary"].isin(tables["tipping"]["condition"])]
+    sentences += [_of_boundary(row) + _caveat(row) for _, row in boundaries.iterrows()]
+    return sentences + [
+        effects_words.over_time(fit, tables["over_time"]) for _, fit in tables["series_fits"].iterrows()
+    ]
 
 
 def _caveat(row: pd.Series) -> str:
@@ -33,10 +43,12 @@ def _of_boundary(row: pd.Series) -> str:
 
 def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
     output = fit["output"]
+    indices, effects, pairs = (tables[n][tables[n]["output"] == output] for n in ("indices", "effects", "interactions"))
     if fit["note"]:
-        return f"{output} has no ranking: {fit['note']}."
-    indices = tables["indices"][tables["indices"]["output"] == output]
-    text = _ranking(output, indices)
+        return f"{output} has no ranking: {fit['note']}. {effects_words.shapes(effects)}".strip()
+    text = " ".join(
+        filter(None, [_ranking(output, indices), effects_words.shapes(effects), effects_words.interaction(pairs)])
+    )
     noise = f"{fit['noise_share']:.1%} of its variance"
     text += (
         f" Seed noise is {noise}" if fit["noise_from"] == "replicates" else f" Noise and misfit together are {noise}"
@@ -55,8 +67,8 @@ def _of_output(fit: pd.Series, tables: Mapping[str, pd.DataFrame]) -> str:
 
 def _ranking(output: str, indices: pd.DataFrame) -> str:
     """A parameter matters most only if its interval lies above all others."""
-    linked = [" + " in name and {*name.split(" + ")} <= {*indices["parameter"]} for name in indices["parameter"]]
-    ranked = indices[[not is_linked for is_linked in linked]].sort_values("total", ascending=False, kind="stable")
+    ranked = indices[indices["parameter"].isin(unlinked(list(indices["parameter"])))]
+    ranked = ranked.sort_values("total", ascending=False, kind="stable")
     may_lead = ranked["total_high"] >= ranked["total_low"].max()
     if may_lead.sum() == 1:
         text = f"{output} depends most on {_with_intervals(ranked[may_lead])}."

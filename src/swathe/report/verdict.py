@@ -42,7 +42,7 @@ def _suspects(suspects: pd.DataFrame, graph: "Graph", ranks: "Nodes | None") -> 
             axes.plot(*ends, marker, color=colour, label=f"suspect {what}")
     label = "node number" if ranks is None else "node, in order of rank"
     axes.set(xlabel=label, ylabel=label, aspect="equal")
-    return finish([axes], "Each edge, at the places of its two nodes. Lines divide the ranks.")
+    return finish([axes], "suspects", "Each edge, at the places of its two nodes. Lines divide the ranks.", suspects)
 
 
 def _profile(profile: pd.DataFrame) -> Picture:
@@ -58,4 +58,9 @@ def _profile(profile: pd.DataFrame) -> Picture:
             dots(panel, values.reindex(names), f"state {transition}", number, len(transitions))
         panel.set_xlabel("z-score; right is more often in the candidate")
         label_rows(panel, names)
-    return finish(axes, "Changes of state against the learnt law, by rank and by step. Chance seldom leaves the band.")
+    return finish(
+        axes,
+        "profile",
+        "Changes of state against the learnt law, by rank and by step. Chance seldom leaves the band.",
+        profile,
+    )

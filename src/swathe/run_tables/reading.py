@@ -65,7 +65,12 @@ def read_runs(
         _fail_unfinished(status, error, unfinished_runs(sheet, roles, layout, space.names) & (status == OK), finals)
     histories = _histories(sheet, grouped, series.needed)
     values = named_outputs(finals, named) if outputs else _unnamed_outputs(sheet, finals, roles, grouped, inputs)
-    values |= {name: np.array([*map(how.apply, histories[how.series])]) for name, how in series.reduce.items()}
+    steps = (
+        np.split(np.where(np.isnan(layout.times), layout.position, layout.times), layout.firsts[1:])
+        if series.reduce
+        else []
+    )
+    values |= {name: np.array([*map(how.apply, histories[how.series], steps)]) for name, how in series.reduce.items()}
     if not values:
         hint = f" To study how long runs last, name the output '{roles.step}'." if roles.step else ""
         raise SwatheError(f"there is no column of numbers beside the parameters, so no output.{hint}")

@@ -10,11 +10,12 @@ from swathe.errors import SwatheError
 from swathe.schema import at
 from swathe.sensitivity.boundary import find_boundary
 from swathe.sensitivity.evidence import Evidence
-from swathe.sensitivity.indices import Estimator
+from swathe.sensitivity.indices import SERIES, Estimator
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.sensitivity.spread import output_spread
 from swathe.space.expressions import Name, parse
 from swathe.space.region import Space
+from swathe.surrogates import regimes, tipping
 from swathe.surrogates.results import Row, result_table
 from swathe.surrogates.runs import RunReader, RunTable, Value
 
@@ -24,13 +25,20 @@ COLUMNS = {
     "indices": "output parameter total total_low total_high first dgsm_l2 dgsm_l1",
     "fits": "output metamodel q2 noise_share noise_from derivatives_from settings note caveat",
     "candidates": "output metamodel q2 settings",
+    "effects": "output parameter value mean low high",
+    "interactions": "output parameter other second low high",
+    "maps": "output parameter other value other_value mean",
+    "regimes": f"output {regimes.COLUMNS}",
+    "tipping": f"condition {tipping.COLUMNS}",
+    "series_fits": "series steps q2 settings note caveat",
     "reduction": "output parameter value cost fixable",
     "boundaries": "boundary condition share formula balanced_accuracy low high x y curve note caveat",
     "boundary_points": "boundary across up holds",
     "uncertainty": "output design runs mean sd q05 median q95 note",
 }
 TEXTS = "output parameter design metamodel noise_from derivatives_from value boundary condition formula"
-TEXTS += " x y curve note caveat"
+TEXTS += " x y curve note caveat other other_value example direction series"
+OVER_TIME = ["series", "step", "parameter", "total", "total_low", "total_high"]
 
 
 def analyse(
@@ -48,6 +56,7 @@ def analyse(
         raise SwatheError(f"{table.source}: its runs have no output.")
     values = {output: Value(Name(output), "outputs", finite=True) for output in outputs}  # Infinity has no variance.
     values |= {CONDITION + name: Value(parse(text), f"boundaries.{name}") for name, text in options.boundaries.items()}
+    values |= {SERIES + name: Value(1.0, "series") for name in table.series}  # It is missing where a run failed.
     reader = RunReader(space, values, max_failed_share)
     evidence = {
         name: Evidence(space, reader.read(name, runs), reader.omissions[name], runs.generated)
@@ -78,5 +87,22 @@ def analyse(
         remarks += evidence[main].reservations(CONDITION + name, direct=bool(plan))
         rows["boundaries"].append(row | {"boundary": name, "condition": text, "caveat": ". ".join(remarks)})
         rows["boundary_points"] += [point | {"boundary": name} for point in points]
+    for output in outputs:
+        if not evidence[main].samples.labels(output) and (
+            found := regimes.two_regimes(space, evidence[main].samples, output)
+        ):
+            rows["regimes"].append(found | {"output": output})
+    conditions = {name: (CONDITION + name, None) for name in options.boundaries} | targets
+    rows["tipping"] = [
+        row | {"condition": name} for name, of in conditions.items() for row in evidence[main].tipping(*of)
+    ]
+    courses = [pd.DataFrame(columns=OVER_TIME)]
+    for name, blocks in table.series.items():
+        course, row = estimator.over_time(name, blocks(), estimator.verdict(SERIES + name, max_failed_share), cores)
+        courses, rows["series_fits"] = [*courses, course], [*rows["series_fits"], row]
     tables = {name: result_table(rows[name], columns, TEXTS) for name, columns in COLUMNS.items()}
-    return tables | {"left_out": reader.left_out()}
+    left_out = reader.left_out()
+    return tables | {
+        "over_time": pd.concat([part for part in courses if len(part)] or courses[:1], ignore_index=True)[OVER_TIME],
+        "left_out": left_out[~left_out["output"].isin([SERIES + name for name in table.series])],
+    }

@@ -13,7 +13,7 @@ from swathe.space.region import Space
 from swathe.surrogates.features import Floats, Mask, is_named
 from swathe.surrogates.magnitudes import mean_and_deviation
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Samples, held_out
+from swathe.surrogates.samples import Samples, fold_keys, held_out
 
 FORMS: dict[str, Callable[[Floats], Floats]] = {
     "* {}": lambda values: values,
@@ -64,7 +64,7 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[Row, list[
     numeric = [n for n, parameter in space.parameters.items() if not is_named(parameter)]
     runs = pd.DataFrame({n: samples.columns[n][samples.setting[rows]].astype(float) for n in numeric})
     runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
-    held = held_out(samples.keys, 3)[samples.setting[rows]]
+    held = held_out(fold_keys(space, samples.columns), 3)[samples.setting[rows]]
     row: Row = {"share": holds.mean() if len(holds) else np.nan}
     if not len(rows):
         return row | {"note": "no run has a value"}, []

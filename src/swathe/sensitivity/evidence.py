@@ -1,5 +1,6 @@
 """The runs of one design, and whether those that have a value of an output can speak for the declared space."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from swathe.space.region import Space
 from swathe.surrogates.features import Floats
 from swathe.surrogates.gaps import Gap, as_condition, describe, in_boxes
 from swathe.surrogates.omissions import Omissions
-from swathe.surrogates.samples import Samples, label_code
+from swathe.surrogates.results import Row
+from swathe.surrogates.samples import Samples, fold_keys, label_code
 from swathe.surrogates.support import Support, find_support
+from swathe.surrogates.tipping import tipping_points
 
 MAX_CLASSES = 12
 MIN_GRID = 5  # With fewer values, a wave can pass for a line or for no effect.
@@ -45,6 +48,19 @@ class Evidence:
     def values(self, output: str, label: str | None) -> Floats:
         values = self.samples.values[output]
         return values if label is None else np.where(np.isnan(values), np.nan, values == label_code(label))
+
+    def tipping(self, value: str, label: str | None) -> Iterator[Row]:
+        """Of a condition, a class or an output that is 0 or 1. None where failed runs could have moved it."""
+        values = self.values(value, label)
+        if set(np.unique(values[~np.isnan(values)])) == {0, 1} and np.isnan(values).mean() < SMALL_GAP:
+            response = self.samples.response(values)
+            _, block, sizes = np.unique(
+                fold_keys(self.space, response.columns), return_inverse=True, return_counts=True
+            )
+            # With other parameters, replicates are alike for more reasons than this one's value.
+            alone = len(self.space.names) == 1 and not self.space.common_seeds
+            cases = response.counts.astype(float) if alone else 1 / sizes[block]
+            yield from tipping_points(self.space, response.columns, response.means[:, 0], cases)
 
     def too_many_classes(self, output: str) -> str:
         count = len(self.samples.labels(output))

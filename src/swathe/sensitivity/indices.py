@@ -1,37 +1,57 @@
-"""The indices of one output, directly from its runs or from a surrogate, or the reason why it has none."""
+"""The indices and effects of one output, directly from its runs or from a surrogate, or the reason why it has none."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
 from swathe.design.saltelli import Plan, saltelli_plan, units_of
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.sensitivity.derivatives import derivative_indices
+from swathe.sensitivity.effects import Effects, Restore
 from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
 from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
+from swathe.sensitivity.interactions import pairs_to_map, second_order
+from swathe.sensitivity.metamodel import POOR_FIT, Metamodel, fit_metamodel, look_up
 from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
+from swathe.sensitivity.over_time import indices_over_time, read_course
 from swathe.sensitivity.reduction import fixing_costs
 from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
 from swathe.space.expressions import Columns
-from swathe.space.keys import Keys, setting_keys
-from swathe.surrogates.encoder import Encoder
+from swathe.space.keys import Keys, scramble, setting_keys
+from swathe.surrogates.bounds import natural_bounds
 from swathe.surrogates.features import Floats
 from swathe.surrogates.gaps import describe, shown
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Response, Samples
+from swathe.surrogates.samples import Response, Samples, fold_keys
+from swathe.surrogates.support import Support
 from swathe.surrogates.threads import one_thread
 
-POOR_FIT = 0.5
 MIN_REPEATS = 4  # With fewer, noise is too poorly known to test against.
 EVALUATIONS, SIDE_SAMPLE = 100_000, 2048
 FEW_SETTINGS = 200
-ENOUGH_TESTED = 1500  # To tell how good a fit is.
+MAX_FITTED, FEWER_TESTED = 2000, 400  # The settings for a series, and for the effects of a Saltelli design.
+SERIES = "series: "  # Keeps a series' name apart from the outputs'.
 MIN_COMPARED = 20
 ONLY_NOISE = "the parameters' effect cannot be told from seed noise"
 Tables = dict[str, list[Row]]
+
+
+class Subject(NamedTuple):
+    """An output, or one class of it."""
+
+    output: str
+    values: Floats  # Of each run.
+    response: Response  # Standardised.
+    restore: Restore
+    unseen: float
+    is_class: bool
+    cores: int
 
 
 class Estimator:
@@ -44,18 +64,25 @@ class Estimator:
             check_metamodel_limits(self._space)
             if len(self._samples) >= least_settings(self._space) and (flaws := evidence.flaws()):
                 raise SwatheError(describe(flaws) + ".")
-        units = units_of(self._space, options.groups)
-        size = np.clip(2 ** int(np.log2(EVALUATIONS / (2 + len(units)))), 1024, 8192)
-        self._plan = direct or saltelli_plan(self._space, units, int(size), seed=0)
+        self._units = units_of(self._space, options.groups)
+        self._plan = direct or self._sampled_plan
+
+    @cached_property
+    def _sampled_plan(self) -> Plan:
+        size = np.clip(2 ** int(np.log2(EVALUATIONS / (2 + len(self._units)))), 1024, 8192)
+        return saltelli_plan(self._space, self._units, int(size), seed=0)
 
     @cached_property
     def _plan_keys(self) -> Keys:
         return setting_keys(self._plan.columns(self._space))
 
-    def _is_direct(self, output: str) -> bool:
-        """Also where every setting of a small space has replicates, since their means then need no surrogate."""
+    def _is_complete(self, output: str) -> bool:
+        """Whether every setting of a small space has replicates, whose means then need no surrogate."""
         small = len(self._samples) <= FEW_SETTINGS and self._samples.counts(output).min() > 1
-        return bool(self._direct or (small and np.isin(self._plan_keys, self._samples.keys).all()))
+        return bool(small and np.isin(setting_keys(self._sampled_plan.columns(self._space)), self._samples.keys).all())
+
+    def _is_direct(self, output: str) -> bool:
+        return bool(self._direct) or self._is_complete(output)
 
     def verdict(self, output: str, max_missing: float) -> Verdict:
         return self._evidence.verdict(output, max_missing, direct=self._is_direct(output))
@@ -68,11 +95,9 @@ class Estimator:
         try:
             if verdict.refusal:
                 raise NoIndices(verdict.refusal)
-            response = _standard_response(self._samples, values)
-            if self._is_direct(output):
-                self._directly(tables, response, verdict.unseen)
-            else:
-                self._by_surrogate(tables, response, verdict.unseen, cores)
+            response, restore = _standard_response(self._samples, values, analyse_noise=not self._space.common_seeds)
+            estimate = self._directly if self._is_direct(output) else self._by_surrogate
+            estimate(tables, Subject(output, values, response, restore, verdict.unseen, label is not None, cores))
         except NoIndices as reason:
             wild = not verdict.refusal and label is None and _wild_runs(self._samples, values)
             fit |= {"note": wild or str(reason), "caveat": ""}
@@ -83,7 +108,84 @@ class Estimator:
         table = pd.DataFrame({"parameter": list(self._plan.variants), **widened(indices, unseen)._asdict()})
         return list(table.to_dict("records"))
 
-    def _directly(self, tables: Tables, response: Response, unseen: float) -> None:
+    def over_time(
+        self, name: str, blocks: Iterable[pd.DataFrame], verdict: Verdict, cores: int
+    ) -> tuple[pd.DataFrame, Row]:
+        """A series' total indices at each step, and a row on how far to trust them."""
+        wanted = self._samples.take(np.isin(self._samples.keys, self._fitted_settings.index)).at_most(MAX_FITTED)
+
+        def metamodel_of(response: Response) -> Metamodel:
+            smooth = ["Gaussian process", "product-kernel process", *["sparse chaos"] * (response.means.shape[1] <= 4)]
+            return self._metamodel(SERIES + name, response, cores, first=smooth, reserve=["neural network"])
+
+        try:
+            if verdict.refusal:
+                raise NoIndices(verdict.refusal)
+            with one_thread():
+                course = read_course(self._space, name, blocks, wanted)
+                table, q2 = indices_over_time(self._space, course, self._sampled_plan, metamodel_of)
+        except NoIndices as reason:
+            return pd.DataFrame(), {"series": name, "note": str(reason)}
+        if poor := np.count_nonzero(q2 < POOR_FIT):
+            course.remarks.append(
+                f"The runs explain too little of it at {counted(poor, 'step')}, and those have no indices"
+            )
+        row = {"series": name, "steps": len(q2) - poor, "q2": np.median(q2), "settings": len(course.response.keys)}
+        return table.assign(series=name), row | {"caveat": ". ".join(filter(None, [verdict.caveat, *course.remarks]))}
+
+    @cached_property
+    def _fitted_settings(self) -> "pd.Series[Any]":
+        """By key, the block of each setting that a metamodel may learn from. A Saltelli design's rows come in blocks."""
+        if not self._direct:
+            return pd.Series(fold_keys(self._space, self._samples.columns), self._samples.keys)
+        keys = self._plan_keys.reshape(self._plan.quantiles.shape[:2])
+        keys = keys[:, : max(2, MAX_FITTED // len(keys))]
+        blocks = pd.Series(scramble(np.arange(len(keys), dtype=np.uint64)).repeat(len(keys[0])), keys.ravel())
+        return blocks[~blocks.index.duplicated()][:MAX_FITTED]
+
+    def _metamodel(self, output: str, response: Response, cores: int, **learners: Any) -> Metamodel:
+        if self._is_complete(output):
+            return look_up(self._space, response)
+        if not self._direct:
+            return fit_metamodel(self._space, response, cores, **learners)
+        response = response.take(np.isin(response.keys, self._fitted_settings.index))
+        if len(response.keys) < least_settings(self._space):
+            raise NoIndices("too few of its settings have a value")
+        blocks, learners = self._fitted_settings[response.keys].to_numpy(), {"first": ["sparse chaos"]} | learners
+        return fit_metamodel(self._space, response, cores, blocks=blocks, enough=FEWER_TESTED, **learners)
+
+    def _effects(self, tables: Tables, subject: Subject, metamodel: Metamodel, *, well_fitted: bool) -> None:
+        """The curves' bands hold whatever the fit. Second-order indices and maps need a good one."""
+        lacks = np.isnan(subject.values).any()
+        support = self._evidence.support(subject.output) if lacks else Support(self._space, [], 0)
+        effects = Effects(self._space, metamodel, support, subject.restore)
+        tables["effects"] = list(effects.curves())
+        if well_fitted:
+            tables["interactions"] = second_order(self._space, metamodel, subject.response.blur)
+            totals = {row["parameter"]: row["total"] for row in tables["indices"]}
+            pairs = pairs_to_map(self._space, tables["interactions"], totals, always=subject.is_class)
+            tables["maps"] = list(effects.maps(pairs))
+
+    def _likeness(self, subject: Subject, places: np.ndarray) -> Floats:
+        """How the noise of each variant goes with that of its row's first two: fully where they are one setting."""
+        likeness = (places == places.T[:2, :, None]).astype(float)
+        if self._space.common_seeds:
+            samples, response = self._samples, subject.response
+            deviations = np.nan_to_num(subject.values - samples.means(subject.values)[samples.setting])
+            by_setting = np.split(
+                deviations / (np.abs(deviations).max() or 1), np.flatnonzero(np.diff(samples.setting)) + 1
+            )
+            runs = [by_setting[row] for row in pd.Index(samples.keys).get_indexer(response.keys)]
+            blocks = self._space.block_keys(response.columns)[places]
+            sides, rows, variants = np.nonzero((blocks == blocks.T[:2, :, None]) & (likeness == 0))
+            pairs, which = np.unique([places[rows, sides], places[rows, variants]], axis=1, return_inverse=True)
+            likeness[sides, rows, variants] = np.array([_cosine(runs[one], runs[other]) for one, other in pairs.T])[
+                which.ravel()
+            ]
+        return likeness
+
+    def _directly(self, tables: Tables, subject: Subject) -> None:
+        response, unseen = subject.response, subject.unseen
         places = pd.Index(response.keys).get_indexer(self._plan_keys).reshape(self._plan.quantiles.shape[:2])
         places = places[(places >= 0).all(axis=1)]
         if len(places) < max(len(self._plan.quantiles) / 2, 8):
@@ -93,21 +195,25 @@ class Estimator:
         squares = (means - means[:, :2].mean()) ** 2
         if _is_dominated(squares.sum(axis=1)):
             raise NoIndices("most of its variance comes from very few base rows; raise the design's size")
-        indices = direct_indices(self._plan, means, variances, places)
+        indices = direct_indices(self._plan, means, variances, places, self._likeness(subject, places))
         if np.isnan(indices.total).any():
             raise NoIndices(ONLY_NOISE)
         noise_share = response.noise / (response.noise + max((squares - variances)[:, :2].mean(), 0))
         tables["fits"][0] |= {"metamodel": "none", "noise_share": noise_share, "noise_from": "replicates"}
         tables["indices"] = self._rows(indices, unseen)
+        with suppress(NoIndices):
+            metamodel = self._metamodel(subject.output, response, subject.cores)
+            misfit = (metamodel.errors**2).mean() - response.blur if metamodel.validation else 0
+            self._effects(tables, subject, metamodel, well_fitted=misfit < POOR_FIT * (1 - response.blur))
 
-    def _by_surrogate(self, tables: Tables, response: Response, unseen: float, cores: int) -> None:
-        from swathe.surrogates.validation import CrossValidation, cross_validate  # Direct indices need no learner.
-
+    def _by_surrogate(self, tables: Tables, subject: Subject) -> None:
+        response, unseen = subject.response, subject.unseen
         space, [fit] = self._space, tables["fits"]
         typical = space.at_quantiles(self._plan.quantiles[:SIDE_SAMPLE, 0])
         aliasing = aliasing_caveat(space, response, typical)
-        validation = CrossValidation(Encoder.of(space, response.columns), response, enough=ENOUGH_TESTED, effects=True)
-        cross_validate([validation], cores)
+        metamodel = self._metamodel(subject.output, response, subject.cores)
+        validation = metamodel.validation
+        assert validation
         best = validation.best
         error, noise, signal = validation.error(best), response.noise, max(1 - response.blur, 0)
         q2 = {name: min(1, (1 - validation.error(name)) / signal) if signal else 0 for name in validation.predictions}
@@ -120,16 +226,18 @@ class Estimator:
             return validation.mean(best, columns)[:, 0]
 
         values = mean(self._plan.columns(space)).reshape(self._plan.quantiles.shape[:2])
-        if q2[best] < POOR_FIT or not 0.1 * (1 - error) < values[:, :2].var() < 10:
+        between = open_shares(validation.encoder, mean, typical)
+        steady = 0.1 * (1 - error) < values[:, :2].var() < 10
+        if q2[best] < POOR_FIT or not steady:
+            if steady and not between:
+                self._effects(tables, subject, metamodel, well_fitted=False)
             problem = "explains too little" if q2[best] < POOR_FIT else "is unreliable between and beyond the runs"
             raise NoIndices(
                 f"the best metamodel {problem} (cross-validated Q2 {q2[best]:.2f}); add settings or replicates"
             )
-        between = open_shares(validation.encoder, mean, typical)
         caveats = [fit["caveat"], aliasing, grid_caveat(between, self._evidence.support().gaps)]
         misfit, bias = validation.misfit(best), sum(between.values())
-        observed, predicted = response.means[:, 0], validation.predictions[best][:, 0]
-        indices = metamodel_indices(self._plan, values, observed, predicted, misfit=misfit, bias=bias)
+        indices = metamodel_indices(self._plan, values, metamodel, blur=response.blur, bias=bias)
         tables["indices"], fit["caveat"] = self._rows(indices, unseen), ". ".join(filter(None, caveats))
         if q2[validation.best_smooth] >= POOR_FIT:
             fit["derivatives_from"] = validation.best_smooth
@@ -137,25 +245,36 @@ class Estimator:
             for row in tables["indices"]:
                 if between.get(row["parameter"], 0) <= MAX_OPEN_COARSE:  # Slopes are less well known than values.
                     row |= derivatives.get(row["parameter"], {})
+                if "dgsm_l2" in row:  # The true one bounds the total index, so this brings its estimate nearer.
+                    row["dgsm_l2"] = max(row["dgsm_l2"], row["total"])
+        self._effects(tables, subject, metamodel, well_fitted=True)
         totals = {row["parameter"]: row["total"] for row in tables["indices"]}
         tables["reduction"] = steps = list(fixing_costs(space, mean, typical, totals))
         for step, worst in zip(steps, np.maximum.accumulate([step["cost"] for step in steps]), strict=True):
             step["fixable"] = bool(worst <= self._tolerance and misfit + bias + unseen <= 2 * self._tolerance)
 
 
-def _standard_response(samples: Samples, values: Floats) -> Response:
+def _standard_response(samples: Samples, values: Floats, *, analyse_noise: bool) -> tuple[Response, Restore]:
     """Its means have mean 0 and variance 1."""
-    units = Units.of(values)
+    units, bounds = Units.of(values), natural_bounds(values, samples.setting)
     means = samples.response(values := units.standard(values)).means
     if np.ptp(means) <= 1e-13 * np.abs(means + units.origin / units.size).max():
         raise NoIndices("its mean is the same at every setting that was run")
-    response = samples.response((values - means.mean()) / means.std())
+    centre, deviation = means.mean(), means.std()
+    response = samples.response((values - centre) / deviation)
     means, counts = response.means[:, 0], response.counts
-    if response.noise > 0 and (repeats := (counts - 1).sum()) >= MIN_REPEATS:  # A one-way analysis of variance.
+    if (
+        analyse_noise and response.noise > 0 and (repeats := (counts - 1).sum()) >= MIN_REPEATS
+    ):  # A one-way analysis of variance.
         between = counts @ (means - np.average(means, weights=counts)) ** 2 / (len(means) - 1)
         if fdtrc(len(means) - 1, repeats, between / response.noise) > 0.001:
             raise NoIndices(ONLY_NOISE)
-    return response
+    return response, lambda standard: bounds.clip(units.restored(standard * deviation + centre))
+
+
+def _cosine(one: Floats, other: Floats) -> float:
+    size = min(len(one), len(other))
+    return float(one[:size] @ other[:size] / (np.sqrt((one @ one) * (other @ other)) or 1))
 
 
 def _is_dominated(squares: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError, counted, suggest
 from swathe.schema import OneOrMore, Section, Share, at
 from swathe.space.expressions import parse
 from swathe.space.feasibility import valid_share
@@ -68,7 +68,7 @@ def _check_design(design: Design, space: Space) -> None:
     most = min(design.size if isinstance(design, Sampled) else math.inf, design.sample or math.inf)
     if most < (least := least_settings(space)) and not _may_be_complete(space, most):
         raise SwatheError(
-            f"{most} settings are too few for {len(space.names)} parameter(s); indices take at least {least}, and "
+            f"{most} settings are too few for {counted(len(space.names), 'parameter')}; indices take at least {least}, and "
             f"about {max(100, 5 * least)} is a good start."
         )
 

@@ -32,7 +32,8 @@ class Call:
 Expression = Name | Call | Scalar
 
 GRAMMAR = r"""
-?start: implication
+?start: choice
+?choice: implication | implication "if" implication "else" choice -> conditional
 ?implication: disjunction (("=>" | "->" | "implies") implication)?
 ?disjunction: conjunction (("or" | "||") conjunction)*
 ?conjunction: negation (("and" | "&&") negation)*
@@ -44,7 +45,7 @@ items: "[" sum ("," sum)* "]" | "(" sum ("," sum)* ")" | "{" sum ("," sum)* "}"
 ?signed: MINUS signed -> negative | PLUS signed -> positive | power
 ?power: atom | atom POWER signed -> binary
 ?atom: NUMBER -> number | TEXT -> text | NAME -> name | QUOTED_NAME -> quoted_name
-     | NAME "(" implication ("," implication)* ")" -> call | "(" implication ")"
+     | NAME "(" choice ("," choice)* ")" -> call | "(" choice ")"
 RELATION: /<=|>=|==|!=|<|>|=(?!>)/
 PLUS: "+"
 MINUS: /-(?!>)/
@@ -78,6 +79,7 @@ ARITHMETIC: dict[str, tuple[Callable[..., Any], int]] = {  # The function, and i
     "quotient": (lambda top, bottom: np.trunc(np.divide(top, bottom)), 2),
     "remainder": (np.fmod, 2),
     "ratio": (_ratio, 2),
+    "if": (np.where, 3),
     "min": (lambda *args: reduce(np.minimum, args), 0),
     "max": (lambda *args: reduce(np.maximum, args), 0),
     **{name: (getattr(np, name), 1) for name in ("abs", "sqrt", "floor", "ceil", "round")},
@@ -128,6 +130,9 @@ class _Builder(CommonRules):
         relations = ["==" if relation == "=" else str(relation) for relation in parts[1::2]]
         links = tuple(map(Call, relations, pairwise(parts[::2])))
         return links[0] if len(links) == 1 else Call("and", links)
+
+    def conditional(self, parts: list[Any]) -> Expression:
+        return Call("if", (parts[1], parts[0], parts[2]))
 
     def member(self, parts: list[Any]) -> Expression:
         return Call("or", tuple(Call("==", (parts[0], item)) for item in parts[1]))
@@ -248,7 +253,12 @@ def kind_of(expression: Expression, kinds: Mapping[str, Kind]) -> Kind:
         return kinds[expression.name]
     if not isinstance(expression, Call):
         return kind_of_values([expression])
-    function, given = expression.function, {kind_of(arg, kinds) for arg in expression.args}
+    function, given = (
+        expression.function,
+        {kind_of(arg, kinds) for arg in expression.args[expression.function == "if" :]},
+    )
+    if function == "if" and kind_of(expression.args[0], kinds) != "flag":
+        raise SwatheError("after 'if' comes a condition, such as a > 0, not a plain value.")
     if function in ("and", "or", "not"):
         if given != {"flag"}:
             raise SwatheError("'and', 'or', 'not' and '=>' join conditions, such as a > 0, not plain values.")
@@ -283,6 +293,8 @@ def evaluate_with_gaps(expression: Expression, columns: Columns) -> NDArray[np.f
     args = [evaluate_with_gaps(arg, columns) for arg in expression.args]
     if expression.function == "not":
         return 1 - args[0]
+    if expression.function == "if":
+        return np.where(np.isnan(args[0]), np.nan, np.where(*args))
     missing = reduce(np.logical_or, map(np.isnan, args))
     if expression.function in ARITHMETIC:
         with np.errstate(all="ignore"):

@@ -58,6 +58,8 @@ class Network:
             return expression
         if len(expression.args) == 1:
             return Call(expression.function, (self._narrowed(expression.args[0]),))
+        if expression.function == "if":
+            return Call("if", tuple(self._helper(arg, numeric=n > 0) for n, arg in enumerate(expression.args)))
 
         def joined(left: Expression, right: Expression) -> Expression:
             return Call(expression.function, (self._helper(left, numeric), self._helper(right, numeric)))

@@ -24,6 +24,11 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def written(value: object) -> str:
+    """For a column that holds numbers and named levels alike."""
+    return as_text(value.item() if isinstance(value, np.generic) else value)
+
+
 @dataclass(frozen=True)
 class Levels:
     """A list of numbers, booleans or names, all equally likely."""

@@ -14,6 +14,7 @@ from swathe.errors import SwatheError, suggest
 from swathe.schema import at
 from swathe.space import expressions
 from swathe.space.expressions import Call, Columns, Expression, Kind, Scalar, evaluate, kind_of, parse, terms_in
+from swathe.space.keys import Keys, setting_keys
 from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
 
 MAX_ADDED_TERMS = 100_000
@@ -34,6 +35,7 @@ class Space:
     parameters: Mapping[str, Parameter]
     constraints: Sequence[Constraint] = ()
     derived: Mapping[str, Expression] = field(default_factory=dict)  # Further values, in terms of the parameters.
+    common_seeds: Sequence[str] = ()  # The parameters that enter no run's seed.
     # What an ACTS or PICT file may add. Levels are given by position.
     strength: int | None = None  # Where none is asked for.
     strengths: Sequence[tuple[Sequence[str], int]] = ()  # Parameters with a further strength among them.
@@ -83,6 +85,11 @@ class Space:
     def with_derived(self, columns: Columns) -> Columns:
         rows = len(columns[self.names[0]])
         return {**columns, **{name: _derive(expression, columns, rows) for name, expression in self.derived.items()}}
+
+    def block_keys(self, columns: Columns) -> Keys:
+        """Equal for settings that share their seeds, and so are no independent evidence."""
+        own = {name: columns[name] for name in self.names if name not in self.common_seeds}
+        return setting_keys(own) if own else np.zeros(len(columns[self.names[0]]), np.uint64)
 
     def check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
         for group, names in groups.items():

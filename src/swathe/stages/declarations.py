@@ -13,13 +13,16 @@ from swathe.stages.stage import Stage
 from swathe.study.schema import NO_DESIGNS
 
 PREDICTION, SENSITIVITY, VERIFICATION, DETECTOR = "Prediction", "Sensitivity", "Verification", "The fault detector"
+SCENARIOS = "Scenarios"
 PREDICTION_TABLES = (
     *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
-    *("selection", "learning", "left_out"),
+    *("selection", "learning", "phases", "tipping", "left_out"),
 )
 SENSITIVITY_TABLES = (
     *("indices", "fits", "candidates", "reduction", "boundaries", "boundary_points", "uncertainty", "left_out"),
+    *("effects", "interactions", "maps", "regimes", "tipping", "over_time", "series_fits"),
 )
+SCENARIO_TABLES = ("contrasts", "winners", "flips", "regimes", "left_out")
 VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
 FEW_PICTURES = 1000
 Stages = Mapping[str, Stage]
@@ -30,7 +33,7 @@ def stages_of(workspace: Workspace) -> dict[str, Stage]:
     if not workspace.study.options.designs:
         raise SwatheError(f"{workspace.study.label}: {NO_DESIGNS}")
     stages: dict[str, Stage] = {}
-    for declare in (_designs, _runs, _prediction, _sensitivity, _detector, _comparison, _report):
+    for declare in (_designs, _runs, _scenarios, _prediction, _sensitivity, _detector, _comparison, _report):
         for stage in declare(workspace, stages):
             stages[stage.name] = stage
     return stages
@@ -122,6 +125,21 @@ def _sensitivity(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
         )
 
 
+def _scenarios(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    options = workspace.study.options
+    if scenarios := options.scenarios:
+        yield Stage(
+            workspace,
+            "compare_scenarios",
+            "scenarios",
+            "swathe.stages.scenarios:analyse",
+            [f"scenarios/{name}.csv" for name in SCENARIO_TABLES],
+            [scenarios, options.max_failed_share],
+            [stages[f"runs-{scenarios.chosen_design(options.designs)}"]],
+            analysis=SCENARIOS,
+        )
+
+
 def _comparison(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
     study = workspace.study
     if not (compare := study.options.verification.compare):
@@ -199,4 +217,5 @@ def _detector(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
 def _report(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
     pages = list(map(file_digest, sorted((PACKAGE_ROOT / "swathe" / "report" / "templates").iterdir())))
     function = "swathe.stages.report:write_report"
-    yield Stage(workspace, "write_report", "report", function, ["report.html"], pages, list(stages.values()))
+    basis = [pages, workspace.study.inputs.labels]
+    yield Stage(workspace, "write_report", "report", function, ["report.html", "figures"], basis, list(stages.values()))

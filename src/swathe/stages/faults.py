@@ -18,7 +18,7 @@ from swathe.campaign.evaluation import Evaluator
 from swathe.campaign.trace_files import write_traces
 from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.graphs.traces import Trace
 from swathe.models.base import Simulator
 from swathe.models.networks.fault import Fault
@@ -113,7 +113,7 @@ def choose(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataF
     )
     if (count := (ranked["slot"] < options.hardest).sum()) < 3:
         raise SwatheError(
-            f"only {count} configuration(s) without a resolution fault change any trace, and cross-validation takes 3; "
+            f"only {counted(count, 'configuration')} without a resolution fault changed any trace, and cross-validation takes 3; "
             "add faults, strengths or settings."
         )
     shown = ranked[ranked["slot"].isin([0, count - 1])]

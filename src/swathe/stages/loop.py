@@ -92,7 +92,7 @@ def _simulate(workspace: Workspace, designs: Sequence[str], pool: Pool) -> None:
     for design in designs:
         # Apart from Snakemake's schedule, whose chunks are others.
         schedule = workspace.schedule_folder(design).with_name("direct") / "schedule.parquet"
-        rows = study.options.designs[design].estimated_rows(study.space)
+        rows = study.estimated_rows(design)
         count = math.ceil(max(1, rows) * study.replicates(design) / CHUNK_RUNS)
         pool.bar.expect(write_schedule(workspace, design, schedule, count))
         chunks += [(design, schedule, chunk) for chunk in range(count)]

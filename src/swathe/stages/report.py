@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,61 +16,78 @@ from swathe.models.builtin import BuiltinModel
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
 from swathe.report.detector import detector_section
 from swathe.report.drawing import styled
-from swathe.report.page import Section, write_page
+from swathe.report.methods import methods_section
+from swathe.report.page import Section
 from swathe.report.prediction import prediction_section
+from swathe.report.scenarios import scenarios_section
 from swathe.report.sensitivity import sensitivity_section
 from swathe.report.series import series_section
 from swathe.report.verdict import verdict_section
+from swathe.report.writing import write_page
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns
 from swathe.space.stored import to_columns
-from swathe.stages.declarations import DETECTOR, PREDICTION, SENSITIVITY, VERIFICATION
+from swathe.stages.declarations import DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
 from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
-from swathe.stages.tables import output_names, read_result, row_count, run_blocks
+from swathe.stages.tables import BLOCK_SERIES, output_names, read_result, row_count, run_blocks
+from swathe.surrogates.features import Floats
 from swathe.surrogates.omissions import Omissions
 
 if TYPE_CHECKING:
     from swathe.design.coverage import Coverage
 
-SAMPLE, SERIES_SAMPLE = 100_000, 500
+SAMPLE, SERIES_SAMPLE = 100_000, 1000
 MAX_ERRORS = 1000  # Distinct messages counted in a block.
 Tables = dict[str, pd.DataFrame]
 Facts = dict[str, DesignFacts]
 
 
 def write_report(workspace: Workspace, stage: Stage, cores: int) -> None:
-    study = workspace.study
+    with styled(workspace.study.inputs.labels):
+        write_page(stage.outputs[0], workspace.study.name, sections_of(stage), stage.outputs[1])
+
+
+def sections_of(report: Stage) -> list[Section]:
+    """The findings first, and the methods last."""
+    workspace, study, refused = report.workspace, report.workspace.study, refusals(report.workspace)
     facts = {name: _facts(workspace, name) for name in study.options.designs}
-    designs = list(facts.values())
-    with styled():
-        sections = [*_analyses(stage, facts), runs_section(designs), *_series(workspace)]
-        sections += [design_section(study.space, designs), provenance_section(workspace.provenance())]
-    write_page(stage.outputs[0], study.name, sections)
-
-
-def _analyses(report: Stage, facts: Facts) -> Iterator[Section]:
-    workspace, refused = report.workspace, refusals(report.workspace)
-    for analysis, reason in refused.items():
-        yield Section(analysis, [f"{analysis} gave no answer. {reason}"], [f"This analysis was refused. {reason}"])
+    designs, answered = list(facts.values()), dict[str, Tables]()
+    sections = [
+        Section(analysis, [f"{analysis} gave no answer. {reason}"], [f"This analysis was refused. {reason}"])
+        for analysis, reason in refused.items()
+    ]
     for analysis, section in SECTIONS.items():
         paths = [path for stage in report.after if stage.analysis == analysis for path in stage.outputs]
         if paths and analysis not in refused:
             tables = {path.stem: read_result(workspace, path) for path in paths if path.suffix == ".csv"}
-            yield section(workspace, tables, facts)
+            answered[analysis.lower()] = tables
+            sections.append(section(workspace, tables, facts))
+            sections += filter(None, (_explorer(path) for path in paths if path.name == "predictor.zip"))
+    sections += [runs_section(designs, study.options.series), *_series(workspace), design_section(study.space, designs)]
+    return [*sections, provenance_section(workspace.provenance()), methods_section(study, designs, answered)]
+
+
+def _explorer(path: Path) -> Section | None:
+    from swathe.prediction import archive  # With numba, which other reports need not wait for.
+    from swathe.report.explorer import explorer_section
+
+    return explorer_section(archive.from_bytes(path.read_bytes(), path))
 
 
 def _prediction(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
     prediction = workspace.study.options.prediction
     assert prediction
-    return prediction_section(tables, {name: outcome.expand(name) for name, outcome in prediction.outcomes.items()})
+    return prediction_section(
+        workspace.study.space, tables, {name: outcome.expand(name) for name, outcome in prediction.outcomes.items()}
+    )
 
 
 def _sensitivity(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
     options = workspace.study.options
     assert options.sensitivity
     designs = options.sensitivity.chosen_design(options.designs), options.sensitivity.baseline
-    return sensitivity_section(tables, {name: facts[name].outputs for name in designs if name})
+    return sensitivity_section(workspace.study.space, tables, {name: facts[name].outputs for name in designs if name})
 
 
 def _verdict(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
@@ -79,8 +97,9 @@ def _verdict(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
 
 
 SECTIONS: dict[str, Callable[[Workspace, Tables, Facts], Section]] = {
-    PREDICTION: _prediction,
+    SCENARIOS: lambda workspace, tables, facts: scenarios_section(tables),
     SENSITIVITY: _sensitivity,
+    PREDICTION: _prediction,
     VERIFICATION: _verdict,
     DETECTOR: lambda workspace, tables, facts: detector_section(tables),
 }
@@ -91,8 +110,11 @@ def _series(workspace: Workspace) -> Iterator[Section]:
     for design in options.designs if options.series.keep else ():
         with parquet.reading(workspace.table("series", design)) as file:
             for name in options.series.keep:
-                first = next(file.iter_batches(SERIES_SAMPLE, columns=[name]))[name]
-                if kept := [values.values.to_numpy() for values in first if values.is_valid]:
+                random, kept = np.random.default_rng(0), list[Floats]()
+                for batch in file.iter_batches(BLOCK_SERIES, columns=[name]):
+                    chosen = batch[name].filter(random.random(len(batch)) < SERIES_SAMPLE / file.metadata.num_rows)
+                    kept += [values.values.to_numpy().copy() for values in chosen.drop_null()]
+                if kept:
                     samples[design, name] = kept
     if samples:
         yield series_section(samples, options.model.definition.maps if isinstance(options.model, BuiltinModel) else {})

@@ -13,11 +13,12 @@ from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError, suggest
 from swathe.files.provenance import stamped
 from swathe.files.tables import write_table
+from swathe.models.builtin import BuiltinModel
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.region import Space
 from swathe.surrogates.runs import RunTable
 
-BLOCK_RUNS = 2**18
+BLOCK_RUNS, BLOCK_SERIES = 2**18, 256
 
 
 def row_count(path: Path) -> int:
@@ -49,7 +50,22 @@ def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd
 def run_table(workspace: Workspace, design: str, analysis: str) -> RunTable:
     path, space = workspace.table("runs", design), workspace.study.space
     source = f"{workspace.study.label}: {analysis}: design '{design}'"
-    return RunTable(source, partial(run_blocks, path, space), row_count(path), output_names(path, space))
+    series = {name: partial(series_blocks, workspace, design, name) for name in series_over_time(workspace)}
+    return RunTable(source, partial(run_blocks, path, space), row_count(path), output_names(path, space), False, series)
+
+
+def series_over_time(workspace: Workspace) -> list[str]:
+    """Those that the study keeps, but for a built-in model's maps and values by agent."""
+    options = workspace.study.options
+    timeless = options.model.definition.timeless if isinstance(options.model, BuiltinModel) else []
+    return [name for name in options.series.keep if name not in timeless]
+
+
+def series_blocks(workspace: Workspace, design: str, name: str) -> Iterator[pd.DataFrame]:
+    with parquet.reading(workspace.table("series", design), pre_buffer=False) as file:
+        yield from (
+            batch.to_pandas() for batch in file.iter_batches(BLOCK_SERIES, columns=[*workspace.study.space.names, name])
+        )
 
 
 def write_result(workspace: Workspace, path: Path, table: pd.DataFrame) -> None:

@@ -15,6 +15,7 @@ from swathe.models.user_values import as_plain_data
 from swathe.schema import at
 from swathe.space.columns import refuse_reserved
 from swathe.study.documents import read_yaml, without_blanks
+from swathe.study.labels import split_labels
 from swathe.study.schema import NO_DESIGNS, StudyFile
 from swathe.study.spaces import read_inputs
 from swathe.study.study import Study, refuse_too_many_runs
@@ -41,11 +42,19 @@ def study_from(document: Mapping[str, Any], name: str, folder: Path) -> Study:
 
 
 def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Path) -> Study:
-    options = StudyFile.model_validate(document, context={"folder": folder})
+    unlabelled, labels = split_labels(document)
+    options = StudyFile.model_validate(unlabelled, context={"folder": folder})
     study = Study(
-        name, path, document if path else as_plain_data(document, named=True), options, read_inputs(options, folder)
+        name,
+        path,
+        document if path else as_plain_data(document, named=True),
+        options,
+        read_inputs(options, folder, labels),
     )
     _check_names(study)
+    if options.scenarios:
+        with at("scenarios"):
+            options.scenarios.check_names(None, study.space)
     _check_designs(study)
     _check_model(study)
     check_analyses(study, study.known_outputs)
@@ -62,8 +71,8 @@ def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Pat
 
 
 def check_analyses(study: Study, outputs: list[str] | None) -> None:
-    for key, section in (("prediction", study.options.prediction), ("sensitivity", study.options.sensitivity)):
-        if section:
+    for key in ("scenarios", "prediction", "sensitivity"):
+        if section := getattr(study.options, key):
             with at(key):
                 section.check(study.options.designs, outputs, study.space)
 
@@ -87,8 +96,8 @@ def _check_names(study: Study) -> None:
 
 def _check_designs(study: Study) -> None:
     options, designs = study.options, study.options.designs
-    analyses = options.prediction, options.sensitivity, options.verification.compare, options.verification.detector
-    if any(analyses) and not designs:
+    analyses = options.prediction, options.sensitivity, options.scenarios
+    if any([*analyses, options.verification.compare, options.verification.detector]) and not designs:
         raise SwatheError(NO_DESIGNS)
     if len({name.lower() for name in designs}) < len(designs):
         raise SwatheError("designs: two names differ only in letter case, which some file systems ignore; rename one.")
@@ -96,7 +105,7 @@ def _check_designs(study: Study) -> None:
         with at(f"designs.{name}"):
             _require_known(design.builds_on, designs, "there is no design")
             design.check(study.space)
-            refuse_too_many_runs(design.estimated_rows(study.space), study.replicates(name))
+            refuse_too_many_runs(study.estimated_rows(name), study.replicates(name))
             if isinstance(design, Saltelli) and study.replicates(name) < 2:
                 raise SwatheError(
                     "a saltelli design needs 'replicates' of 2 or more, to measure the noise that it subtracts."

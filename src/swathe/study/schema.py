@@ -9,6 +9,7 @@ from swathe.models.base import Model
 from swathe.models.registry import read_model
 from swathe.models.series import SeriesOptions
 from swathe.prediction.options import PredictionOptions
+from swathe.scenarios.options import ScenarioOptions
 from swathe.schema import Count, ExistingPath, FileName, Number, OneOrMore, Section, Share, Whole
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.verification.options import VerificationOptions
@@ -36,6 +37,8 @@ class SpaceFile(Section):
     fixed: dict[str, Any] = {}
     derived: dict[str, str] = {}
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    common_seeds: OneOrMore[str] = []
+    scenarios: ScenarioOptions | None = None  # Its policy has common seeds too.
 
 
 class AnalysisFile(Section):
@@ -44,6 +47,8 @@ class AnalysisFile(Section):
     max_failed_share: Share = MAX_FAILED_SHARE
     prediction: dict[str, Any] | None = None
     sensitivity: dict[str, Any] | None = None
+    scenarios: dict[str, Any] | None = None
+    series: SeriesOptions = SeriesOptions()
     designs: dict[str, dict[str, Any]] = {}
 
 

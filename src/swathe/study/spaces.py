@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, suggest
 from swathe.files.digests import file_digest
 from swathe.schema import ExistingPath, Section, at, refuse_unknown_keys
 from swathe.space.feasibility import require_satisfiable
 from swathe.space.region import Space, extended, read_space
 from swathe.study.documents import read_yaml
+from swathe.study.labels import Label, split_labels
 from swathe.study.schema import AnalysisFile, SpaceFile, StudyFile
 
 SpaceSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -29,10 +30,11 @@ class Inputs:
     fixed: dict[str, Any]
     files: dict[str, dict[str, Path]]  # By parameter, each file's name as written and its path.
     seed: int
+    labels: Mapping[str, Label] = field(default_factory=dict)
     analysis: AnalysisFile = field(default_factory=AnalysisFile)
 
 
-def read_inputs(options: SpaceFile, folder: Path) -> Inputs:
+def read_inputs(options: SpaceFile, folder: Path, labels: Mapping[str, Label]) -> Inputs:
     files: dict[str, dict[str, Path]] = {}
 
     def named(key: str, name: str, value: Any) -> Any:
@@ -58,8 +60,12 @@ def read_inputs(options: SpaceFile, folder: Path) -> Inputs:
     for name in fixed:
         if name in space.parameters:
             raise SwatheError(f"fixed.{name}: '{name}' is also a parameter; keep it in one place.")
-    require_satisfiable(space)
-    return Inputs(space, fixed, files, options.seed)
+    for name in options.common_seeds:
+        if name not in space.parameters:
+            raise SwatheError(f"common_seeds: there is no parameter '{name}'. {suggest(name, space.names)}")
+    common = [*options.common_seeds, *([options.scenarios.by] if options.scenarios else [])]
+    require_satisfiable(space := replace(space, common_seeds=[name for name in sorted(space.names) if name in common]))
+    return Inputs(space, fixed, files, options.seed, labels)
 
 
 def _space_in_file(options: SpaceFile) -> Space:
@@ -91,8 +97,9 @@ def load_inputs(source: SpaceSource, constraints: Sequence[str] = ()) -> Inputs:
 
 def _inputs_in(document: Mapping[str, Any], folder: Path) -> Inputs:
     refuse_unknown_keys(document, StudyFile.model_fields)
+    document, labels = split_labels(document)
     space_keys, analysis_keys = (
         {k: v for k, v in document.items() if k in part.model_fields} for part in (SpaceFile, AnalysisFile)
     )
-    inputs = read_inputs(SpaceFile.model_validate(space_keys, context={"folder": folder}), folder)
+    inputs = read_inputs(SpaceFile.model_validate(space_keys, context={"folder": folder}), folder, labels)
     return replace(inputs, analysis=AnalysisFile.model_validate(analysis_keys))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.design.kinds import MAX_CHUNKS, Runs
+from swathe.design.kinds import MAX_CHUNKS, Runs, Saltelli
 from swathe.errors import SwatheError
 from swathe.files.digests import file_digest
 from swathe.models.base import Model
@@ -103,12 +103,21 @@ class Study:
         compared = ["graph"] if self.options.verification.compare else []  # The comparison itself reads it.
         return frozenset([*feeding, *compared, *(name for name in limiting if name not in self.space.parameters)])
 
+    def policy_of(self, design: str) -> str | None:
+        """The parameter at each of whose levels the design's settings are run."""
+        scenarios, options = self.options.scenarios, self.options.designs[design]
+        return scenarios.by if scenarios and not isinstance(options, Runs | Saltelli) else None
+
+    def estimated_rows(self, design: str) -> int:
+        rows, policy = self.options.designs[design].estimated_rows(self.space), self.policy_of(design)
+        return int(min(rows * self.space.part([policy]).box_size, self.space.box_size)) if policy else rows
+
     def chunks(self, design: str) -> int:
         """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
         options = self.options.designs[design]
         if chosen := options.chunks or self.options.execution.chunks:
             return chosen
-        runs = options.estimated_rows(self.space) * self.replicates(design)
+        runs = self.estimated_rows(design) * self.replicates(design)
         return min(max(1, round(math.sqrt(runs) / 32)), MAX_CHUNKS)
 
     @cached_property
@@ -129,15 +138,21 @@ class Study:
 
     def keys(self, columns: Columns) -> Keys:
         """What identifies each setting in the store."""
-        return self._keys(columns, {"(probe)": self.probe.name} if self.probe else {}, ())
+        added: dict[str, object] = {"(probe)": self.probe.name} if self.probe else {}
+        if common := self.space.common_seeds:  # Its runs have other seeds than those of the same values without.
+            added["(common seeds)"] = list(common)
+        return self._keys(columns, added, ())
 
     def seed_keys(self, columns: Columns) -> Keys:
         """What each setting's seeds are made from."""
-        return self._keys(columns, {}, self.probe.varied if self.probe else ())
+        common = set(self.space.common_seeds)
+        following = [name for name, expression in self.space.derived.items() if common & set(names_in(expression))]
+        return self._keys(columns, {}, [*common, *following, *(self.probe.varied if self.probe else ())])
 
-    def _keys(self, columns: Columns, added: dict[str, str], omitted: Collection[str]) -> Keys:
+    def _keys(self, columns: Columns, added: dict[str, object], omitted: Collection[str]) -> Keys:
         values = _replace_file_columns(self.space.with_derived(columns), self.file_contents)
         kept = {name: column for name, column in values.items() if name not in omitted}
+        kept = kept or {"(no parameter)": np.zeros(len(columns[self.space.names[0]]))}
         return setting_keys(kept, self.constants | added, str(self.options.seed))
 
     @property

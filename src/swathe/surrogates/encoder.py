@@ -80,12 +80,16 @@ def _unscaled(space: Space, columns: Columns) -> Floats:
         natural(space, name, columns[name]) if level is None else columns[name] == level
         for name, level in plain_columns(space)
     ]
-    for slack in list(_slacks(space))[:MAX_SLACKS]:
+    for slack in slacks(space):
         parts.append(np.nan_to_num(np.broadcast_to(evaluate(slack, columns), len(parts[0])), posinf=0, neginf=0))
     return np.column_stack(parts).astype(float)
 
 
-def _slacks(space: Space) -> Iterator[Expression]:
+def slacks(space: Space) -> list[Expression]:
+    return list(_every_slack(space))[:MAX_SLACKS]
+
+
+def _every_slack(space: Space) -> Iterator[Expression]:
     """For each constraint `a < b` among several parameters, b - a. Models often turn on such a gap."""
     kinds = {name: parameter.kind for name, parameter in space.parameters.items()}
     for constraint in space.constraints:

@@ -22,7 +22,6 @@ class Learner(NamedTuple):
     least_rows: int = 0  # It is not tried on fewer.
     tune: Callable[[Encoder, Floats, Floats, Any], Any] | None = None  # The last is a rough result, or None.
     tuning_rows: int = 400
-    reserve: bool = True  # For effects, it enters only where the others leave something to explain.
     smooth: bool = True  # Its derivatives mean something.
     flattens: bool = False  # It understates weak effects, even where it predicts well.
     per_target: bool = False
@@ -71,9 +70,9 @@ def _general(name: str) -> Callable[..., Any]:
 # The slowest come first, and so start first.
 LEARNERS = {
     "neural network": Learner(_general("fit_network"), 10**6, 300, magnifies=True, averaged=True),
-    "product-kernel process": Learner(fit_product, 2500, tune=tune_product, reserve=False, narrow=True),
-    "sparse chaos": Learner(fit_chaos, 4000, reserve=False, per_target=True, narrow=True),
-    "Gaussian process": Learner(fit_matern, 4000, tune=tune_matern, tuning_rows=300, reserve=False),
+    "product-kernel process": Learner(fit_product, 2500, tune=tune_product, narrow=True),
+    "sparse chaos": Learner(fit_chaos, 4000, per_target=True, narrow=True),
+    "Gaussian process": Learner(fit_matern, 4000, tune=tune_matern, tuning_rows=300),
     "SVR": Learner(_general("fit_svr"), 3000, tune=_general("tune_svr"), per_target=True, narrow=True),
     "boosted trees": Learner(_general("fit_boosted_trees"), 10**6, 30, smooth=False, per_target=True, averaged=True),
     "extra trees": Learner(_general("fit_extra_trees"), 200_000, smooth=False, flattens=True, averaged=True),

@@ -38,7 +38,7 @@ def find_rules(space: Space, columns: Columns, happens: Mask, *, depth: int, cou
         column, rank = int(nodes.feature[node]), int(nodes.threshold[node])
         name, level = described[column]
         if space.parameters[name].kind == "number":
-            signs, value = ("<=", ">"), _short_number(distinct[column][rank : rank + 2])
+            signs, value = ("<=", ">"), short_number(distinct[column][rank : rank + 2])
         else:
             signs, value = ("!=", "=="), True if level is None else level
         yield from best_below(left, sides | {(column, True): Comparison(name, signs[0], value)})
@@ -72,7 +72,7 @@ def _shortened(sides: Sides, columns: Columns, happens: Mask) -> Box:
     return box
 
 
-def _short_number(pair: Floats) -> float:
+def short_number(pair: Floats) -> float:
     """A number of few digits that is at least the first and below the second."""
     for digits in range(15):
         for near in (pair[0], pair.mean()):

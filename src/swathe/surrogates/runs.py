@@ -27,6 +27,8 @@ class RunTable(NamedTuple):
     runs: int
     outputs: Sequence[str]
     generated: bool = False  # Whether swathe drew its settings from the declared space.
+    # By series, blocks with the parameters and that series, whose cells are arrays, or None for a run that failed.
+    series: Mapping[str, Callable[[], Iterable[pd.DataFrame]]] = {}
 
     @classmethod
     def of(cls, source: str, runs: pd.DataFrame, space: Space) -> "RunTable":

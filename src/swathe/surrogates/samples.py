@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, scramble, setting_keys, text_key
+from swathe.space.region import Space
 from swathe.surrogates.features import Floats, Mask, stacked
 
 Counts = NDArray[np.int64]
-MIN_BY_LOT = 30
+MIN_BY_LOT, MIN_BLOCKS = 30, 10
 
 
 def lots(keys: Keys, purpose: str) -> Floats:
@@ -22,19 +23,25 @@ def lots(keys: Keys, purpose: str) -> Floats:
     return (scramble(keys ^ np.uint64(text_key(purpose))) >> np.uint64(11)) / 2.0**53
 
 
+def fold_keys(space: Space, columns: Columns) -> Keys:
+    """Settings that share their seeds are held out together, unless that would leave too few to learn from."""
+    blocks = space.block_keys(columns)
+    return blocks if not space.common_seeds or len(np.unique(blocks)) >= MIN_BLOCKS else setting_keys(columns)
+
+
 def folds_of(keys: Keys, count: int) -> Counts:
     """Each setting's fold. Folds are stretches of the order of `lots(keys, "folds")`."""
-    places = lots(keys, "folds")
-    if len(keys) < MIN_BY_LOT:  # By chance, one fold could hold most of so few.
-        places = (places.argsort().argsort() + 0.5) / len(keys)
+    distinct, ranks = np.unique(places := lots(keys, "folds"), return_inverse=True)
+    if len(distinct) < MIN_BY_LOT:  # By chance, one fold could hold most of so few.
+        places = (ranks + 0.5) / len(distinct)
     return (places * count).astype(np.int64)
 
 
 def held_out(keys: Keys, parts: int) -> Mask:
     """About one part of the settings. Only where chance would leave a small design too few on a side is that mended."""
-    places, due = lots(keys, "holdout"), len(keys) // parts
-    count = np.clip((places < 1 / parts).sum(), min(due, 5), max(due, (len(keys) - 5) // 2))
-    return places.argsort().argsort() < count
+    places, ranks = np.unique(lots(keys, "holdout"), return_inverse=True)
+    due = len(places) // parts
+    return ranks < np.clip((places < 1 / parts).sum(), min(due, 5), max(due, (len(places) - 5) // 2))
 
 
 def label_code(label: str) -> float:
@@ -55,6 +62,11 @@ class Response:
     @classmethod
     def without_replicates(cls, samples: "Samples", values: Floats) -> "Response":
         return cls(samples.columns, samples.keys, values, np.full(values.shape, np.nan), np.ones(len(values), np.int64))
+
+    def take(self, kept: Mask) -> "Response":
+        return Response(
+            take(self.columns, kept), self.keys[kept], self.means[kept], self.variances[kept], self.counts[kept]
+        )
 
     @property
     def noise(self) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 
 from swathe.bars import step_bar
 from swathe.space.expressions import Columns
+from swathe.space.keys import Keys
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import Regression
 from swathe.surrogates.learners import LEARNERS, Tunings, fit
 from swathe.surrogates.options import too_wide
-from swathe.surrogates.samples import Response, folds_of, lots
+from swathe.surrogates.samples import Response, fold_keys, folds_of, lots
 from swathe.surrogates.threads import in_threads, one_thread
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from swathe.surrogates.trees import Trees
 
 NO_FOLD = -1
+FIRST_FOR_EFFECTS = ("product-kernel process", "sparse chaos", "Gaussian process")
 WILD = 1e50  # A learner that breaks down loses, and its squared errors still have a variance.
 FEW_SETTINGS = 150
 MAX_NARROW_TARGETS = 8
@@ -64,16 +66,28 @@ class CrossValidation:
 
     A setting's fold follows from its key. The race ends once `enough` settings have been held out. With `effects` the
     surrogate is to show how parameters act, so no learner that flattens them enters, and the best smooth one stays in.
+    If some learners go `first`, those in `reserve` (by default the rest) enter only where they leave something to explain.
+    Settings with equal `blocks` are held out together.
     """
 
     def __init__(
-        self, encoder: Encoder, response: Response, *, seed: int = 0, enough: float = np.inf, effects: bool = False
+        self,
+        encoder: Encoder,
+        response: Response,
+        *,
+        seed: int = 0,
+        enough: float = np.inf,
+        effects: bool = False,
+        blocks: Keys | None = None,
+        first: Sequence[str] = (),
+        reserve: Sequence[str] | None = None,
     ) -> None:
         self.encoder, self.response, self.seed, self._effects = encoder, response, seed, effects
         self.inputs, self.targets = encoder(response.columns), response.means
         # Folds are stretches of this order, so where a learner takes only its start, several folds share one fit.
-        self.order, rows = lots(response.keys, "folds").argsort(), len(self.inputs)
-        self.fold = folds_of(response.keys, 10 if rows <= FEW_SETTINGS else 5)
+        self.blocks, rows = fold_keys(encoder.space, response.columns) if blocks is None else blocks, len(self.inputs)
+        self.order = np.lexsort([response.keys, lots(self.blocks, "folds")])
+        self.fold = folds_of(self.blocks, 10 if rows <= FEW_SETTINGS else 5)
         self._folds = self._folds_holding(enough)
         wide = self.targets.shape[1] > MAX_NARROW_TARGETS or too_wide(encoder.space)
         able = [
@@ -81,8 +95,8 @@ class CrossValidation:
             for name, kind in LEARNERS.items()
             if rows >= kind.least_rows and not (kind.narrow and wide) and not (kind.flattens and effects)
         ]
-        self.running = [name for name in able if wide or not (effects and LEARNERS[name].reserve)] or able
-        self._reserve = [name for name in able if name not in self.running]
+        self.running = [name for name in able if name in first] or able
+        self._reserve = [name for name in able if name not in self.running and (reserve is None or name in reserve)]
         self.predictions: dict[str, Floats] = {}  # Where held out.
         self.fits: dict[tuple[str, bytes], Regression] = {}
         self.tunings: Tunings = {}

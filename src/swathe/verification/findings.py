@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from swathe.errors import counted
 from swathe.verification.families import FamilyTests, by_edge
 from swathe.verification.walk import Floats
 
@@ -125,8 +126,8 @@ class Findings:
         limit = ODD_Z + 0.3 * np.log10(max(1, len(z) / 1000))
         if odd := self._names[np.argsort(-z)[: np.count_nonzero(z > limit)]].tolist():
             self._suspects += [("node", name, "") for name in odd]
-            how = "act on their neighbours" if family == "sources" else "change"
-            yield f"{len(odd):,} node(s) {how} at odd rates, most of all {', '.join(map(str, odd[:5]))}"
+            how = "acted on their neighbours" if family == "sources" else "changed"
+            yield f"{counted(len(odd), 'node')} {how} at odd rates, most of all {', '.join(map(str, odd[:5]))}"
 
     def _stuck_nodes(self) -> Iterator[str]:
         new, old = (self._tests.stuck_evidence()[side].sum(axis=0) for side in self._sides)
@@ -137,7 +138,7 @@ class Findings:
             self._suspects += [("node", name, "") for name in stuck]
             changes = {self._statistics.transitions[transition] for transition in transitions.tolist()}
             what = " from {} to {}".format(*changes.pop()) if len(changes) == 1 and per_node > 1 else ""
-            yield f"{len(stuck):,} node(s) hardly ever change{what}, most of all {', '.join(map(str, stuck[:5]))}"
+            yield f"{counted(len(stuck), 'node')} hardly ever changed{what}, most of all {', '.join(map(str, stuck[:5]))}"
 
     def _lost_edges(self) -> Iterator[str]:
         graph, ranks, sets = self._statistics.graph, self._statistics.ranks, self._tests.arc_sets
@@ -155,7 +156,7 @@ class Findings:
             between = f"between ranks {pairs[0, 0]} and {pairs[0, 1]}" if len(pairs) == 1 else "between ranks"
             where = f", {'all' if cut.all() else f'{counts[cut].sum():,} of them'} {between}," if cut.any() else ""
         examples = ", ".join(f"{one} {'to' if one_way else '-'} {other}" for one, other in names[:3])
-        yield f"{len(names):,} edge(s){where} seem to carry nothing{' in one direction' * one_way}, such as {examples}"
+        yield f"{counted(len(names), 'edge')}{where} seemed to carry nothing{' in one direction' * one_way}, such as {examples}"
 
     def _surely_lost(self, arcs: np.ndarray) -> tuple[np.ndarray, float]:
         """An arc of each edge to name, the surest first, and the log likelihood ratio that any is lost."""

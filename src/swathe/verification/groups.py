@@ -38,7 +38,7 @@ def _ranges(family: str, words: str, row: int) -> Iterator[Group]:
 
 def neighbour_groups(state: int, name: str) -> Iterator[Group]:
     name = name.replace("{", "{{").replace("}", "}}")
-    yield from _ranges("exposure", f"with {{}} neighbour(s) in state {name}", row_of(state, context.COUNT))
+    yield from _ranges("exposure", f"with {{}} of their neighbours in state {name}", row_of(state, context.COUNT))
     for values, lately, meanwhile in (
         (range(STEADY), "have just become fewer", "become fewer in the same step"),
         (range(STEADY + 1, 2 * STEADY + 1), "have just become more", "become more in the same step"),
@@ -51,7 +51,7 @@ def neighbour_groups(state: int, name: str) -> Iterator[Group]:
 def node_groups() -> Iterator[Group]:
     yield Group("rates", "", context.DEGREE, range(VALUES))
     yield from _ranges("degrees", "with a degree of {}", context.DEGREE)
-    yield from _ranges("history", "for {} earlier step(s)", context.DWELL)
+    yield from _ranges("history", "for {} of the steps before", context.DWELL)
 
 
 def periods_of(steps: int) -> States:

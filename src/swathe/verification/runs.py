@@ -11,7 +11,7 @@ import pandas as pd
 from joblib import cpu_count
 
 from swathe.bars import step_bar
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.graphs.graph import Graph
 from swathe.graphs.traces import Trace
 from swathe.verification.sides import Side
@@ -58,7 +58,7 @@ def on_one_clock(reference: Side, candidate: Side) -> tuple[Side, Side, list[str
     sides, notes = (reference, candidate), []
     old, new = (math.gcd(*(math.gcd(*pd.unique(run.steps).tolist()) for run in side.runs)) for side in sides)
     if old and new and old != new:
-        gaps = f"reference changes every {old} step(s), and the candidate every {new}."
+        gaps = f"reference changes every {counted(old, 'step')}, and the candidate every {new}."
         if reference.skips_steps or candidate.skips_steps:
             raise SwatheError(f"the {gaps} Record and number both sides' steps alike.")
         notes.append(f"The {gaps} Are their steps recorded and numbered alike?")
@@ -92,7 +92,7 @@ def repeats(name: str, runs: Sequence[Trace], needed: int) -> Iterator[str]:
                 f"only {len(runs) - count} runs of the {name} differ, and the test needs {needed}. Give each run its "
                 "own seed."
             )
-        yield f"{count} run(s) of the {name} repeat another. If seeds were reused, the p-value does not hold."
+        yield f"{counted(count, 'run')} of the {name} repeated another. If seeds were reused, the p-value does not hold."
 
 
 def change_count(run: Trace) -> int:

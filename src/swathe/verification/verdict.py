@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.traces import Trace
 from swathe.verification import permutation
@@ -101,7 +101,7 @@ class Verdict:
         parts += [f"<p>{escape(text)}</p>" for text in self.notes]
         if len(self.suspects):
             table = self.suspects.to_html(index=False, max_rows=100)
-            parts.append(f"<details><summary>{len(self.suspects):,} suspect(s)</summary>{table}</details>")
+            parts.append(f"<details><summary>{counted(len(self.suspects), 'suspect')}</summary>{table}</details>")
         return "".join(parts)
 
 
@@ -147,7 +147,7 @@ def judge(
         _require_changes(runs, level, paired)
 
     sizes = [f"{np.count_nonzero(sign * weights[0] > 0):,}" for sign in (-1, 1)]
-    evidence = f"in {sizes[0]} and {sizes[1]} runs of up to {statistics.steps:,} step(s)"
+    evidence = f"in {sizes[0]} and {sizes[1]} runs of up to {counted(statistics.steps, 'step')}"
     if compared < 0.99:
         evidence += f", and only in the first {compared:.0%} of their changes"
         notes.append(
@@ -187,7 +187,7 @@ def _require_changes(runs: Sequence[Trace], level: float, paired: bool) -> None:
     telling = len({tuple(map(changes_key, unit)) for unit in units if any(map(change_count, unit))})
     if telling < (needed := permutation.runs_needed(level)):
         raise SwatheError(
-            f"only {telling} distinct {'pair(s) of runs' if paired else 'run(s)'} have a change within the steps that "
+            f"only {telling} distinct {'pairs of runs' if paired else 'runs'} have a change within the steps that "
             f"both sides reach, and the level {level:g} needs {needed}: no outcome could fail. Give more runs, each "
             "with its own seed, or use a livelier setting."
         )

@@ -1,0 +1,61 @@
+"""Where in the space each class of an outcome prevails, and where a threshold outcome tips."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from swathe.prediction.targets import Prediction, Target
+from swathe.space.expressions import Columns
+from swathe.space.parameters import as_text, written
+from swathe.surrogates.averages import MAP_SIDE, Averages, grid_of
+from swathe.surrogates.features import Floats
+from swathe.surrogates.results import Row
+from swathe.surrogates.samples import Samples, fold_keys
+from swathe.surrogates.support import Support
+from swathe.surrogates.tipping import tipping_points
+
+MAX_UNSUPPORTED = 0.25
+
+
+def phase_maps(
+    targets: Sequence[Target],
+    support: Support,
+    ask: Callable[[Columns], dict[str, Prediction]],
+    leaders: Mapping[str, Sequence[str]],
+) -> Iterator[Row]:
+    """Over each outcome's one or two `leaders`, the likeliest class when the other parameters vary."""
+    ends = np.cumsum([len(target.classes) for target in targets])
+
+    def probabilities(columns: Columns) -> Floats:
+        answers = ask(columns)
+        return np.column_stack(
+            [*(np.asarray(answers[target.name].probabilities) for target in targets), ~support.supports(columns)]
+        )
+
+    averages = Averages(support.space, probabilities)
+    for names in dict.fromkeys(tuple(leaders[target.name]) for target in targets):
+        if len(names) == 2:
+            cells, means = averages.over_pair(*names, {})
+        else:
+            cells = {names[0]: grid_of(support.space.parameters[names[0]], 4 * MAP_SIDE)}
+            means = averages.at(cells, 32).mean
+        for target, shares in zip(targets, np.hsplit(means, ends), strict=False):
+            for cell in range(len(means)) if tuple(leaders[target.name]) == names else ():
+                row: Row = {"outcome": target.name}
+                for (key, value), name in zip((("parameter", "value"), ("other", "other_value")), names, strict=False):
+                    row |= {key: name, value: written(cells[name][cell])}
+                if means[cell, -1] < MAX_UNSUPPORTED:
+                    row |= {
+                        "class": as_text(target.classes[shares[cell].argmax()]),
+                        "probability": min(1, shares[cell].max()),
+                    }
+                yield row
+
+
+def tipping(target: Target, support: Support, training: Samples) -> Iterator[Row]:
+    """For an outcome with two classes, where the second becomes the commoner."""
+    usable, labels = target.truth(training)
+    columns = training.take(usable).columns
+    _, block, sizes = np.unique(fold_keys(support.space, columns), return_inverse=True, return_counts=True)
+    for row in tipping_points(support.space, columns, labels.astype(float), 1 / sizes[block]):
+        yield row | {"outcome": target.name, "class": as_text(target.classes[1])}

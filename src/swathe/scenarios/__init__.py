@@ -1,0 +1,1 @@
+"""Which level of a policy is best, by how much, and where that changes."""
