@@ -38,3 +38,12 @@ def tool():
 @pytest.fixture(scope="session")
 def slurm(tool):
     tool("sbatch", works=["scontrol", "ping"])
+
+
+@pytest.fixture
+def browse(tool, tmp_path):
+    """A page as Chromium holds it once its scripts have run."""
+    quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
+    command = [tool("chromium"), "--headless", *quiet, f"--user-data-dir={tmp_path / 'browser'}", "--dump-dom"]
+    command += ["--no-sandbox"] * (os.geteuid() == 0)
+    return lambda path: subprocess.run([*command, path.as_uri()], capture_output=True, text=True, timeout=120).stdout

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from scipy.stats import qmc
 
+import swathe
 from swathe.design.build import build
 from swathe.design.kinds import KINDS
 from swathe.design.sobol_points import SobolPoints
@@ -59,3 +60,8 @@ def test_sobol_points_are_those_of_scipy(dimensions, bits):
     ours = SobolPoints(dimensions, bits, np.random.default_rng(dimensions))
     theirs = qmc.Sobol(dimensions, bits=bits, rng=np.random.default_rng(dimensions))
     assert (np.vstack([ours.draw(count) for count in (1, 700, 323)]) == theirs.random(1024)).all()
+
+
+def test_a_conditional_constrains_a_covering_array():
+    rows = swathe.cover({"a": [1, 2, 3], "b": [1, 2, 3], "c": ["u", "v"]}, constraints=['(a if c == "u" else b) > 1'])
+    assert (rows["a"].where(rows["c"] == "u", rows["b"]) > 1).all() and len(rows.drop_duplicates(["a", "b"])) == 8

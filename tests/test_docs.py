@@ -35,6 +35,8 @@ def folder(tmp_path_factory):
     rows = pd.read_parquet(folder / "results/study/designs/train.parquet")[:100]
     rows.to_csv(folder / "settings.csv", index=False)
     rows.assign(y=rows["recovery"] + random.normal(0, 0.01, 100)).to_csv(folder / "table.csv", index=False)
+    policies = rows[:20].drop(columns="response").merge(rows[["response"]].drop_duplicates(), how="cross")
+    policies.assign(y=random.normal(size=len(policies))).to_csv(folder / "policies.csv", index=False)
     graph = swathe.read_graph(folder / "contacts.edges")
     pd.DataFrame({"node": graph.names, "rank": graph.names % 2}).to_csv(folder / "ranks.csv", index=False)
     params = {"graph": graph, "initial": 5, "steps": 20}

@@ -20,7 +20,7 @@ def named_edges(graph):
     ("name", "nodes", "edges", "note"),
     [
         ("power.gml", 4941, 6594, ""),
-        ("as20graph.txt", 6474, 12_572, "12,572 edge(s) listed in both directions"),
+        ("as20graph.txt", 6474, 12_572, "12,572 edges listed in both directions"),
         ("football.graphml", 115, 613, ""),
         ("chesapeake.mtx", 39, 170, ""),
         ("usairports.csv", 755, 4623, "'passengers' ignored"),
@@ -173,7 +173,7 @@ def test_what_is_dropped_is_reported(project):
     graph = swathe.read_graph(project.write("g.txt", "# a comment\n2 1 0.5\n1 2 1\n2 1 3\n0 0 1\n\n 0  2 1\n"))
     assert graph.edges.tolist() == [[0, 2], [1, 2]]
     assert graph.notes == (
-        *("1 self-loop(s) dropped", "1 duplicate edge(s) dropped", "1 edge(s) listed in both directions kept once"),
+        *("1 self-loop dropped", "1 duplicate edge dropped", "1 edge listed in both directions kept once"),
         "'column 3' ignored",
     )
     assert "such as 'BO' and 'Bo'" in swathe.read_graph(nx.Graph([("Bo", "Al"), ("Al", "BO")])).notes[0]

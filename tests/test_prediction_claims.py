@@ -74,7 +74,7 @@ def test_scores_and_importances_do_not_depend_on_an_outputs_units():
 def test_a_run_that_blows_up_spoils_no_other_answer_and_is_told_of():
     train, test = (settings_of(40, seed).assign(y=lambda t: t["a"].mask(t.index == 0, 1e300)) for seed in (1, 2))
     fit = Fit({"y": "y"}, train, test)
-    assert (fit.scores["r_squared"] > 0.95).all() and "2 setting(s) blew up" in fit.headline("y")
+    assert (fit.scores["r_squared"] > 0.95).all() and "2 settings that blew up" in fit.headline("y")
 
 
 def test_the_forest_does_not_depend_on_a_parameters_units(tmp_path):
@@ -169,7 +169,7 @@ def test_the_section_on_runs_counts_labels_and_tells_failures_from_missing_value
     rows = [("ending", 4, 1, 0, "where a > 0.9"), ("time", 4, 1, 1, "where a > 0.5")]
     omissions = pd.DataFrame(rows, columns=["output", "runs", "failed", "no_value", "where"])
     statuses, errors = Counter(ok=3, error=1), Counter({("error", "no"): 1})
-    with drawing.styled():
+    with drawing.styled({}):
         section = runs_section([DesignFacts("main", "runs", 4, {}, "", None, statuses, errors, 0, omissions, outputs)])
     assert section.blocks[-1].rows == [["ending", "extinct", "2", "66.7%"], ["ending", "$x^$", "1", "33.3%"]]
     assert section.answers[1].endswith("where a > 0.9.") and "gave no value of time" in section.answers[2]

@@ -86,7 +86,7 @@ def test_false_alarms_are_as_common_as_the_level_says(shared_steps, comparisons)
     [
         ({"beta": 0.18}, "% more often to state 1 than"),
         ({"fault": "in place"}, "in state 2"),
-        ({"fault": "capped"}, "neighbour(s) in state 2 change "),
+        ({"fault": "capped"}, "of their neighbours in state 2 change "),
         ({"fault": "reused draws"}, "steps"),
         ({"fault": "stuck"}, "most of all 7"),
     ],
@@ -234,11 +234,11 @@ def test_the_compiled_tallies_equal_plain_sums(graph):
         "": residuals.sum(),
         "on rank 1": residuals[:, RANKS == 1].sum(),
         "in steps 5 to 8": residuals[4:8].sum(),
-        "with 2 or more neighbour(s) in state 2": residuals[exposure >= 2].sum(),
+        "with 2 or more of their neighbours in state 2": residuals[exposure >= 2].sum(),
         "whose neighbours in state 2 have just become more": residuals[1:][np.diff(exposure, axis=0) > 0].sum(),
         "whose neighbours in state 2 become fewer in the same step": residuals[:-1][np.diff(exposure, axis=0) < 0].sum()
         + residuals[-1][(states[-1] == 2) @ MATRIX < exposure[-1]].sum(),
-        "for 0 earlier step(s)": residuals[np.diff(states[:-1], axis=0, prepend=-1) != 0].sum(),
+        "for 0 of the steps before": residuals[np.diff(states[:-1], axis=0, prepend=-1) != 0].sum(),
     }
     assert {phrase: sums[phrase] for phrase in expected} == pytest.approx(expected, abs=1e-3)
     assert measures.nodes[0].reshape(NODES, -1)[:, 0] == pytest.approx(residuals.sum(axis=0), abs=1e-4)

@@ -17,7 +17,7 @@ from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.segments import SERIES_TYPE, stored_segments
 from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT
 from swathe.campaign.workspace import Workspace
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.models.series import SeriesOptions
 from swathe.space.columns import STATUSES
 from swathe.space.stored import to_columns
@@ -34,7 +34,7 @@ def collect(workspace: Workspace, design: str) -> None:
         for name in [*workspace.earlier_designs(design), design]:
             shutil.rmtree(workspace.schedule_folder(name), ignore_errors=True)
         raise SwatheError(
-            f"{absent:,} run(s) of '{design}' are gone from the store, or damaged; run the campaign again to make them."
+            f"the store has lost {counted(absent, 'run')} of '{design}'; run the campaign again to make them."
         )
     if not (ledger.status == OK_CODE).any():
         raise all_failed(workspace.study, len(ledger.status), ledger.error_of(0))

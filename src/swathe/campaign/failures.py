@@ -26,6 +26,7 @@ def failure_of(study: Study, result: Result) -> str:
 def all_failed(study: Study, count: int, error: str) -> SwatheError:
     replay = f"`{study.command('replay')}` runs a failed run in the foreground. " * bool(study.path)
     return SwatheError(
-        f"the campaign stopped, because all {count} run(s) so far failed. One error:\n    {error}\n{replay}If the "
+        f"the campaign stopped, because every run so far failed ({count} in all). One error:\n    {error}\n"
+        f"{replay}If the "
         f"cause lies outside the model's files and the study, mend it and then call `{study.command('retry')}`."
     )

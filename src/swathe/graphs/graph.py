@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 
 MAX_NODES, MAX_ARCS = 2**28, 2**31 - 1
 AS_FLOAT = re.compile(r"-?[0-9]{1,15}\.0+|-?[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])")
@@ -129,15 +129,15 @@ def graph_of(
     both.sort_indices()
     merged = (arcs.nnz if mirrored else 2 * arcs.nnz) - both.nnz
     repairs = {
-        "self-loop(s) dropped": (~plain).sum(),
-        "duplicate edge(s) dropped": (plain.sum() - arcs.nnz) // (1 + mirrored),
-        "edge(s) listed in both directions kept once": max(merged, 0) // 2,
-        "one-way edge(s) made undirected": max(-merged, 0),
+        ("self-loop", "dropped"): (~plain).sum(),
+        ("duplicate edge", "dropped"): (plain.sum() - arcs.nnz) // (1 + mirrored),
+        ("edge", "listed in both directions kept once"): max(merged, 0) // 2,
+        ("one-way edge", "made undirected"): max(-merged, 0),
     }
-    counted = [f"{number:,} {what}" for what, number in repairs.items() if number]
+    remarks = [f"{counted(number, what)} {fate}" for (what, fate), number in repairs.items() if number]
     if names.dtype.kind == "U":
         folded = [unicodedata.normalize("NFKC", name).casefold().strip(". ") for name in names.tolist()]
         if (most := Counter(folded).most_common(1)[0])[1] > 1:
             alike = " and ".join(f"'{name}'" for name in names[np.array(folded) == most[0]][:2])
-            counted.append(f"nearly equal names, such as {alike}, kept as different nodes")
-    return Graph(both.indptr.astype(np.int32), both.indices.astype(np.int32), names, (*counted, *notes))
+            remarks.append(f"nearly equal names, such as {alike}, kept as different nodes")
+    return Graph(both.indptr.astype(np.int32), both.indices.astype(np.int32), names, (*remarks, *notes))

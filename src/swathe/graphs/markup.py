@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.graphs.graph import Graph, graph_of
 from swathe.graphs.naming import as_names, numbered
 
@@ -63,7 +63,8 @@ def read_graphml(text: str) -> Graph:
         read = _in_order(graph, ids, [_attribute(graph, ids, "name"), ids, range(len(ids))])
     else:
         read = from_networkx(graph)
-    return replace(read, notes=(*read.notes, *[f"{len(graphs) - 1} further graph(s) ignored"] * (len(graphs) > 1)))
+    ignored = [f"{counted(len(graphs) - 1, 'further graph')} ignored"] * (len(graphs) > 1)
+    return replace(read, notes=(*read.notes, *ignored))
 
 
 def read_gml(text: str) -> Graph:

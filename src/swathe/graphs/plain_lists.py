@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.files.tables import fold
 from swathe.graphs.edge_lists import ENDS
 from swathe.graphs.graph import MAX_NODES, Graph, graph_of
@@ -32,7 +32,7 @@ def read_konect(text: str) -> Graph:
     notes += ["weights and times ignored"] * _has_third_column(body)
     edges, *sizes = map(int, (header["counts"] or str(len(sources))).split())
     if edges != len(sources):
-        notes, sizes = [*notes, f"{len(sources):,} edge(s) read, where the header counts {edges:,}"], []
+        notes, sizes = [*notes, f"{counted(len(sources), 'edge')} read, where the header counts {edges:,}"], []
     if sum(sizes) > 2 * MAX_NODES:
         raise SwatheError(f"a graph has at most {MAX_NODES:,} nodes.")
     if header["structure"] == "bip":

@@ -49,7 +49,7 @@ def read_graph(source: Any) -> Graph:
     >>> graph.names[graph.edges].tolist()
     [['al', 'bo'], ['al', 'cy']]
     >>> graph.notes
-    ('1 self-loop(s) dropped',)
+    ('1 self-loop dropped',)
     """
     if isinstance(source, Graph):
         return source

@@ -140,8 +140,8 @@ def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Secti
         worst = missing.loc[(missing["no_value"] / missing["runs"]).idxmax()]
         others = missing["output"].nunique() - 1
         answers.append(
-            f"In {worst['design']}, {counted(worst['no_value'], 'run')} ({percent(worst['no_value'] / worst['runs'])}) gave "
-            f"no value of {worst['output']}. {'With the failed runs, they' if worst['failed'] else 'They'} lie "
+            f"In {worst['design']}, {counted(worst['no_value'], 'run')} ({percent(worst['no_value'] / worst['runs'])}) "
+            f"gave no value of {worst['output']}. {'With the failed runs, they' if worst['failed'] else 'They'} lie "
             f"{worst['where'] or 'in no clear region'}."
             + f" So it is with {counted(others, 'more output')}."
             * bool(others)
@@ -152,9 +152,9 @@ def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Secti
     for name, reduction in series.reduce.items():
         if reduction.within and name + CENSORED in (sample := designs[0].outputs) and sample[name + CENSORED].any():
             answers.append(
-                f"In {percent(sample[name + CENSORED].mean())} of the runs of {designs[0].name}, {reduction.series} never "
-                f"crosses {reduction.level:g} within {counted(reduction.within, 'step')}. These are censored: {name} "
-                f"counts them as {reduction.within:,}, so its mean is a lower bound."
+                f"In {percent(sample[name + CENSORED].mean())} of the runs of {designs[0].name}, {reduction.series} "
+                f"never crosses {reduction.level:g} within {counted(reduction.within, 'step')}. These are censored: "
+                f"{name} counts them as {reduction.within:,}, so its mean is a lower bound."
             )
     section.blocks += _outputs(designs[0])
     return section

@@ -9,6 +9,7 @@ from swathe.report.words import listed, number, percent, unlinked
 
 MAX_TOLD = 3
 NOTABLE = 0.02
+SHARP = 0.3  # A share that changes by less merely drifts past a half.
 
 
 def shapes(effects: pd.DataFrame) -> str:
@@ -38,7 +39,8 @@ def _shape(name: str, curve: pd.DataFrame) -> str:
         where = number(float(turn["value"]), np.ptp(places))
         return f"{'peaks' if peaks else 'dips'} near {name} = {where} (at {number(turn['mean'], span)})"
     start, end = (bottom, top) if rises > 0 else (top, bottom)
-    return f"{'rises' if rises > 0 else 'falls'} with {name} (from {number(start['mean'], span)} to {number(end['mean'], span)})"
+    first, last = number(start["mean"], span), number(end["mean"], span)
+    return f"{'rises' if rises > 0 else 'falls'} with {name} (from {first} to {last})"
 
 
 def interaction(rows: pd.DataFrame) -> str:
@@ -46,8 +48,8 @@ def interaction(rows: pd.DataFrame) -> str:
         return ""
     row = clear.loc[clear["second"].idxmax()]
     return (
-        f"The strongest interaction is of {row['parameter']} with {row['other']} (second-order index {row['second']:.2f}, "
-        f"from {np.floor(100 * row['low']) / 100:.2f} to {np.ceil(100 * row['high']) / 100:.2f})."
+        f"The strongest interaction is of {row['parameter']} with {row['other']} (second-order index "
+        f"{row['second']:.2f}, from {np.floor(100 * row['low']) / 100:.2f} to {np.ceil(100 * row['high']) / 100:.2f})."
     )
 
 
@@ -55,8 +57,8 @@ def regimes(table: pd.DataFrame) -> Iterator[str]:
     for row in table.itertuples():
         span = row.upper - row.lower
         yield (
-            f"{row.output} has two regimes at {percent(row.share)} of the settings or more, so its mean there describes "
-            f"no single run. Around {row.example}, runs give either about {number(row.lower, span)} or about "
+            f"{row.output} has two regimes at {percent(row.share)} of the settings or more, so its mean there "
+            f"describes no single run. Around {row.example}, runs give either about {number(row.lower, span)} or about "
             f"{number(row.upper, span)}. A threshold between the two says more than the mean."
         )
 
@@ -64,7 +66,7 @@ def regimes(table: pd.DataFrame) -> Iterator[str]:
 def tipping(subject: str, rows: pd.DataFrame) -> Iterator[str]:
     """The sharpest points first."""
     rows = rows.assign(step=(rows["share_after"] - rows["share_before"]).abs()).nlargest(2, "step")
-    for row in rows.itertuples():
+    for row in rows[rows["step"] >= SHARP].itertuples():
         point, low, high = (number(value, row.high - row.low) for value in (row.point, row.low, row.high))
         yield (
             f"{subject} has a tipping point at {row.parameter} = {point} (95% interval {low} to {high}): its share is "
@@ -82,6 +84,7 @@ def over_time(fit: pd.Series, table: pd.DataFrame) -> str:
     first, last = leaders["parameter"].iloc[0], leaders["parameter"].iloc[-1]
     text = f"{first} has the largest total index at {(leaders['parameter'] == first).mean():.0%} of the steps"
     if first != last:
-        text = f"{first} has the largest total index at step {leaders['step'].iloc[0]}, and {last} at step {leaders['step'].iloc[-1]}"
+        start, end = leaders["step"].iloc[[0, -1]]
+        text = f"{first} has the largest total index at step {start}, and {last} at step {end}"
     caveat = f" {fit['caveat']}." * bool(fit["caveat"])
     return f"In the series {fit['series']}, {text}. The fit's median Q\u00b2 over the steps is {fit['q2']:.2f}.{caveat}"

@@ -37,8 +37,8 @@ def methods_section(study: Study, designs: Sequence[DesignFacts], analyses: Mapp
         )
     if "the fault detector" in analyses:
         sentences.append(
-            "Decision trees and random forests were trained to tell pictures of faulty runs from those of correct ones, "
-            "and scored by nested cross-validation over configurations"
+            "Decision trees and random forests were trained to tell pictures of faulty runs from those of correct "
+            "ones, and scored by nested cross-validation over configurations"
         )
     return Section("Methods", [], [" ".join(f"{sentence}." for sentence in sentences)])
 
@@ -68,8 +68,8 @@ def _scenarios(study: Study, tables: Tables) -> Iterator[str]:
     winner = tables["winners"].iloc[0]
     yield (
         f"The levels of {winner['policy']} were compared with {winner['baseline']} by paired differences at "
-        f"{counted(winner['settings'], 'setting')} of the other parameters. Each 95% interval is the wider of Student's "
-        f"and the studentised bootstrap's, taken over {winner['varies']}"
+        f"{counted(winner['settings'], 'setting')} of the other parameters. Each 95% interval is the wider of "
+        f"Student's and the studentised bootstrap's, taken over {winner['varies']}"
     )
 
 
@@ -84,15 +84,17 @@ def _sensitivity(study: Study, tables: Tables) -> Iterator[str]:
         )
     if len(fitted) < len(fits):
         yield (
-            "Sobol indices of the mean response were estimated from the runs themselves (Jansen, 1999; Saltelli et al., "
-            "2010), less the variance between replicates, with 95% bootstrap intervals"
+            "Sobol indices of the mean response were estimated from the runs themselves (Jansen, 1999; Saltelli et "
+            "al., 2010), less the variance between replicates, with 95% bootstrap intervals"
         )
     if len(tables["effects"]):
         yield "Effect curves are means over the other parameters' valid values, with pointwise 95% bands"
     if len(tables["over_time"]):
         yield "Indices over time come from a metamodel of each series' principal components"
     if len(tables["tipping"]):
-        yield "Tipping points come from isotonic regression, with likelihood-ratio intervals (Banerjee and Wellner, 2001)"
+        yield (
+            "Tipping points come from isotonic regression, with likelihood-ratio intervals (Banerjee and Wellner, 2001)"
+        )
 
 
 def _prediction(study: Study, tables: Tables) -> Iterator[str]:

@@ -42,7 +42,9 @@ def answer(name: str, family: Sequence[Outcome], main: pd.DataFrame, tables: Tab
         text = f"{name} {what} of {_written(first['score'], number)} (95% interval {_span(scored, number)})"
     # The ceiling is an estimate, which a score's interval can refute.
     if scored["ceiling"].notna().all() and scored["ceiling"].mean() >= scored["low"].mean():
-        text += f"; seed noise allows about {_written(scored['ceiling'].mean(), number)}"
+        ceiling = _written(scored["ceiling"].mean(), number)
+        reached = ceiling == _written(scored["score"].mean(), number)
+        text += ", which is about all that seed noise allows" if reached else f"; seed noise allows about {ceiling}"
     parts = [text, _against_guessing(scored, chance)]
     if len(scored) < len(rows):
         parts.append(f"{len(rows) - len(scored)} of the cuts have no score ({rows.drop(scored.index)['note'].iloc[0]})")
@@ -123,8 +125,8 @@ def learning_advice(learning: pd.DataFrame) -> str:
     margins = Z_95 * curves["standard_error"].last()[gains.index]
     if len(clear := gains[gains > margins.clip(lower=0.005)]):
         return (
-            f"More runs would probably help {len(clear)} of {counted(len(gains), 'outcome')}: the last doubling of the training "
-            f"design raised the score of {clear.idxmax()} by about {100 * clear.max():.1f} points."
+            f"More runs would probably help {len(clear)} of {counted(len(gains), 'outcome')}: the last doubling of the "
+            f"training design raised the score of {clear.idxmax()} by about {100 * clear.max():.1f} points."
         )
     if (gains + margins < SMALL_GAIN).all():
         return "The last doubling of the training design gained little, so more runs may not help much."

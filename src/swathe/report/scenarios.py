@@ -28,8 +28,8 @@ def scenarios_section(tables: Mapping[str, pd.DataFrame]) -> Section:
     section = Section("Scenarios", answers(tables), [_differences(contrasts, winners)])
     section.blocks += [_trade_offs(contrasts, winners)] if len(winners) > 1 else []
     caption = (
-        "Each level's mean, its paired difference from the baseline, and its chance of being best. Regret is how far it "
-        "falls short of the best level at a setting, on average and at the worst 5%; seed noise adds to it."
+        "Each level's mean, its paired difference from the baseline, and its chance of being best. Regret is how far "
+        "it falls short of the best level at a setting, on average and at the worst 5%; seed noise adds to it."
     )
     named = contrasts.rename(
         columns={"p_best": "chance best", "worst_regret": "worst regret", "share_best": "settings won"}
@@ -73,7 +73,7 @@ def _trade_offs(contrasts: pd.DataFrame, winners: pd.DataFrame) -> Picture:
         across, up = (f"{measured(output, 24)}; {winners['better'][output]} is better" for output in outputs)
         panel.set(xlabel=across, ylabel=up)
     caption = (
-        "The trade-off between the outputs' means. A hollow level is beaten on every output by some other. Lines are the "
-        "95% intervals of the differences from the baseline."
+        "The trade-off between the outputs' means. A hollow level is beaten on every output by some other. Lines are "
+        "the 95% intervals of the differences from the baseline."
     )
     return finish(axes, "trade_off", caption, contrasts)

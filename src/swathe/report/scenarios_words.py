@@ -30,19 +30,28 @@ def _ranking(winner: pd.Series, contrasts: pd.DataFrame) -> Iterator[str]:
     if winner["settled"]:
         extreme = "lowest" if winner["better"] == "lower" else "highest"
         chance = "over 99.9%" if winner["p_best"] == 1 else percent(winner["p_best"])
-        yield f"{policy} = {best} gives the {extreme} mean {output}, with a chance of {chance}. It leads {rival} by {lead}"
+        yield (
+            f"{policy} = {best} gives the {extreme} mean {output}, with a chance of {chance}. It leads {rival} by "
+            f"{lead}"
+        )
     else:
         yield (
             f"The runs cannot settle which {policy} is best for {output}. {best} has a chance of "
             f"{percent(winner['p_best'])}, and leads {rival} by {lead}"
         )
         if winner["more_runs"] <= MAX_FACTOR * winner["runs"]:
-            yield f"If that lead is real, about {counted(winner['more_runs'], 'more run')} would show it, as more {winner['varies']}"
+            yield (
+                f"If that lead is real, about {counted(winner['more_runs'], 'more run')} would show it, as more "
+                f"{winner['varies']}"
+            )
         elif not winner["caveat"]:
             yield f"It would take over {MAX_FACTOR} times as many runs to show so small a lead"
     if winner["baseline"] not in (best, rival):
         row = contrasts.loc[best]
-        yield f"It differs from the baseline, {winner['baseline']}, by {_with_interval(row['difference'], row['low'], row['high'])}"
+        yield (
+            f"It differs from the baseline, {winner['baseline']}, by "
+            f"{_with_interval(row['difference'], row['low'], row['high'])}"
+        )
 
 
 def _flips(flips: pd.DataFrame) -> Iterator[str]:

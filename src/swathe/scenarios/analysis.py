@@ -22,8 +22,8 @@ from swathe.surrogates.runs import RunReader, RunTable, Value
 POWER_Z = 2.8  # A difference of this many standard errors is found four times in five.
 COLUMNS = {
     "contrasts": "output level mean difference low high p_best regret worst_regret share_best",
-    "winners": "output policy better baseline best p_best settled runner_up lead lead_low lead_high settings runs more_runs "
-    "pairing_saves varies caveat",
+    "winners": "output policy better baseline best p_best settled runner_up lead lead_low lead_high settings runs "
+    "more_runs pairing_saves varies caveat",
     "flips": "output level instead_of rule share gain",
     "regimes": f"output {regimes.COLUMNS}",
 }

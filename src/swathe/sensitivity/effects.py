@@ -69,11 +69,8 @@ class Effects:
         metamodel, run = self._metamodel, self._metamodel.tested[name]
         errors, block = metamodel.errors[:, 0], np.unique(metamodel.blocks, return_inverse=True)[1]
         weights = (values[:, None] == run).astype(float)
-        if (
-            self._space.parameters[name].kind == "number"
-            and metamodel.validation
-            and weights.sum(axis=1).min() < NEIGHBOURS
-        ):
+        repeated = weights.any(axis=0).all() and min(len(set(block[row > 0])) for row in weights) >= NEIGHBOURS
+        if self._space.parameters[name].kind == "number" and metamodel.validation and not repeated:
             weights = _local_lines(*(natural(self._space, name, part) for part in (values, run)))
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
         sums = np.array([np.bincount(block, row * errors) for row in weights])

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
 from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.errors import SwatheError, counted
 from swathe.sensitivity.derivatives import derivative_indices
-from swathe.sensitivity.effects import Effects, Restore
+from swathe.sensitivity.effects import Effects
 from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
 from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
 from swathe.sensitivity.interactions import pairs_to_map, second_order
@@ -21,37 +20,21 @@ from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limit
 from swathe.sensitivity.over_time import indices_over_time, read_course
 from swathe.sensitivity.reduction import fixing_costs
 from swathe.sensitivity.sobol import Indices, direct_indices, metamodel_indices, widened
+from swathe.sensitivity.subject import ONLY_NOISE, Subject, is_dominated, noise_likeness, standard_response, wild_runs
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, scramble, setting_keys
-from swathe.surrogates.bounds import natural_bounds
 from swathe.surrogates.features import Floats
-from swathe.surrogates.gaps import describe, shown
-from swathe.surrogates.magnitudes import Units
+from swathe.surrogates.gaps import describe
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Response, Samples, fold_keys
+from swathe.surrogates.samples import Response, fold_keys
 from swathe.surrogates.support import Support
 from swathe.surrogates.threads import one_thread
 
-MIN_REPEATS = 4  # With fewer, noise is too poorly known to test against.
 EVALUATIONS, SIDE_SAMPLE = 100_000, 2048
 FEW_SETTINGS = 200
 MAX_FITTED, FEWER_TESTED = 2000, 400  # The settings for a series, and for the effects of a Saltelli design.
 SERIES = "series: "  # Keeps a series' name apart from the outputs'.
-MIN_COMPARED = 20
-ONLY_NOISE = "the parameters' effect cannot be told from seed noise"
 Tables = dict[str, list[Row]]
-
-
-class Subject(NamedTuple):
-    """An output, or one class of it."""
-
-    output: str
-    values: Floats  # Of each run.
-    response: Response  # Standardised.
-    restore: Restore
-    unseen: float
-    is_class: bool
-    cores: int
 
 
 class Estimator:
@@ -95,11 +78,11 @@ class Estimator:
         try:
             if verdict.refusal:
                 raise NoIndices(verdict.refusal)
-            response, restore = _standard_response(self._samples, values, analyse_noise=not self._space.common_seeds)
+            response, restore = standard_response(self._samples, values, analyse_noise=not self._space.common_seeds)
             estimate = self._directly if self._is_direct(output) else self._by_surrogate
             estimate(tables, Subject(output, values, response, restore, verdict.unseen, label is not None, cores))
         except NoIndices as reason:
-            wild = not verdict.refusal and label is None and _wild_runs(self._samples, values)
+            wild = not verdict.refusal and label is None and wild_runs(self._samples, values)
             fit |= {"note": wild or str(reason), "caveat": ""}
             tables["indices"] = [{"parameter": unit} for unit in self._plan.variants]
         return tables
@@ -135,7 +118,7 @@ class Estimator:
 
     @cached_property
     def _fitted_settings(self) -> "pd.Series[Any]":
-        """By key, the block of each setting that a metamodel may learn from. A Saltelli design's rows come in blocks."""
+        """By key, the block of each setting that a metamodel may learn from, such as a Saltelli design's base row."""
         if not self._direct:
             return pd.Series(fold_keys(self._space, self._samples.columns), self._samples.keys)
         keys = self._plan_keys.reshape(self._plan.quantiles.shape[:2])
@@ -166,24 +149,6 @@ class Estimator:
             pairs = pairs_to_map(self._space, tables["interactions"], totals, always=subject.is_class)
             tables["maps"] = list(effects.maps(pairs))
 
-    def _likeness(self, subject: Subject, places: np.ndarray) -> Floats:
-        """How the noise of each variant goes with that of its row's first two: fully where they are one setting."""
-        likeness = (places == places.T[:2, :, None]).astype(float)
-        if self._space.common_seeds:
-            samples, response = self._samples, subject.response
-            deviations = np.nan_to_num(subject.values - samples.means(subject.values)[samples.setting])
-            by_setting = np.split(
-                deviations / (np.abs(deviations).max() or 1), np.flatnonzero(np.diff(samples.setting)) + 1
-            )
-            runs = [by_setting[row] for row in pd.Index(samples.keys).get_indexer(response.keys)]
-            blocks = self._space.block_keys(response.columns)[places]
-            sides, rows, variants = np.nonzero((blocks == blocks.T[:2, :, None]) & (likeness == 0))
-            pairs, which = np.unique([places[rows, sides], places[rows, variants]], axis=1, return_inverse=True)
-            likeness[sides, rows, variants] = np.array([_cosine(runs[one], runs[other]) for one, other in pairs.T])[
-                which.ravel()
-            ]
-        return likeness
-
     def _directly(self, tables: Tables, subject: Subject) -> None:
         response, unseen = subject.response, subject.unseen
         places = pd.Index(response.keys).get_indexer(self._plan_keys).reshape(self._plan.quantiles.shape[:2])
@@ -193,9 +158,11 @@ class Estimator:
         variances = np.nan_to_num(response.variances[:, 0], nan=np.nan_to_num(response.noise)) / response.counts
         means, variances = response.means[places, 0], variances[places]
         squares = (means - means[:, :2].mean()) ** 2
-        if _is_dominated(squares.sum(axis=1)):
+        if is_dominated(squares.sum(axis=1)):
             raise NoIndices("most of its variance comes from very few base rows; raise the design's size")
-        indices = direct_indices(self._plan, means, variances, places, self._likeness(subject, places))
+        indices = direct_indices(
+            self._plan, means, variances, places, noise_likeness(self._space, self._samples, subject, places)
+        )
         if np.isnan(indices.total).any():
             raise NoIndices(ONLY_NOISE)
         noise_share = response.noise / (response.noise + max((squares - variances)[:, :2].mean(), 0))
@@ -252,46 +219,3 @@ class Estimator:
         tables["reduction"] = steps = list(fixing_costs(space, mean, typical, totals))
         for step, worst in zip(steps, np.maximum.accumulate([step["cost"] for step in steps]), strict=True):
             step["fixable"] = bool(worst <= self._tolerance and misfit + bias + unseen <= 2 * self._tolerance)
-
-
-def _standard_response(samples: Samples, values: Floats, *, analyse_noise: bool) -> tuple[Response, Restore]:
-    """Its means have mean 0 and variance 1."""
-    units, bounds = Units.of(values), natural_bounds(values, samples.setting)
-    means = samples.response(values := units.standard(values)).means
-    if np.ptp(means) <= 1e-13 * np.abs(means + units.origin / units.size).max():
-        raise NoIndices("its mean is the same at every setting that was run")
-    centre, deviation = means.mean(), means.std()
-    response = samples.response((values - centre) / deviation)
-    means, counts = response.means[:, 0], response.counts
-    if (
-        analyse_noise and response.noise > 0 and (repeats := (counts - 1).sum()) >= MIN_REPEATS
-    ):  # A one-way analysis of variance.
-        between = counts @ (means - np.average(means, weights=counts)) ** 2 / (len(means) - 1)
-        if fdtrc(len(means) - 1, repeats, between / response.noise) > 0.001:
-            raise NoIndices(ONLY_NOISE)
-    return response, lambda standard: bounds.clip(units.restored(standard * deviation + centre))
-
-
-def _cosine(one: Floats, other: Floats) -> float:
-    size = min(len(one), len(other))
-    return float(one[:size] @ other[:size] / (np.sqrt((one @ one) * (other @ other)) or 1))
-
-
-def _is_dominated(squares: np.ndarray) -> bool:
-    """Whether one of these squared deviations is over half of their sum, or three of many are nearly all of it."""
-    largest = np.sort(squares)[::-1][:3] / (squares.sum() or 1)
-    return bool(largest[0] > 0.5 or (len(squares) >= 3 * MIN_COMPARED and largest.sum() > 0.8))
-
-
-def _wild_runs(samples: Samples, values: Floats) -> str:
-    """Words for the run or setting that holds most of the variance, if one does."""
-    standard = Units.of(values).standard(values)
-    squares = np.nan_to_num((standard - np.nanmean(standard)) ** 2)
-    if np.count_nonzero(squares) < MIN_COMPARED or not _is_dominated(np.bincount(samples.setting, squares)):
-        return ""
-    run = squares.argmax()
-    setting = [f"{name} = {shown(column[samples.setting[run]])}" for name, column in samples.columns.items()]
-    return (
-        f"most of its variance comes from very few runs, such as {values[run]:.4g} at {', '.join(setting[:6])}"
-        f"{', ...' * (len(setting) > 6)}; check those runs, or have the model return a logarithm or a capped value"
-    )

@@ -68,8 +68,8 @@ def _check_design(design: Design, space: Space) -> None:
     most = min(design.size if isinstance(design, Sampled) else math.inf, design.sample or math.inf)
     if most < (least := least_settings(space)) and not _may_be_complete(space, most):
         raise SwatheError(
-            f"{most} settings are too few for {counted(len(space.names), 'parameter')}; indices take at least {least}, and "
-            f"about {max(100, 5 * least)} is a good start."
+            f"{most} settings are too few for {counted(len(space.names), 'parameter')}; indices take at least {least}, "
+            f"and about {max(100, 5 * least)} is a good start."
         )
 
 

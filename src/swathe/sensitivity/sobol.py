@@ -88,7 +88,7 @@ def intervals(
     order, the fit's error moves the angle arcsin(sqrt(index)) with a variance of mean(errors^2) / (variance x
     settings), and more where the large errors are at the extreme values. And the variance that the metamodel misses,
     which is its squared error less the `blur` of noise, might belong to this unit wholly, or not at all. `bias` is a
-    mean squared error, as a share of the variance, that no residual shows and that more settings would not average away.
+    mean squared error, as a share of the variance, that no residual shows and that more settings would not remove.
     """
     indices, errors, settings = indices.clip(0, 1), metamodel.errors, metamodel.settings
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION

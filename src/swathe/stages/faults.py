@@ -113,8 +113,8 @@ def choose(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataF
     )
     if (count := (ranked["slot"] < options.hardest).sum()) < 3:
         raise SwatheError(
-            f"only {counted(count, 'configuration')} without a resolution fault changed any trace, and cross-validation takes 3; "
-            "add faults, strengths or settings."
+            f"only {counted(count, 'configuration')} without a resolution fault changed any trace, and "
+            "cross-validation takes 3; add faults, strengths or settings."
         )
     shown = ranked[ranked["slot"].isin([0, count - 1])]
     curves = shown[["slot", *CURVES]].explode(CURVES).astype(dict.fromkeys(CURVES, float))

@@ -54,17 +54,21 @@ class Averages:
         count = row_count(held)
         columns = {name: np.tile(values[:rows], (count, 1)) for name, values in self._base.items()}
         columns |= {name: values[:, None].repeat(rows, axis=1) for name, values in held.items()}
-        distinct = np.full(count, rows)
+        distinct, linked = np.full(count, rows), list[str]()
         for group in self.space.groups:
             if group.constraints and held.keys() & set(group.names):
                 distinct = np.minimum(distinct, _redraw(group, held, columns))
-        changes = np.full((count, rows, self._values.shape[1]), np.nan)
+                linked += group.names
+        # What is drawn afresh would not cancel, so the changes are taken from one valid value of it.
+        pinned = {name: self._base[name][:1].repeat(BASE_ROWS) for name in linked}
+        origins = self._function({**self._base, **pinned}) if pinned else self._values
+        changes = np.full((count, rows, origins.shape[1]), np.nan)
         if (valid := distinct > 0).any():
             values = self._function({name: column[valid].ravel() for name, column in columns.items()})
-            changes[valid] = values.reshape(valid.sum(), rows, -1) - self._values[:rows]
+            changes[valid] = values.reshape(valid.sum(), rows, -1) - origins[:rows]
         scarcity = np.where(distinct < rows, 1 / np.maximum(distinct, 1), 0)[:, None]
-        variance = _variance_of_mean(changes) + _variance_of_mean(self._values[None]) + scarcity * changes.var(axis=1)
-        return Average(changes.mean(axis=1) + self._values.mean(axis=0), np.sqrt(variance))
+        variance = _variance_of_mean(changes) + _variance_of_mean(origins[None]) + scarcity * changes.var(axis=1)
+        return Average(changes.mean(axis=1) + origins.mean(axis=0), np.sqrt(variance))
 
     def over_pair(self, one: str, other: str, grids: Mapping[str, Values]) -> tuple[Columns, Floats]:
         """The cells of a map, and the mean in each. `grids` has the values of parameters that were run at few."""

@@ -1,4 +1,4 @@
-"""Whether the runs at one setting fall into two groups, such as extinction and outbreak, between which lies the mean."""
+"""Whether the runs at one setting fall into two groups, such as extinction and outbreak, with the mean between."""
 
 from functools import cache
 

@@ -66,7 +66,7 @@ class CrossValidation:
 
     A setting's fold follows from its key. The race ends once `enough` settings have been held out. With `effects` the
     surrogate is to show how parameters act, so no learner that flattens them enters, and the best smooth one stays in.
-    If some learners go `first`, those in `reserve` (by default the rest) enter only where they leave something to explain.
+    If some learners go `first`, those in `reserve` (by default the rest) enter only if much is left unexplained.
     Settings with equal `blocks` are held out together.
     """
 

@@ -138,7 +138,9 @@ class Findings:
             self._suspects += [("node", name, "") for name in stuck]
             changes = {self._statistics.transitions[transition] for transition in transitions.tolist()}
             what = " from {} to {}".format(*changes.pop()) if len(changes) == 1 and per_node > 1 else ""
-            yield f"{counted(len(stuck), 'node')} hardly ever changed{what}, most of all {', '.join(map(str, stuck[:5]))}"
+            yield (
+                f"{counted(len(stuck), 'node')} hardly ever changed{what}, most of all {', '.join(map(str, stuck[:5]))}"
+            )
 
     def _lost_edges(self) -> Iterator[str]:
         graph, ranks, sets = self._statistics.graph, self._statistics.ranks, self._tests.arc_sets
@@ -156,7 +158,10 @@ class Findings:
             between = f"between ranks {pairs[0, 0]} and {pairs[0, 1]}" if len(pairs) == 1 else "between ranks"
             where = f", {'all' if cut.all() else f'{counts[cut].sum():,} of them'} {between}," if cut.any() else ""
         examples = ", ".join(f"{one} {'to' if one_way else '-'} {other}" for one, other in names[:3])
-        yield f"{counted(len(names), 'edge')}{where} seemed to carry nothing{' in one direction' * one_way}, such as {examples}"
+        yield (
+            f"{counted(len(names), 'edge')}{where} seemed to carry nothing{' in one direction' * one_way}, such as "
+            f"{examples}"
+        )
 
     def _surely_lost(self, arcs: np.ndarray) -> tuple[np.ndarray, float]:
         """An arc of each edge to name, the surest first, and the log likelihood ratio that any is lost."""

@@ -92,7 +92,9 @@ def repeats(name: str, runs: Sequence[Trace], needed: int) -> Iterator[str]:
                 f"only {len(runs) - count} runs of the {name} differ, and the test needs {needed}. Give each run its "
                 "own seed."
             )
-        yield f"{counted(count, 'run')} of the {name} repeated another. If seeds were reused, the p-value does not hold."
+        yield (
+            f"{counted(count, 'run')} of the {name} repeated another. If seeds were reused, the p-value does not hold."
+        )
 
 
 def change_count(run: Trace) -> int:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import chain, combinations, product
 
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError, counted, suggest
 from swathe.space.region import Space
 
 MAX_STRENGTH = 6
@@ -34,7 +34,9 @@ def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] =
         if len(set(names)) < len(names):
             raise SwatheError(f"the group {', '.join(names)} names a parameter twice.")
         if not 1 <= wanted <= (most := min(len(names), MAX_STRENGTH)):
-            raise SwatheError(f"strength {wanted} is not possible for {len(names)} parameter(s); use 1 to {most}.")
+            raise SwatheError(
+                f"strength {wanted} is not possible for {counted(len(names), 'parameter')}; use 1 to {most}."
+            )
     return _across_sub_models(space, strength) + groups[1:] if space.sub_models else groups
 
 

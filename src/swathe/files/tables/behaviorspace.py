@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 import pandas as pd
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.files.tables.headers import Header, best_header, cells_of, first_lines
 from swathe.files.tables.sheet import Sheet
 from swathe.files.tables.text import cells_below, ragged_rows, unwrapped
@@ -136,7 +136,7 @@ def _lists(header: Header, text: str, first_line: int) -> pd.DataFrame:
     lines: dict[tuple[str, ...], int] = {}
     for line, row in _numbered_rows(header, text, first_line)[1:]:
         if len(row) < width:
-            raise SwatheError(f"line {line} has {len(row)} cell(s), but needs {width} before its items.")
+            raise SwatheError(f"line {line} has {counted(len(row), 'cell')}, but needs {width} before its items.")
         key = tuple(row[1:width])
         record = records.setdefault(key, dict(zip(header.names[1:width], key, strict=True)))
         if row[0] in record:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, counted
 from swathe.files.tables import headers
 from swathe.files.tables.headers import DELIMITERS, QUOTED_NAMES, SPACES, Header, best_header, cells_of, first_lines
 from swathe.files.tables.sheet import Sheet
@@ -140,7 +140,8 @@ def _read_cells(body: str, delimiter: str, width: int, first_line: int, heading:
             raise SwatheError(f"cannot be read as a table: {error}") from None
         row = uneven[0]
         raise SwatheError(
-            f"line {first_line + row.number - 1} has {row.actual_columns} cell(s), but the header has {width}: "
+            f"line {first_line + row.number - 1} has {counted(row.actual_columns, 'cell')}, but the header "
+            f"has {width}: "
             f"'{row.text[:60]}'. Name every column, remove the line, or quote cells that hold a '{delimiter}'."
         ) from None
     lines = first_line + np.delete(np.arange(len(table) + len(skipped)), skipped)

@@ -11,7 +11,7 @@ from typing import Any
 from lark import Lark, Token
 from lxml import etree
 
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError, counted, suggest
 from swathe.schema import at
 from swathe.space.expressions import Call, CommonRules, Expression, Name, Scalar
 from swathe.space.formats.common import build, number_in, parse_lines, single_negative
@@ -78,7 +78,9 @@ class _Model:
         for name in names:
             self.named(name)
         if not strength.isdecimal() or not 1 <= int(strength) <= len(set(names)):
-            raise SwatheError(f"a relation of {len(set(names))} parameter(s) cannot have the strength '{strength}'.")
+            raise SwatheError(
+                f"a relation of {counted(len(set(names)), 'parameter')} cannot have the strength '{strength}'."
+            )
         self.strengths.append((list(dict.fromkeys(names)), int(strength)))
 
     def add_constraint(self, text: str, line: int) -> None:
@@ -90,7 +92,7 @@ class _Model:
 
     def add_test(self, names: Sequence[str], cells: Sequence[str]) -> None:
         if len(cells) != len(names):
-            raise SwatheError(f"this test has {len(cells)} value(s) for {len(names)} parameter(s).")
+            raise SwatheError(f"this test has {counted(len(cells), 'value')} for {counted(len(names), 'parameter')}.")
         row = dict.fromkeys(self.parameters, -1)
         for name, cell in zip(names, map(str.strip, cells), strict=True):
             if name in self.outputs:

@@ -11,7 +11,7 @@ from typing import Any
 
 from lark import Lark, Token
 
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError, counted, suggest
 from swathe.schema import at
 from swathe.space.expressions import Call, CommonRules, Expression, Name, implies
 from swathe.space.formats.common import build, number_in, one_of, parse_lines, single_negative
@@ -158,7 +158,7 @@ def _sub_model(line: str, parameters: Parameters) -> tuple[list[str], int | None
         raise SwatheError(f"expected a sub-model such as '{{A, B, C}} @ 2', not '{line[:40]}'.")
     names = list(dict.fromkeys(parameters.named(name).name for name in match[1].split(",")))
     if match[2] and not 1 <= int(match[2]) <= len(names):
-        raise SwatheError(f"a sub-model of {len(names)} parameter(s) cannot have the order {match[2]}.")
+        raise SwatheError(f"a sub-model of {counted(len(names), 'parameter')} cannot have the order {match[2]}.")
     return names, int(match[2]) if match[2] else None
 
 

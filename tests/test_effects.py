@@ -1,0 +1,86 @@
+"""Effect curves, interactions, tipping points, regimes and indices over time, against known answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import swathe
+
+CUBE = {name: {"min": 0, "max": 1} for name in "abc"}
+
+
+def settings(count, replicates=1, seed=0):
+    rows = np.random.default_rng(seed).random((count, 3)).repeat(replicates, axis=0)
+    return pd.DataFrame(rows, columns=list(CUBE))
+
+
+def noise(runs, size):
+    return size * np.random.default_rng(1).normal(size=len(runs))
+
+
+def curve(tables, parameter):
+    return tables["effects"].query("parameter == @parameter").astype({"value": float})
+
+
+def share_held(rows, truth):
+    return ((rows["low"] <= truth) & (truth <= rows["high"])).mean()
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (1e-9, 5e-7)])
+def test_curves_and_second_order_indices_are_those_of_the_function(unit, origin):
+    runs = settings(150).eval("y = 12 * (a - 0.5) * (b - 0.5) + 3 * c ** 2")
+    tables = swathe.sensitivity_tables(CUBE, runs.assign(y=origin + unit * (runs["y"] + noise(runs, 0.2))))
+    rows = curve(tables, "c")
+    assert np.allclose((rows["mean"] - origin) / unit, 3 * rows["value"] ** 2, atol=0.12)
+    assert share_held(rows, origin + unit * 3 * rows["value"] ** 2) >= 0.9
+    assert (rows["high"] - rows["low"]).median() < 0.3 * unit
+    assert np.allclose(tables["interactions"]["second"], [1 / 1.8, 0, 0], atol=0.03)
+    assert set(zip(tables["maps"]["parameter"], tables["maps"]["other"], strict=True)) == {("a", "b")}
+
+
+def test_a_curve_averages_over_valid_settings_only():
+    runs = settings(300).query("a + b < 1").eval("y = b + 0.3 * c")
+    rows = curve(swathe.sensitivity_tables(CUBE, runs, constraints=["a + b < 1"]), "a")
+    assert len(rows) == 20 and np.allclose(rows["mean"], (1 - rows["value"]) / 2 + 0.15, atol=0.01)
+
+
+def test_a_band_allows_for_what_the_fit_misses():
+    runs = settings(120).eval("y = (a + b > 1) * 1.0")
+    rows = curve(swathe.sensitivity_tables(CUBE, runs), "a")
+    assert share_held(rows, rows["value"]) >= 0.9
+
+
+def test_a_tipping_point_is_found_along_its_own_parameter():
+    runs = settings(300)
+    runs["y"] = runs["a"] + noise(runs, 0.05)
+    [row] = swathe.sensitivity_tables(CUBE, runs, boundaries={"big": "y > 0.3"})["tipping"].itertuples()
+    assert (row.parameter, row.direction) == ("a", "rises") and row.low <= 0.3 <= row.high < row.low + 0.1
+
+
+def test_two_regimes_are_told_from_a_long_tail_and_from_a_jump_between_settings():
+    runs, random = settings(60, replicates=6), np.random.default_rng(2)
+    runs["outbreak"] = 100 * (random.random(360) < runs["a"]) + random.poisson(5, 360)
+    runs["tail"], runs["jump"] = random.lognormal(runs["a"]), 20 * (runs["a"] > 0.5) + noise(runs, 1)
+    [row] = swathe.sensitivity_tables(CUBE, runs, cores=1)["regimes"].itertuples()
+    assert row.output == "outbreak" and row.lower < 10 and row.upper > 100
+
+
+def test_indices_follow_a_series_from_one_parameter_to_another():
+    runs = settings(80, replicates=50).assign(step=np.tile(range(50), 80))
+    runs["y"] = runs.eval("(49 - step) * a + step * b")
+    study = {"parameters": CUBE, "model": lambda params, seed: {}, "series": {"keep": "y"}}
+    totals = swathe.sensitivity_tables(study, runs)["over_time"].pivot(index="step", columns="parameter")["total"]
+    steps = np.arange(50)
+    assert np.allclose(totals["b"], steps**2 / (steps**2 + (49 - steps) ** 2), atol=0.01)
+    assert totals["c"].max() < 0.005
+
+
+def test_a_saltelli_design_with_common_seeds_keeps_noise_out_of_its_indices(tmp_path):
+    def model(params, seed):
+        return {"y": 2 * params["a"] + params["b"] + 0.5 * np.random.default_rng(seed).normal()}
+
+    study = {"model": model, "parameters": CUBE, "common_seeds": ["c"], "replicates": 3, "sensitivity": {}}
+    campaign = swathe.run(study | {"designs": {"d": {"kind": "saltelli", "size": 1024}}}, name="s", results=tmp_path)
+    assert np.allclose(campaign.table("sensitivity/indices")["total"], [0.8, 0.2, 0], atol=0.08)
+    rows = curve({"effects": campaign.table("sensitivity/effects")}, "a")
+    assert share_held(rows, 2 * rows["value"] + 0.5) >= 0.85
