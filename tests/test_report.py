@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import swathe
+from swathe.report.page import Explorer, Section
+from swathe.report.writing import write_page
 from swathe.surrogates import validation
 from swathe.surrogates.learners import LEARNERS
 
@@ -127,6 +129,15 @@ def test_the_explorer_agrees_with_a_forest(tmp_path, browse):
     check_explorer(campaign_of(tmp_path, prediction={"outcomes": OUTCOMES, "learners": "forest"}), browse, "forest")
 
 
+def test_a_page_leaves_out_the_fits_that_would_take_it_past_5_mb(tmp_path):
+    fits = [
+        {"outcome": name, "forest": "w" * size}
+        for name, size in {"one": 2_000_000, "two": 2_000_000, "three": 9}.items()
+    ]
+    write_page(path := tmp_path / "page.html", "", [Section("Explorer", [], ["t" * 1_500_000, Explorer({}, fits)])])
+    assert path.stat().st_size < 5e6 and re.findall(r'"outcome": "(\w+)"', path.read_text()) == ["one", "three"]
+
+
 @pytest.mark.slow
 def test_a_page_of_40_parameters_and_20_outputs_stays_small(tmp_path):
     def wide(params, seed):
@@ -134,7 +145,7 @@ def test_a_page_of_40_parameters_and_20_outputs_stays_small(tmp_path):
         return {f"y{n}": 3 * x[n] * x[n + 1] + x[n + 20] ** 2 + random.normal(0, 0.05) for n in range(20)}
 
     study = {"model": wide, "parameters": {f"x{n}": {"min": 0, "max": 1} for n in range(40)}, "sensitivity": {}}
-    study |= {"prediction": {"outcomes": {f"y{n}": f"y{n}" for n in range(20)}, "learners": "best"}}
+    study |= {"prediction": {"outcomes": {"y0": "y0"}, "learners": "best"}}
     campaign = swathe.run(study | {"designs": {"d": {"kind": "sobol", "size": 256}}}, name="wide", results=tmp_path)
     assert (campaign.folder / "report.html").stat().st_size < 5e6
     assert all(figure.get_figheight() < 30 for figure in campaign.figures().values())

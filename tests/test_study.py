@@ -12,6 +12,7 @@ from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import ADAPTERS
 from swathe.models.series import Reduction, SeriesOptions
 from swathe.prediction.options import OutcomeOptions, PredictionOptions
+from swathe.scenarios.options import ScenarioOptions
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.parameters import Range
@@ -109,6 +110,7 @@ def test_comparisons_use_decimal_arithmetic():
         ("models", [*ADAPTERS.values(), SeriesOptions, Reduction]),
         ("prediction", [PredictionOptions, OutcomeOptions]),
         ("sensitivity", [SensitivityOptions]),
+        ("scenarios", [ScenarioOptions]),
         ("clusters", [Slurm]),
         ("networks", [Fault, NetworkModel]),
         ("detector", [DetectorOptions]),

@@ -134,7 +134,7 @@ def heat_map(axes: Any, table: pd.DataFrame, top: float | None = None, digits: i
     values = table.to_numpy(float)
     top = top or max(np.nan_to_num(values).max(initial=0), 1e-12)
     image = axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    is_crowded = max(len(str(name)) for name in table.columns) > 4
+    is_crowded = max(len(str(name)) for name in table.columns) > min(4, 80 / table.shape[1])
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(table.shape[1]), [short(name, 24) for name in table.columns], **slanted)
     label_rows(axes, list(table.index))

@@ -1,7 +1,6 @@
 """A predictor as data for the page, whose script answers as `swathe predict` does."""
 
 import base64
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import reduce
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from swathe.errors import counted
 from swathe.prediction.predictor import Predictor
 from swathe.prediction.targets import Target
 from swathe.report.drawing import measured, short
@@ -22,29 +20,17 @@ from swathe.surrogates.encoder import Encoder, slacks
 from swathe.surrogates.features import on_log_scale, plain_columns
 from swathe.surrogates.gaps import Gap
 
-MAX_BYTES = 3_000_000  # Of fits, in a page that must stay under 5 MB.
-
 
 def explorer_section(predictor: Predictor) -> Section | None:
-    """It holds as many of the outcomes as fit the page."""
-    space, targets = predictor.space, {target.name: target for target in predictor.targets}
+    space, fits, shown = predictor.space, list[Any](), list[str]()
     if min(predictor.learners) == "best":
-        parts = ((list(fit.readouts), _plain(fit)) for fit in predictor.fits)
+        fits, shown = _plain(list(predictor.fits)), [name for fit in predictor.fits for name in fit.readouts]
     else:
-        parts = (
-            ([name], {"forest": _plain(forest().trees), "outcome": name}) for name, forest in predictor.forests.items()
-        )
-    fits, shown, omitted, room = list[Any](), list[str](), list[str](), MAX_BYTES
-    for names, fit in parts:
-        if (size := len(json.dumps(fit))) <= room:
-            fits, shown, room = [*fits, fit], [*shown, *names], room - size
-        else:
-            omitted += names
-    note = f"The fits of {counted(len(omitted), 'outcome')} are too large for this page; ask swathe predict." * bool(
-        omitted
-    )
-    if not shown:
-        return Section("Explorer", [], [note]) if note else None
+        for name, forest in predictor.forests.items():
+            fits.append({"forest": _plain(forest().trees), "outcome": name})
+            shown.append(name)
+    if not fits:
+        return None
     data = {
         "parameters": list(_sliders(predictor)),
         "columns": [
@@ -53,10 +39,10 @@ def explorer_section(predictor: Predictor) -> Section | None:
         ],
         "slacks": slacks(space),
         "outside": list(_outside(predictor)),
-        "outcomes": [_outcome(target) for name, target in targets.items() if name in shown],
+        "outcomes": [_outcome(target) for target in predictor.targets if target.name in shown],
     }
     guide = "Move the sliders to see what the fit predicts, as swathe predict would. Intervals are 90%."
-    return Section("Explorer", [], [f"{guide} {note}".strip(), Explorer(_plain(data) | {"fits": fits})])
+    return Section("Explorer", [], [guide, Explorer(_plain(data), fits)])
 
 
 def _sliders(predictor: Predictor) -> Iterator[dict[str, Any]]:

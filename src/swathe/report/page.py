@@ -1,5 +1,6 @@
 """The parts that a report is made of."""
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,15 @@ class Picture:
 @dataclass(frozen=True)
 class Explorer:
     data: Mapping[str, Any]
+    fits: Sequence[Any]  # The page takes those that it has room for.
+
+    def within(self, room: int) -> Mapping[str, Any]:
+        kept = []
+        for fit in self.fits:
+            if (size := len(json.dumps(fit))) <= room:
+                kept.append(fit)
+                room -= size
+        return {**self.data, "fits": kept}
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,11 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
 def _intervals(indices: pd.DataFrame) -> Picture:
     outputs = list(indices["output"].unique())[:MAX_PANELS]
     largest = indices[indices["output"].isin(outputs)].groupby("parameter")["total"].max()
-    names = list(largest.nlargest(MAX_ROWS).index)
-    axes = panels(len(outputs), rows_height(len(names)), across=3, sharey=True, sharex=True)
+    count = len(largest) if (whole := len(largest) <= MAX_ROWS) else MAX_ROWS * 2 // 3
+    axes = panels(len(outputs), rows_height(count), across=3, sharey=whole, sharex=True)
     for panel, output in zip(axes, outputs, strict=True):
-        rows = indices[indices["output"] == output].set_index("parameter").reindex(names)
+        rows = indices[indices["output"] == output].set_index("parameter")
+        rows = rows.reindex(names := list((largest if whole else rows["total"]).nlargest(count).index))
         dots(panel, rows["total"], "total", 0, 2, (rows["total_low"], rows["total_high"]))
         dots(panel, rows["first"], "first-order", 1, 2)
         panel.set(title=short(output), xlim=(-0.03, 1.03))
@@ -90,7 +91,7 @@ def _intervals(indices: pd.DataFrame) -> Picture:
     for panel in axes[-3:]:
         panel.set_xlabel("Sobol index")
     caption = "Sobol indices. The intervals (95%) include any metamodel's error."
-    caption += f" These are the {len(names)} largest of {len(largest)}." * (len(names) < len(largest))
+    caption += f" These are each output's {count} largest of {len(largest)}." * (not whole)
     return finish(axes, "indices", f"{caption} A total above the first-order index shows interactions.", indices)
 
 

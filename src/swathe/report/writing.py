@@ -3,14 +3,16 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swathe.files.atomic import replacing
 from swathe.report.figure_files import as_svg, save
-from swathe.report.page import Section, pictures_in
+from swathe.report.page import Explorer, Section, pictures_in
 
+MAX_BYTES = 4_900_000
 SCRIPT = Path(__file__).with_name("templates") / "explorer.js"
 
 
@@ -29,8 +31,11 @@ def write_page(path: Path, title: str, sections: Sequence[Section], figures: Pat
     environment.filters["kind"] = lambda block: type(block).__name__
     script = SCRIPT.read_text(encoding="utf-8")
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment.get_template("report.html")
+    render = partial(
+        environment.get_template("report.html").render, title=title, sections=sections, sources=sources, script=script
+    )
+    page = render(allowed=allowed, room=0)
+    if any(isinstance(block, Explorer) for section in sections for block in section.blocks):
+        page = render(allowed=allowed, room=MAX_BYTES - len(page.encode()))
     with replacing(path) as draft:
-        draft.write_text(
-            page.render(title=title, sections=sections, sources=sources, script=script, allowed=allowed), "utf-8"
-        )
+        draft.write_text(page, "utf-8")

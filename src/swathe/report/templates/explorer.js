@@ -154,6 +154,7 @@ const READOUTS = {
 function predict(data, setting, outcome) {
   const plain = data.columns.map(([name, level]) => +(level === null ? setting.get(name) : setting.get(name) === level));
   const fit = data.fits.find((each) => (each.forest ? each.outcome === outcome.name : Object.hasOwn(each.readouts, outcome.name)));
+  if (!fit) return null;
   if (fit.forest) {
     const values = call(fit.forest, plain), { size, origin } = outcome.units;
     if (outcome.is_number) return { estimate: withinBounds(outcome.bounds, [values[0] * size + origin]) };
@@ -225,7 +226,8 @@ function update() {
   for (const outcome of data.outcomes) {
     const row = add(table, "tr"), answer = predict(data, setting, outcome);
     add(row, "th", { textContent: outcome.label });
-    describe(outcome, answer).forEach((textContent) => add(row, "td", { textContent }));
+    const cells = answer ? describe(outcome, answer) : ["", "Its fit is too large for this page; ask swathe predict."];
+    cells.forEach((textContent) => add(row, "td", { textContent }));
     Object.assign(row.dataset, { outcome: outcome.name, answer: JSON.stringify(answer) });
   }
   const textContent = `No measured score applies to this setting: ${[...new Set(reasons)].join("; ")}.`;
