@@ -59,3 +59,8 @@ def test_a_job_whose_server_is_elsewhere_does_its_own_work(served):
     environment = os.environ | {"SWATHE_JOB_SERVER": os.environ["SWATHE_JOB_SERVER"] + "-gone"}
     subprocess.run(served.chunk_command(1)[3:], env=environment, check=True)
     assert len(served.calls()) == 10
+
+
+def test_ranks_take_leave_of_the_launcher_which_might_otherwise_kill_them(served):
+    done = subprocess.run(["mpiexec", "-v", *served.chunk_command(2)[1:]], capture_output=True, text=True, check=True)
+    assert done.stdout.count("cmd=finalize_ack") == 2

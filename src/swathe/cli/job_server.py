@@ -99,10 +99,9 @@ def _do_job(arguments: list[str]) -> None:
     try:
         main(arguments)
     except SystemExit as end:
-        if end.code or children():
+        # MPICH takes leave of its launcher only at a proper exit, and without that the other ranks are killed.
+        if end.code or children() or "mpi4py.MPI" in sys.modules:
             raise
-    if mpi := sys.modules.get("mpi4py.MPI"):
-        mpi.Finalize()
     sys.stdout.flush()
     os._exit(0)
 

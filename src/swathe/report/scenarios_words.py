@@ -16,22 +16,27 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     sentences = []
     for _, winner in tables["winners"].iterrows():
         contrasts, flips = (tables[name][tables[name]["output"] == winner["output"]] for name in ("contrasts", "flips"))
-        parts = [*_ranking(winner, contrasts.set_index("level")), *_flips(flips), winner["caveat"]]
+        parts = [*_ranking(winner, contrasts.set_index("level")), *_flips(winner["policy"], flips), winner["caveat"]]
         sentences.append(" ".join(f"{part}." for part in parts if part))
     if len(leaders := tables["winners"].query("settled").groupby("best", sort=False)["output"].agg(list)) > 1:
-        sides = [f"{level} is best for {listed(outputs, most=3)}" for level, outputs in leaders.items()]
+        policy = tables["winners"]["policy"].iloc[0]
+        sides = [f"{_level(policy, level)} is best for {listed(outputs, most=3)}" for level, outputs in leaders.items()]
         sentences.append(f"The outputs call for a trade-off: {listed(sides)}.")
     return [*sentences, *effects_words.regimes(tables["regimes"])]
 
 
 def _ranking(winner: pd.Series, contrasts: pd.DataFrame) -> Iterator[str]:
-    policy, output, best, rival = winner["policy"], winner["output"], winner["best"], winner["runner_up"]
+    policy, output = winner["policy"], winner["output"]
+    best, rival, baseline = (_level(policy, winner[role]) for role in ("best", "runner_up", "baseline"))
+    if winner["lead"] == winner["lead_low"] == winner["lead_high"] == 0:
+        yield f"{policy} = {winner['best']} ties with {rival} as the best for {output}; no pair of runs differed"
+        return
     lead = _with_interval(winner["lead"], winner["lead_low"], winner["lead_high"])
     if winner["settled"]:
         extreme = "lowest" if winner["better"] == "lower" else "highest"
         chance = "over 99.9%" if winner["p_best"] == 1 else percent(winner["p_best"])
         yield (
-            f"{policy} = {best} gives the {extreme} mean {output}, with a chance of {chance}. It leads {rival} by "
+            f"{policy} = {winner['best']} gives the {extreme} mean {output}, with a chance of {chance}. It leads {rival} by "
             f"{lead}"
         )
     else:
@@ -46,20 +51,24 @@ def _ranking(winner: pd.Series, contrasts: pd.DataFrame) -> Iterator[str]:
             )
         elif not winner["caveat"]:
             yield f"It would take over {MAX_FACTOR} times as many runs to show so small a lead"
-    if winner["baseline"] not in (best, rival):
-        row = contrasts.loc[best]
+    if baseline not in (best, rival):
+        row = contrasts.loc[winner["best"]]
         yield (
-            f"It differs from the baseline, {winner['baseline']}, by "
-            f"{_with_interval(row['difference'], row['low'], row['high'])}"
+            f"It differs from the baseline, {baseline}, by {_with_interval(row['difference'], row['low'], row['high'])}"
         )
 
 
-def _flips(flips: pd.DataFrame) -> Iterator[str]:
+def _flips(policy: str, flips: pd.DataFrame) -> Iterator[str]:
     for row in flips.assign(worth=flips["share"] * flips["gain"]).nlargest(3, "worth").itertuples():
         yield (
-            f"The ranking flips where {row.rule} ({row.share:.0%} of the settings): there {row.level} beats "
-            f"{row.instead_of}, by {number(row.gain, row.gain)} on average"
+            f"The ranking flips where {row.rule} ({row.share:.0%} of the settings): there "
+            f"{_level(policy, row.level)} beats {_level(policy, row.instead_of)}, by {number(row.gain, row.gain)} on average"
         )
+
+
+def _level(policy: str, level: str) -> str:
+    """A bare number or truth value would not read as a name."""
+    return level if level[:1].isalpha() and level.lower() not in ("true", "false") else f"{policy} = {level}"
 
 
 def _with_interval(value: float, low: float, high: float) -> str:

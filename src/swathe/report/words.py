@@ -20,7 +20,7 @@ def percent(share: float) -> str:
 def number(value: float, span: float) -> str:
     """With the digits that it takes to tell apart values that differ by a twentieth of the span."""
     if not (span > 0 and math.isfinite(span) and math.isfinite(value)):
-        return f"{value:.3g}"
+        return f"{value + 0:.3g}"
     value = round(value, places := 1 - math.floor(math.log10(span))) + 0
     digits = min(15, max(1, places + 1 + math.floor(math.log10(abs(value) or span))))
     return f"{value:,.{max(0, places)}f}" if abs(value) < 1e9 and places < 7 else f"{value:.{digits}g}"
