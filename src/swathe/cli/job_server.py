@@ -99,7 +99,7 @@ def _do_job(arguments: list[str]) -> None:
     try:
         main(arguments)
     except SystemExit as end:
-        # MPICH takes leave of its launcher only at a proper exit, and without that the other ranks are killed.
+        # MPICH takes leave of its launcher only at a proper exit, and without that the other ranks may be killed.
         if end.code or children() or "mpi4py.MPI" in sys.modules:
             raise
     sys.stdout.flush()

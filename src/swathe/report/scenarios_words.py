@@ -36,8 +36,8 @@ def _ranking(winner: pd.Series, contrasts: pd.DataFrame) -> Iterator[str]:
         extreme = "lowest" if winner["better"] == "lower" else "highest"
         chance = "over 99.9%" if winner["p_best"] == 1 else percent(winner["p_best"])
         yield (
-            f"{policy} = {winner['best']} gives the {extreme} mean {output}, with a chance of {chance}. It leads {rival} by "
-            f"{lead}"
+            f"{policy} = {winner['best']} gives the {extreme} mean {output}, with a chance of {chance}. "
+            f"It leads {rival} by {lead}"
         )
     else:
         yield (
@@ -62,7 +62,8 @@ def _flips(policy: str, flips: pd.DataFrame) -> Iterator[str]:
     for row in flips.assign(worth=flips["share"] * flips["gain"]).nlargest(3, "worth").itertuples():
         yield (
             f"The ranking flips where {row.rule} ({row.share:.0%} of the settings): there "
-            f"{_level(policy, row.level)} beats {_level(policy, row.instead_of)}, by {number(row.gain, row.gain)} on average"
+            f"{_level(policy, row.level)} beats {_level(policy, row.instead_of)}, "
+            f"by {number(row.gain, row.gain)} on average"
         )
 
 
