@@ -8,6 +8,7 @@ import pytest
 
 import swathe
 from swathe import SwatheError
+from swathe.models.series import SeriesOptions
 from swathe.prediction import forest
 from swathe.prediction.options import Outcome, PredictionOptions
 from swathe.prediction.tally import Tally
@@ -170,7 +171,9 @@ def test_the_section_on_runs_counts_labels_and_tells_failures_from_missing_value
     omissions = pd.DataFrame(rows, columns=["output", "runs", "failed", "no_value", "where"])
     statuses, errors = Counter(ok=3, error=1), Counter({("error", "no"): 1})
     with drawing.styled({}):
-        section = runs_section([DesignFacts("main", "runs", 4, {}, "", None, statuses, errors, 0, omissions, outputs)])
+        section = runs_section(
+            [DesignFacts("main", "runs", 4, {}, "", None, statuses, errors, 0, omissions, outputs)], SeriesOptions()
+        )
     assert section.blocks[-1].rows == [["ending", "extinct", "2", "66.7%"], ["ending", "$x^$", "1", "33.3%"]]
     assert section.answers[1].endswith("where a > 0.9.") and "gave no value of time" in section.answers[2]
 

@@ -108,7 +108,7 @@ def test_a_text_output_is_analysed_by_class_and_may_be_compared_with_a_label():
     runs["phase"], runs["file"] = np.where(runs["a"] > 0.5, "high", "low"), [f"run{n}" for n in range(120)]
     conditions = {"up": "phase == 'high'", "typo": "phase == 'hihg'"}
     tables = analyse(SQUARE, runs, ["phase", "file"], boundaries=conditions)
-    high, _, file, up, typo, tips, *_ = answers(tables)
+    high, _, file, tips, *_, up, typo = answers(tables)
     assert "has a tipping point at a = 0." in tips
     assert high.startswith("phase = high depends most on a (") and "text with 120 different values" in file
     assert "is best told by a > 0.5" in up and "No run has phase = hihg" in typo
