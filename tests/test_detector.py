@@ -72,7 +72,7 @@ def test_correct_against_correct_scores_at_chance_although_runs_can_be_memorised
 
 @pytest.mark.slow
 def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "LEARNERS", {"tree": (detector.DecisionTreeClassifier, {"max_depth": [3, 7]})})
+    monkeypatch.setattr(detector, "LEARNERS", {"tree": {"max_depth": [3, 7]}})
     faults = {"lost_edges": [1e-9, 0.9, 1], "scaled_rate": [-0.6], "well_mixed": [0.01]}
     own = {"faults": faults, "hardest": 7, "withheld": 2, "runs": 6, "search_runs": 3, "jobs": 2, "frames": 4}
     project = Project(tmp_path).change(

@@ -60,7 +60,7 @@ def test_the_interface_files_are_written(finished):
     assert list(runs) == ["x", "replicate", "seed", "status", "error", "seconds", "y"]
     assert list(pd.read_parquet(finished.results / "study/designs/main.parquet")) == ["x"]
     assert list(finished.table("prediction/scores"))[:4] == ["outcome", "learner", "test", "balanced_accuracy"]
-    assert "There are 2 run(s)" in (finished.results / "bugs/report.html").read_text()
+    assert "The design has 2 runs" in (finished.results / "bugs/report.html").read_text()
 
 
 @pytest.mark.slow

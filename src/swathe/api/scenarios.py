@@ -49,6 +49,7 @@ def scenario_tables(
 
     Examples
     --------
+    >>> import numpy as np
     >>> space = {"risk": {"min": 0, "max": 1}, "plan": ["wait", "act"]}
     >>> risks = np.linspace(0, 1, 50)
     >>> runs = pd.DataFrame({"risk": [*risks, *risks], "plan": ["wait"] * 50 + ["act"] * 50})
