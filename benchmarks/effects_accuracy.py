@@ -153,4 +153,4 @@ def over_time(_):
 if __name__ == "__main__":
     for part in (bands, interactions, tipping, regimes, over_time):
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
-            part(int(sys.argv[1]) if sys.argv[1:] else 8)
+            part(int(sys.argv[1]) if sys.argv[1:] else 4)

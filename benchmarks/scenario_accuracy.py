@@ -62,5 +62,5 @@ def pairing():
 
 
 if __name__ == "__main__":
-    coverage(int(sys.argv[1]) if sys.argv[1:] else 300)
+    coverage(int(sys.argv[1]) if sys.argv[1:] else 200)
     pairing()
