@@ -75,6 +75,7 @@ def test_indices_follow_a_series_from_one_parameter_to_another():
     assert totals["c"].max() < 0.005
 
 
+@pytest.mark.slow
 def test_a_saltelli_design_with_common_seeds_keeps_noise_out_of_its_indices(tmp_path):
     def model(params, seed):
         return {"y": 2 * params["a"] + params["b"] + 0.5 * np.random.default_rng(seed).normal()}

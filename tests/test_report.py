@@ -69,6 +69,7 @@ def words_of(campaign):
     return html.unescape(re.sub(r"<[^>]*>", "", page))
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_findings_and_ends_with_methods(campaign):
     words = words_of(campaign)
     places = [words.index(part) for part in ("plan = </script> gives the lowest mean y", "Explorer", "We studied")]
@@ -80,6 +81,7 @@ def test_the_page_opens_with_findings_and_ends_with_methods(campaign):
     )
 
 
+@pytest.mark.slow
 def test_each_figure_is_saved_with_its_data_and_can_be_had_in_python(campaign):
     figures, folder = campaign.figures(), campaign.folder / "figures"
     kinds = ("svg", "pdf", "csv")
@@ -111,6 +113,7 @@ def check_explorer(campaign, browse, learner="best"):
         assert (answers["thirds"]["chosen"] + 1, "ABC"[answers["phase"]["chosen"]]) == (row["thirds"], row["phase"])
 
 
+@pytest.mark.slow
 def test_the_explorer_agrees_with_predict(campaign, browse):
     check_explorer(campaign, browse)
 
