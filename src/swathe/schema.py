@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -38,6 +38,11 @@ class Section(BaseModel):
     def _know_every_key(cls, given: Any) -> Any:
         refuse_unknown_keys(given, cls.model_fields)
         return given
+
+    @classmethod
+    def replaced(cls, written: Mapping[str, Any] | None, **arguments: Any) -> Self:
+        """The section as a study has it, with any key replaced by an argument that is not None."""
+        return cls.model_validate({**(written or {}), **{key: v for key, v in arguments.items() if v is not None}})
 
 
 def folder_of(context: Any) -> Path:

@@ -96,9 +96,7 @@ def fit_predictor(
     if outcomes is not None and not isinstance(outcomes, Mapping):
         outcomes = {name: as_name(name) for name in ([outcomes] if isinstance(outcomes, str) else outcomes)}
     with at("prediction"):
-        given = {"outcomes": outcomes, "learners": learners}
-        replaced = {key: value for key, value in given.items() if value is not None}
-        options = PredictionOptions.model_validate((inputs.analysis.prediction or {}) | replaced)
+        options = PredictionOptions.replaced(inputs.analysis.prediction, outcomes=outcomes, learners=learners)
         options.check_names(None, inputs.space)
     # A mapping of columns is one table.
     several = isinstance(tests, Mapping) and all(np.ndim(test) != 1 for test in tests.values())

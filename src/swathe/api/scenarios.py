@@ -61,8 +61,7 @@ def scenario_tables(
     inputs = load_inputs(space, constraints)
     given = {"outputs": outputs or None, "by": by, "better": better, "baseline": baseline}
     with at("scenarios"):
-        replaced = {key: value for key, value in given.items() if value is not None}
-        options = ScenarioOptions.model_validate((inputs.analysis.scenarios or {}) | replaced)
+        options = ScenarioOptions.replaced(inputs.analysis.scenarios, **given)
         options.check_names(None, inputs.space)
     table, limit = run_table(runs, inputs.space, options.outputs), inputs.analysis.max_failed_share
     return analyse(inputs.space, "runs", table, options, max_failed_share=limit, exhaustive=False)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,24 +78,33 @@ def sensitivity_tables(
       parameter value  fixable
     0         b   0.5     True
     """
-    inputs = load_inputs(space, constraints)
     given = {"outputs": outputs or None, "groups": groups or None, "boundaries": boundaries, "tolerance": tolerance}
+    return _analysed(load_inputs(space, constraints), runs, given, baseline, cores, effects=True)
+
+
+def _analysed(
+    inputs: Inputs,
+    runs: TableSource,
+    given: Mapping[str, Any],
+    baseline: TableSource | None,
+    cores: int | None,
+    *,
+    effects: bool,
+) -> dict[str, pd.DataFrame]:
     with at("sensitivity"):
-        replaced = {key: value for key, value in given.items() if value is not None}
-        options = SensitivityOptions.model_validate((inputs.analysis.sensitivity or {}) | replaced)
+        options = SensitivityOptions.replaced(inputs.analysis.sensitivity, **given)
         options.check_names(None, inputs.space)
     named = [name for text in options.boundaries.values() for name in names_in(parse(text))]
-    table = run_table(
-        runs, inputs.space, [*options.outputs, *named] if options.outputs else (), inputs.analysis.series.keep
-    )
+    series = inputs.analysis.series.keep if effects else []
+    table = run_table(runs, inputs.space, [*options.outputs, *named] if options.outputs else (), series)
     with at(table.source):
         options.check_names(table.outputs, inputs.space)
     plan = None if options.groups else _matching_plan(inputs, table)
     designs = {"runs": table._replace(generated=bool(plan))}
     if baseline is not None:
         designs["baseline"] = run_table(baseline, inputs.space, table.outputs)
-    limit = inputs.analysis.max_failed_share
-    tables = analyse(inputs.space, designs, options, max_failed_share=limit, plan=plan, cores=cores or usable_cores())
+    limit, cores = inputs.analysis.max_failed_share, cores or usable_cores()
+    tables = analyse(inputs.space, designs, options, max_failed_share=limit, plan=plan, cores=cores, effects=effects)
     for row in tables["left_out"].query("failed + no_value > 0").itertuples():
         log.warning(
             "%s: left out %s failed run(s) and %s without a value, %s.", row.output, row.failed, row.no_value, row.where
@@ -131,9 +141,8 @@ def sensitivity_indices(
     >>> indices["total"].round(2).tolist()
     [0.8, 0.2]
     """
-    tables = sensitivity_tables(
-        space, runs, outputs, constraints=constraints, groups=groups, boundaries={}, cores=cores
-    )
+    given = {"outputs": outputs or None, "groups": groups or None, "boundaries": {}}
+    tables = _analysed(load_inputs(space, constraints), runs, given, None, cores, effects=False)
     for row in tables["fits"].query("note != ''").itertuples():
         log.warning("%s has no indices: %s.", row.output, row.note)
     for row in tables["fits"].query("caveat != ''").itertuples():

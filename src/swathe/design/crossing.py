@@ -14,17 +14,13 @@ def without_policy(space: Space, policy: str) -> Space:
     """The settings of the other parameters at which some level of the policy is valid."""
     others = space.part(name for name in space.names if name != policy)
     linking = tuple(constraint.expression for constraint in space.constraints if policy in constraint.names)
-    cases = tuple(substitute(Call("and", linking), {policy: level}) for level in _levels(space, policy).tolist())
+    cases = tuple(substitute(Call("and", linking), {policy: level}) for level in space.policy(policy).values.tolist())
     somewhere = Constraint(f"some level of {policy} is valid", Call("or", cases))
     return replace(others, constraints=[*others.constraints, somewhere]) if somewhere.names else others
 
 
 def crossed(space: Space, policy: str, columns: Columns) -> Columns:
     """Any values of the policy that the rows have are replaced."""
-    levels, rows = _levels(space, policy), len(next(iter(columns.values())))
+    levels, rows = space.policy(policy).values, len(next(iter(columns.values())))
     wider = {n: np.tile(levels, rows) if n == policy else columns[n].repeat(len(levels)) for n in space.names}
     return take(wider, space.valid(wider) & first_of_each(setting_keys(wider), np.zeros(0, np.uint64)))
-
-
-def _levels(space: Space, policy: str) -> np.ndarray:
-    return space.part([policy]).discrete("a policy")[policy].values

@@ -7,14 +7,12 @@ import numpy as np
 from swathe.prediction.targets import Prediction, Target
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text, written
-from swathe.surrogates.averages import MAP_SIDE, Averages, grid_of
+from swathe.surrogates.averages import MAP_SIDE, MAX_UNSUPPORTED, Averages, grid_of
 from swathe.surrogates.features import Floats
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Samples, fold_keys
+from swathe.surrogates.samples import Samples
 from swathe.surrogates.support import Support
-from swathe.surrogates.tipping import tipping_points
-
-MAX_UNSUPPORTED = 0.25
+from swathe.surrogates.tipping import independent_cases, tipping_points
 
 
 def phase_maps(
@@ -56,6 +54,5 @@ def tipping(target: Target, support: Support, training: Samples) -> Iterator[Row
     """For an outcome with two classes, where the second becomes the commoner."""
     usable, labels = target.truth(training)
     columns = training.take(usable).columns
-    _, block, sizes = np.unique(fold_keys(support.space, columns), return_inverse=True, return_counts=True)
-    for row in tipping_points(support.space, columns, labels.astype(float), 1 / sizes[block]):
+    for row in tipping_points(support.space, columns, labels.astype(float), independent_cases(support.space, columns)):
         yield row | {"outcome": target.name, "class": as_text(target.classes[1])}

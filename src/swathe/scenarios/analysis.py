@@ -68,7 +68,7 @@ def analyse(
 class _Comparison:
     def __init__(self, space: Space, options: ScenarioOptions, output: str, pairs: Pairs, *, exhaustive: bool) -> None:
         self._space, self._pairs, self._better = space, pairs, options.direction(output)
-        self._levels = list(map(as_text, space.part([options.by]).discrete("a policy")[options.by].values.tolist()))
+        self._levels = list(map(as_text, space.policy(options.by).values.tolist()))
         self._baseline, self._sign = options.baseline_code(space), 1 if self._better == "higher" else -1
         self._sampling = Sampling(pairs, exhaustive=exhaustive)
         self._chances = self._sampling.chances_of_highest(self._sign)

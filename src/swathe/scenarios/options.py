@@ -33,7 +33,7 @@ class ScenarioOptions(Section):
         return self.better if isinstance(self.better, str) else self.better[output]
 
     def baseline_code(self, space: Space) -> int:
-        parameter = space.part([self.by]).discrete("a policy")[self.by]
+        parameter = space.policy(self.by)
         if self.baseline is None:
             return 0
         levels = list(map(as_text, parameter.values.tolist()))

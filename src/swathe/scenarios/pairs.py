@@ -34,7 +34,7 @@ class Pairs(NamedTuple):
 
 
 def match(space: Space, policy: str, samples: Samples, output: str) -> Pairs:
-    parameter, others = space.part([policy]).discrete("a policy")[policy], [n for n in space.names if n != policy]
+    parameter, others = space.policy(policy), [n for n in space.names if n != policy]
     keys = setting_keys({name: samples.columns[name] for name in others}) if others else np.zeros(len(samples))
     units, setting = Units.of(samples.values[output]), samples.setting
     runs = pd.DataFrame(

@@ -49,8 +49,12 @@ def analyse(
     max_failed_share: float,
     plan: Plan | None = None,
     cores: int = 1,
+    effects: bool = True,
 ) -> dict[str, pd.DataFrame]:
-    """The first design is analysed, and any other is a baseline. `plan` is that of a Saltelli design's runs."""
+    """The first design is analysed, and any other is a baseline. `plan` is that of a Saltelli design's runs.
+
+    Without `effects`, there are no curves, interactions or maps.
+    """
     [(main, table), *_] = designs.items()
     if not (outputs := list(dict.fromkeys(options.outputs or table.outputs))):
         raise SwatheError(f"{table.source}: its runs have no output.")
@@ -63,7 +67,7 @@ def analyse(
         for name, runs in designs.items()
     }
     with at(table.source):
-        estimator = Estimator(evidence[main], options, plan)
+        estimator = Estimator(evidence[main], options, plan, effects=effects)
     verdicts = {output: estimator.verdict(output, max_failed_share) for output in outputs}
     targets = {name: (output, label) for output in outputs for name, label in evidence[main].classes(output).items()}
     # Threads share the work of a few outputs. Many are worth the second that processes take to start.

@@ -13,7 +13,7 @@ from swathe.sensitivity.metamodel import Metamodel
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Values, written
 from swathe.space.region import Space
-from swathe.surrogates.averages import Averages, grid_of
+from swathe.surrogates.averages import MAX_UNSUPPORTED, Averages, grid_of
 from swathe.surrogates.features import Floats, natural, row_count
 from swathe.surrogates.results import Row
 from swathe.surrogates.support import Support
@@ -21,7 +21,6 @@ from swathe.surrogates.support import Support
 POINTS, ROWS = 21, 128
 BANDWIDTH, NEIGHBOURS = 0.07, 6  # A share of the range, and the runs that it must reach.
 POOLED = 0.5  # The errors near a value are taken to have at least this share of the variance of all.
-MAX_UNSUPPORTED = 0.25
 Restore = Callable[[Floats], Floats]  # To the output's units. The columns are a value, and any ends of its interval.
 
 

@@ -12,9 +12,9 @@ from swathe.surrogates.features import Floats
 from swathe.surrogates.gaps import Gap, as_condition, describe, in_boxes
 from swathe.surrogates.omissions import Omissions
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Samples, fold_keys, label_code
+from swathe.surrogates.samples import Samples, label_code
 from swathe.surrogates.support import Support, find_support
-from swathe.surrogates.tipping import tipping_points
+from swathe.surrogates.tipping import independent_cases, tipping_points
 
 MAX_CLASSES = 12
 MIN_GRID = 5  # With fewer values, a wave can pass for a line or for no effect.
@@ -54,12 +54,9 @@ class Evidence:
         values = self.values(value, label)
         if set(np.unique(values[~np.isnan(values)])) == {0, 1} and np.isnan(values).mean() < SMALL_GAP:
             response = self.samples.response(values)
-            _, block, sizes = np.unique(
-                fold_keys(self.space, response.columns), return_inverse=True, return_counts=True
-            )
             # With other parameters, replicates are alike for more reasons than this one's value.
             alone = len(self.space.names) == 1 and not self.space.common_seeds
-            cases = response.counts.astype(float) if alone else 1 / sizes[block]
+            cases = response.counts.astype(float) if alone else independent_cases(self.space, response.columns)
             yield from tipping_points(self.space, response.columns, response.means[:, 0], cases)
 
     def too_many_classes(self, output: str) -> str:

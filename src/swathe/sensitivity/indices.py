@@ -40,9 +40,9 @@ Tables = dict[str, list[Row]]
 class Estimator:
     """Refuses a design that supports the indices of no output. `direct` is the plan that the runs follow, if any."""
 
-    def __init__(self, evidence: Evidence, options: SensitivityOptions, direct: Plan | None) -> None:
+    def __init__(self, evidence: Evidence, options: SensitivityOptions, direct: Plan | None, *, effects: bool) -> None:
         self._evidence, self._space, self._samples = evidence, evidence.space, evidence.samples
-        self._tolerance, self._direct = options.tolerance, direct
+        self._tolerance, self._direct, self._with_effects = options.tolerance, direct, effects
         if not direct:
             check_metamodel_limits(self._space)
             if len(self._samples) >= least_settings(self._space) and (flaws := evidence.flaws()):
@@ -59,10 +59,14 @@ class Estimator:
     def _plan_keys(self) -> Keys:
         return setting_keys(self._plan.columns(self._space))
 
+    @cached_property
+    def _has_every_setting(self) -> bool:
+        return bool(np.isin(setting_keys(self._sampled_plan.columns(self._space)), self._samples.keys).all())
+
     def _is_complete(self, output: str) -> bool:
         """Whether every setting of a small space has replicates, whose means then need no surrogate."""
         small = len(self._samples) <= FEW_SETTINGS and self._samples.counts(output).min() > 1
-        return bool(small and np.isin(setting_keys(self._sampled_plan.columns(self._space)), self._samples.keys).all())
+        return bool(small and self._has_every_setting)
 
     def _is_direct(self, output: str) -> bool:
         return bool(self._direct) or self._is_complete(output)
@@ -139,6 +143,8 @@ class Estimator:
 
     def _effects(self, tables: Tables, subject: Subject, metamodel: Metamodel, *, well_fitted: bool) -> None:
         """The curves' bands hold whatever the fit. Second-order indices and maps need a good one."""
+        if not self._with_effects:
+            return
         lacks = np.isnan(subject.values).any()
         support = self._evidence.support(subject.output) if lacks else Support(self._space, [], 0)
         effects = Effects(self._space, metamodel, support, subject.restore)
@@ -168,6 +174,8 @@ class Estimator:
         noise_share = response.noise / (response.noise + max((squares - variances)[:, :2].mean(), 0))
         tables["fits"][0] |= {"metamodel": "none", "noise_share": noise_share, "noise_from": "replicates"}
         tables["indices"] = self._rows(indices, unseen)
+        if not self._with_effects:
+            return
         with suppress(NoIndices):
             metamodel = self._metamodel(subject.output, response, subject.cores)
             misfit = (metamodel.errors**2).mean() - response.blur if metamodel.validation else 0

@@ -11,7 +11,7 @@ from swathe.sensitivity.evidence import NoIndices
 from swathe.space.region import Space
 from swathe.surrogates.bounds import natural_bounds
 from swathe.surrogates.features import Floats
-from swathe.surrogates.gaps import shown
+from swathe.surrogates.gaps import shown_setting
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.samples import Response, Samples
 
@@ -62,10 +62,10 @@ def wild_runs(samples: Samples, values: Floats) -> str:
     if np.count_nonzero(squares) < MIN_COMPARED or not is_dominated(np.bincount(samples.setting, squares)):
         return ""
     run = squares.argmax()
-    setting = [f"{name} = {shown(column[samples.setting[run]])}" for name, column in samples.columns.items()]
+    setting = shown_setting(samples.columns, samples.setting[run])
     return (
-        f"most of its variance comes from very few runs, such as {values[run]:.4g} at {', '.join(setting[:6])}"
-        f"{', ...' * (len(setting) > 6)}; check those runs, or have the model return a logarithm or a capped value"
+        f"most of its variance comes from very few runs, such as {values[run]:.4g} at {setting}; "
+        "check those runs, or have the model return a logarithm or a capped value"
     )
 
 

@@ -86,6 +86,10 @@ class Space:
         rows = len(columns[self.names[0]])
         return {**columns, **{name: _derive(expression, columns, rows) for name, expression in self.derived.items()}}
 
+    def policy(self, name: str) -> Discrete:
+        """A parameter whose levels are compared."""
+        return self.part([name]).discrete("a policy")[name]
+
     def block_keys(self, columns: Columns) -> Keys:
         """Equal for settings that share their seeds, and so are no independent evidence."""
         own = {name: columns[name] for name in self.names if name not in self.common_seeds}

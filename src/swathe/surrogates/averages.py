@@ -19,6 +19,7 @@ POOL_ROWS = 2**11, 2**17
 MIN_VALID = 8  # With fewer in the pool, a value counts as ruled out by the constraints.
 MAP_SIDE, MAP_ROWS = 15, 32
 TAIL = 0.01
+MAX_UNSUPPORTED = 0.25  # An average is not shown if this share of its settings lies in gaps of the runs.
 
 
 class Average(NamedTuple):

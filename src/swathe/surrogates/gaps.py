@@ -109,6 +109,11 @@ def as_condition(space: Space, box: Box) -> str:
     )
 
 
+def shown_setting(columns: Columns, row: int) -> str:
+    values = [f"{name} = {shown(column[row])}" for name, column in columns.items()]
+    return ", ".join(values[:6]) + ", ..." * (len(values) > 6)
+
+
 def shown(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 

@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 from scipy.special import bdtrc
 
-from swathe.design.sampled import take
 from swathe.space.region import Space
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
-from swathe.surrogates.gaps import shown
+from swathe.surrogates.gaps import shown_setting
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Samples
@@ -55,7 +54,6 @@ def two_regimes(space: Space, samples: Samples, value: str) -> Row | None:
         ),
     )
     lower, upper = sides[widest]
-    example = [f"{name} = {shown(column[0])}" for name, column in take(samples.columns, np.array([widest])).items()]
     # The runs themselves, without the noise that was added to them.
     levels = units.restored(distinct[np.abs(distinct[:, None] - [np.median(lower), np.median(upper)]).argmin(axis=0)])
     return {
@@ -63,7 +61,7 @@ def two_regimes(space: Space, samples: Samples, value: str) -> Row | None:
         "lower": levels[0],
         "upper": levels[1],
         "upper_share": len(upper) / (len(lower) + len(upper)),
-        "example": ", ".join(example[:6]) + ", ..." * (len(example) > 6),
+        "example": shown_setting(samples.columns, widest),
     }
 
 

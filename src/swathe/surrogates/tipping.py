@@ -11,6 +11,7 @@ from swathe.space.expressions import Columns
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats, on_log_scale
 from swathe.surrogates.results import Row
+from swathe.surrogates.samples import fold_keys
 
 COLUMNS = "parameter direction point low high share_before share_after"
 LIKELIHOOD_RATIO = 2.29  # The 95% point of its limit under a monotone law (Banerjee and Wellner, 2001).
@@ -39,6 +40,12 @@ def tipping_points(space: Space, columns: Columns, shares: Floats, cases: Floats
                     "share_before": before,
                     "share_after": after,
                 }
+
+
+def independent_cases(space: Space, columns: Columns) -> Floats:
+    """Settings that share their seeds count as one case between them."""
+    _, block, sizes = np.unique(fold_keys(space, columns), return_inverse=True, return_counts=True)
+    return 1 / sizes[block]
 
 
 def _stretches(means: Floats, weights: Floats) -> Iterator[tuple[slice, bool]]:
