@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import swathe
+from swathe.report.sensitivity_words import answers
 
 CUBE = {name: {"min": 0, "max": 1} for name in "abc"}
 
@@ -55,6 +56,13 @@ def test_a_tipping_point_is_found_along_its_own_parameter():
     runs["y"] = runs["a"] + noise(runs, 0.05)
     [row] = swathe.sensitivity_tables(CUBE, runs, boundaries={"big": "y > 0.3"})["tipping"].itertuples()
     assert (row.parameter, row.direction) == ("a", "rises") and row.low <= 0.3 <= row.high < row.low + 0.1
+
+
+def test_a_condition_that_only_drifts_past_a_half_still_gets_a_sentence():
+    runs = settings(3000)[["a"]]
+    runs["y"] = runs["a"] + noise(runs, 1.5)
+    tables = swathe.sensitivity_tables({"a": CUBE["a"]}, runs, boundaries={"big": "y > 0.5"})
+    assert len(tables["tipping"]) == 1 and any(sentence.startswith("big (y > 0.5)") for sentence in answers(tables))
 
 
 def test_two_regimes_are_told_from_a_long_tail_and_from_a_jump_between_settings():

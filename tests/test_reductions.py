@@ -24,6 +24,8 @@ def test_outputs_are_made_from_a_series_and_a_run_that_never_crosses_is_censored
     expected = {"total": [25, 75], "when": [2, 2], "second": [4, 12], "beyond": [np.nan] * 2}
     expected |= {"past": [5, 1], "past_censored": [1, 0], "under": [0, 4], "under_censored": [0, 1]}
     np.testing.assert_equal(runs[list(expected)].to_dict("list"), expected)
+    project.stage("report")
+    assert "50.0% of the runs of main, s never crosses 9" in (project.results / "study/report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,25 @@ def test_each_figure_is_saved_with_its_data_and_can_be_had_in_python(campaign):
     assert {"Rate β (1/day)", "Yield (kg)"} <= texts
 
 
+@pytest.mark.slow
+def test_a_phase_map_and_a_tipping_point_follow_the_threshold(campaign):
+    cells = campaign.table("prediction/phases").query("outcome == 'big' and `class` != ''").dropna(subset="probability")
+    mean = 2 * cells["value"].astype(float) ** 0.5 * (1 + cells["other_value"].astype(float) / 20) - 0.1
+    assert len(cells) > 150 and ((cells["class"] == "true") == (mean > 1))[(mean - 1).abs() > 0.15].all()
+    [tip] = campaign.table("prediction/tipping").query("outcome == 'big'").itertuples()
+    assert tip.parameter == "a" and tip.low < (1.1 / 3) ** 2 < tip.high
+
+
+@pytest.mark.slow
+def test_the_fan_chart_and_the_trade_off_show_the_runs(campaign):
+    last = np.stack(campaign.table("series/train")["course"])[:, -1]
+    fan = pd.read_csv(campaign.folder / "figures/series.csv").iloc[-1]
+    assert list(fan[["q05", "median", "q95"]]) == pytest.approx(np.quantile(last, [0.05, 0.5, 0.95]))
+    means = campaign.table("runs/train").groupby("plan", sort=False)[["y", "cost"]].mean()
+    [panel] = campaign.figures()["trade_off"].axes
+    assert np.allclose([line.get_xydata()[0] for line in panel.lines], means)
+
+
 def check_explorer(campaign, browse, learner="best"):
     page = (path := campaign.folder / "report.html").read_text()
     assert browse(path).count("data-answer=") == len(OUTCOMES)

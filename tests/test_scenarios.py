@@ -63,6 +63,14 @@ def test_an_open_race_says_how_many_more_runs_it_takes():
     assert 180 + winner["more_runs"] == pytest.approx(3 * 2 * (2.8 / 0.15) ** 2, rel=0.5)
 
 
+def test_the_saving_from_pairing_is_that_of_the_shared_noise():
+    random = np.random.default_rng(0)
+    runs = made_runs(lambda risk, _: 3 * random.normal(size=2000) + random.normal([[0], [-1], [1]], 1, (3, 2000)), 2000)
+    assert compared(runs.assign(risk=runs["risk"].round(1)))["winners"]["pairing_saves"][0] == pytest.approx(
+        10, rel=0.15
+    )
+
+
 def test_equal_levels_share_the_chance_of_being_best():
     tables = compared(made_runs(lambda risk, random: [risk, risk, risk + 1]))
     assert list(tables["contrasts"]["p_best"]) == [0.5, 0.5, 0] and not tables["winners"]["settled"][0]

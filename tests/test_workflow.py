@@ -169,7 +169,9 @@ def test_a_killed_snakemake_resumes(project, tmp_path):
 
 @pytest.mark.slow
 def test_the_workflow_shows_only_progress_and_the_report_and_logs_the_rest(project):
+    project.change(scenarios={"by": "x", "outputs": "y", "better": "lower"}, replicates=2)
     printed = snakemake(project.with_workflow().folder, "--cores", "2").partition("\ntotal")[2]
+    assert list(project.table("scenarios/contrasts")["difference"]) == pytest.approx(range(10))
     assert "the report is results/study/report.html" in printed and "(100%) done" in printed
     assert len(printed.splitlines()) < 10
     assert "rule simulate_chunk" in next(project.folder.glob(".snakemake/log/*")).read_text()

@@ -15,11 +15,14 @@ MAX_NAMED = 3
 def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     sentences = [_of_output(fit, tables) + _caveat(fit) for _, fit in tables["fits"].iterrows()]
     sentences += effects_words.regimes(tables["regimes"])
-    for condition, rows in tables["tipping"].groupby("condition", sort=False):
-        sentences += effects_words.tipping(condition, rows)
+    tips = {
+        name: list(effects_words.tipping(name, rows))
+        for name, rows in tables["tipping"].groupby("condition", sort=False)
+    }
+    sentences += [sentence for told in tips.values() for sentence in told]
     # In one dimension, a tipping point is the boundary.
     boundaries = tables["boundaries"]
-    boundaries = boundaries[(boundaries["note"] == "") | ~boundaries["boundary"].isin(tables["tipping"]["condition"])]
+    boundaries = boundaries[(boundaries["note"] == "") | ~boundaries["boundary"].isin(filter(tips.get, tips))]
     sentences += [_of_boundary(row) + _caveat(row) for _, row in boundaries.iterrows()]
     return sentences + [
         effects_words.over_time(fit, tables["over_time"]) for _, fit in tables["series_fits"].iterrows()
