@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from swathe.version import VERSION
 
 if TYPE_CHECKING:
+    from swathe.api.calibration import calibrate as calibrate
     from swathe.api.campaign import Campaign as Campaign
     from swathe.api.campaign import run as run
     from swathe.api.covering import cover as cover
@@ -30,6 +31,7 @@ _HOMES = {
     "run": "swathe.api.campaign",
     "RULES": "swathe.workflow.template",
     "SwatheError": "swathe.errors",
+    "calibrate": "swathe.api.calibration",
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",
     "partitioned": "swathe.models.registry",

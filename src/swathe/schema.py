@@ -40,9 +40,10 @@ class Section(BaseModel):
         return given
 
     @classmethod
-    def replaced(cls, written: Mapping[str, Any] | None, **arguments: Any) -> Self:
+    def replaced(cls, written: Mapping[str, Any] | None, folder: Path = Path(), **arguments: Any) -> Self:
         """The section as a study has it, with any key replaced by an argument that is not None."""
-        return cls.model_validate({**(written or {}), **{key: v for key, v in arguments.items() if v is not None}})
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return cls.model_validate({**(written or {}), **given}, context={"folder": folder})
 
 
 def folder_of(context: Any) -> Path:

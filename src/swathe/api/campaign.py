@@ -270,7 +270,7 @@ class Campaign:
         workspace = self._current(afresh=True)
         made = [name for name, (stage, _) in _tables_of(workspace).items() if stage.is_current]
         progress = Progress(workspace)
-        return Summary(workspace, list(map(progress.of, workspace.study.simulated)), progress.stored_runs, made).html()
+        return Summary(workspace, progress.of_all(), progress.stored_runs, made).html()
 
     def _current(self, *, afresh: bool = False) -> Workspace:
         """The study as it is now. Unless `afresh`, it is read again only if a quick look shows a change."""
@@ -375,7 +375,8 @@ def run(
 
 
 def _tables_of(workspace: Workspace) -> dict[str, tuple[Any, Path]]:
-    stages = stages_of(workspace).values() if workspace.study.options.designs else ()
+    options = workspace.study.options
+    stages = stages_of(workspace).values() if options.designs or options.calibration else ()
     return {
         path.relative_to(workspace.folder).with_suffix("").as_posix(): (stage, path)
         for stage in stages

@@ -18,7 +18,8 @@ def import_runs(workspace: Workspace, design: str) -> None:
     study, source = workspace.study, workspace.study.options.designs[design]
     assert isinstance(source, Runs)
     with at(f"{study.label}: designs.{design}: {source.path.name}"):
-        runs, series = read_runs(source.path, study.space, study.options.outputs, study.options.series)
+        options, by_step = study.options, bool(study.observed_series)
+        runs, series = read_runs(source.path, study.space, options.outputs, options.series, by_step=by_step)
     # `exclude` and `sample` may have narrowed the design.
     wanted = np.flatnonzero(pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(workspace).keys(design)))
     table = pa.Table.from_pandas(runs, preserve_index=False).replace_schema_metadata()

@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from swathe.campaign.designs import Designs
 from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
+from swathe.campaign.rounds import by_replicate, chosen_rows
 from swathe.campaign.schedule import first_listed
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
 from swathe.campaign.workspace import Workspace
 from swathe.space.columns import OK, STATUSES
+
+NO_RUNS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class DesignProgress:
     @property
     def runs(self) -> int:
         return self.done + self.failed.total() + self.remaining
+
+    @property
+    def unchosen(self) -> int:
+        """The remaining runs whose settings a calibration has still to choose."""
+        return self.remaining if self.to_run is NO_RUNS else 0
 
     @property
     def counts(self) -> dict[str, object]:
@@ -70,7 +78,29 @@ class Progress:
             self.workspace, self.designs.keys(design), range(self.workspace.study.replicates(design)), self.segments
         )
 
+    def of_all(self) -> list[DesignProgress]:
+        """A calibration counts as one design."""
+        study = self.workspace.study
+        return [*map(self.of, study.simulated), *([self._of_rounds()] if study.round_sizes else [])]
+
+    def _of_rounds(self) -> DesignProgress:
+        workspace, failed, done, seconds, error = self.workspace, Counter[str](), 0, 0.0, ""
+        for number, size in enumerate(workspace.study.round_sizes, 1):
+            for columns, replicate, _ in by_replicate(workspace, chosen_rows(workspace, number), slice(size)):
+                ledger = Ledger(workspace, workspace.study.keys(columns), replicate, self.segments)
+                failures = np.flatnonzero((ledger.status != OK_CODE) & ~ledger.due)
+                failed.update(STATUSES[code] for code in ledger.status[failures])
+                done, seconds = done + int((ledger.status == OK_CODE).sum()), seconds + float(ledger.seconds.sum())
+                error = error or (ledger.error_of(failures[0]) if len(failures) else "")
+        runs, made = sum(workspace.study.round_sizes), done + failed.total()
+        mean_seconds = seconds / made if made else np.nan
+        return DesignProgress("(calibration)", runs, done, failed, runs - made, NO_RUNS, mean_seconds, error, 0, 0)
+
     def of(self, design: str) -> DesignProgress:
+        if not self.designs.can_generate(design):
+            rows = self.workspace.study.estimated_rows(design)
+            runs = rows * self.workspace.study.replicates(design)
+            return DesignProgress(design, rows, 0, Counter(), runs, NO_RUNS, np.nan, "", 0, 0)
         ledger = self.ledger(design)
         keys, replicates, due = ledger.keys, ledger.replicates, ledger.due
         failed = np.flatnonzero((ledger.status != OK_CODE) & ~due)

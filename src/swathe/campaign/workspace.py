@@ -108,6 +108,7 @@ class Workspace:
             {key: value for key, value in options if key not in ("chunks", "path", "replicates")},
             list(map(file_digest, options.files)),
             list(map(self.design_digest, options.builds_on)),
+            design in self.study.forecasts and self.calibration_digest,
         )
 
     def schedule_digest(self, design: str) -> str:
@@ -115,16 +116,37 @@ class Workspace:
             designs = [
                 (self.design_digest(n), self.study.replicates(n)) for n in [*self.earlier_designs(design), design]
             ]
-            self._schedule_digests[design] = digest(designs, self.study.chunks(design), self._run_digest)
+            self._schedule_digests[design] = digest(designs, self.study.chunks(design), self.run_digest)
         return self._schedule_digests[design]
 
     def runs_digest(self, design: str) -> str:
-        options = self.study.options
+        study, options = self.study, self.study.options
         imported = isinstance(options.designs[design], Runs)
         made_by = package_digest("swathe.campaign.imports" if imported else "swathe.campaign.collect")
-        rules = [options.outputs, options.series, self.study.space.common_seeds] if imported else self._run_digest
+        rules = (
+            [options.outputs, options.series, study.space.common_seeds, study.observed_series]
+            if imported
+            else self.run_digest
+        )
         return digest(
             self.design_digest(design), made_by, rules, self.study.replicates(design), self.study.space.derived
+        )
+
+    @cached_property
+    def data_digest(self) -> str:
+        """What a calibration is to find."""
+        calibration = self.study.options.calibration
+        assert calibration
+        prior = list(self.study.calibrated_space.parameters.items())
+        return digest(self.identity_digest, self._space_digest, prior, calibration.observed, calibration.noise)
+
+    @cached_property
+    def calibration_digest(self) -> str:
+        study = self.study
+        others = [self.runs_digest(name) for name in study.options.designs if name not in study.forecasts]
+        own = self.run_digest if study.round_sizes else None
+        return digest(
+            package_digest("swathe.stages.calibration"), self.data_digest, study.options.calibration, own, others
         )
 
     def require_unchanged(self, unchanged: bool) -> None:
@@ -160,7 +182,7 @@ class Workspace:
         return digest(FORMAT, seeding, study.constants, study.file_contents, study.space.derived)
 
     @cached_property
-    def _run_digest(self) -> str:
+    def run_digest(self) -> str:
         options = self.study.options
         rules = [options.outputs, options.series, options.execution.timeout]
         return digest(self.identity_digest, self.lineage, rules, self.retries)

@@ -20,7 +20,7 @@ from swathe.campaign.unfinished import describe_longest
 from swathe.campaign.units import duration, figure, size
 from swathe.campaign.workers.dispatch import task_of
 from swathe.campaign.workers.messages import Result
-from swathe.errors import SwatheError, suggest
+from swathe.errors import SwatheError, counted, suggest
 from swathe.models.outputs import RunFailedError
 from swathe.schema import at
 from swathe.space.columns import OK
@@ -32,9 +32,9 @@ from swathe.workflow.config import Slurm, workspaces_for
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:
     for workspace in workspaces_for(options.study, options.results):
         study, progress = workspace.study, Progress(workspace)
-        if study.simulated or (study.options.model and not study.options.designs):
+        if study.simulated or study.round_sizes or (study.options.model and not study.options.designs):
             print(f"{study.label}: model {study.model.label}, version {workspace.fingerprint}, in {workspace.folder}")
-            yield progress, list(map(progress.of, study.simulated))
+            yield progress, progress.of_all()
         else:
             print(f"{study.label}: nothing to simulate; its runs were made elsewhere.")
 
@@ -77,7 +77,8 @@ def _time_left(progress: Progress, designs: Sequence[DesignProgress]) -> str:
     if not any(design.remaining for design in designs):
         return "All runs are made."
     means = pd.Series([design.mean_seconds for design in designs])
-    seconds, ranks = means.fillna(means.mean()) @ [len(design.to_run) for design in designs], progress.running_ranks()
+    seconds = means.fillna(means.mean()) @ [len(design.to_run) + design.unchosen for design in designs]
+    ranks = progress.running_ranks()
     running = f"{ranks} rank(s) are running." if ranks else "No job is making runs."
     if math.isnan(seconds):
         return f"{running} Time left: unknown until a run has finished; `swathe plan` estimates it."
@@ -93,9 +94,9 @@ def plan(options: Namespace) -> int:
         costs = _pilots(progress, waiting, options.pilot_seconds)
         _print_table(
             [
-                {"design": d.name, "rows": d.rows, "runs": d.runs, "to run": len(d.to_run)}
+                {"design": d.name, "rows": d.rows, "runs": d.runs, "to run": len(d.to_run) + d.unchosen}
                 | (_cost_cells(costs[d.name], ranks) if d.name in costs else {})
-                | {"chunks now": study.chunks(d.name)}
+                | ({"chunks now": study.chunks(d.name)} if d.name in study.simulated else {})
                 for d in designs
             ]
         )
@@ -104,8 +105,13 @@ def plan(options: Namespace) -> int:
                 _print_totals(list(costs.values()), ranks)
             else:
                 hopeless = True
-        elif not waiting:
+        elif not any(design.remaining for design in designs):
             print("All runs are made.")
+        if unchosen := sum(design.unchosen for design in designs):
+            print(
+                f"No pilot times the {counted(unchosen, 'run')} that the calibration has still to choose. To time the "
+                "model, start with 'runs: 25' and see `swathe status` after raising it; those runs count."
+            )
     return int(hopeless)
 
 

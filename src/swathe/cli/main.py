@@ -117,6 +117,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--report", action="store_true", help="also write report.html and figures/")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where contrasts.csv and the other tables go")
 
+    add = command("calibrate", "calibrations", "Find which values of the parameters fit data, from a table of runs.")
+    add("study", type=Path, help="a study file; it needs only parameters, whose distributions are the prior")
+    add("--runs", type=Path, required=True, metavar="TABLE", help="at settings all over the prior")
+    add("--observed", type=Path, metavar="TABLE", help="outputs in one row, or series by step (default: the study's)")
+    add("--draws", type=positive, metavar="N", help="default: the study's, or 10,000")
+    add("--report", action="store_true", help="also write report.html and figures/")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the posterior and the other tables go")
+
     add = command("verify", "verifications", "Test whether two simulators are the same model. Exits 0 if so, 1 if not.")
     add("graph", type=Path)
     add("reference", type=Path, help="the trusted simulator's traces: .npy, or a table of run, step, node and state")

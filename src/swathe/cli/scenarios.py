@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from swathe.api.scenarios import scenario_tables
 from swathe.cli.arguments import assignments, names
+from swathe.cli.reports import write_report
 from swathe.files.tables import write_table
 from swathe.report.scenarios_words import answers
-from swathe.study.spaces import load_inputs
 
 
 def scenarios(options: Namespace) -> None:
@@ -17,14 +17,6 @@ def scenarios(options: Namespace) -> None:
         write_table(table, options.output / f"{name}.csv", inputs=[options.runs])
     print(*answers(tables), sep="\n")
     if options.report:
-        from swathe.report.drawing import styled
         from swathe.report.scenarios import scenarios_section
-        from swathe.report.writing import write_page
 
-        with styled(load_inputs(options.study).labels):
-            write_page(
-                options.output / "report.html",
-                options.runs.name,
-                [scenarios_section(tables)],
-                options.output / "figures",
-            )
+        write_report(options, lambda space: scenarios_section(tables))

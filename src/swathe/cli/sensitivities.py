@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from swathe.api.sensitivity import sensitivity_tables
 from swathe.cli.arguments import assignments, names
+from swathe.cli.reports import write_report
 from swathe.files.tables import write_table
 from swathe.report.sensitivity_words import answers
-from swathe.study.spaces import load_inputs
 
 
 def sensitivity(options: Namespace) -> None:
@@ -23,10 +23,6 @@ def sensitivity(options: Namespace) -> None:
         write_table(table, options.output / f"{name}.csv", inputs=[options.runs])
     print(*answers(tables), sep="\n")
     if options.report:
-        from swathe.report.drawing import styled
         from swathe.report.sensitivity import sensitivity_section
-        from swathe.report.writing import write_page
 
-        with styled((inputs := load_inputs(options.study)).labels):
-            sections = [sensitivity_section(inputs.space, tables, {})]
-            write_page(options.output / "report.html", options.runs.name, sections, options.output / "figures")
+        write_report(options, lambda space: sensitivity_section(space, tables, {}))

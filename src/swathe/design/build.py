@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from swathe.design.crossing import crossed, without_policy
-from swathe.design.kinds import Covering, Design, Factorial, Point, Saltelli, Sampled, Table, refuse_huge
+from swathe.design.kinds import Covering, Design, Factorial, Point, Posterior, Saltelli, Sampled, Table, refuse_huge
 from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.design.sampled import factorial, first_of_each, latin, sequence, take
 from swathe.errors import SwatheError
@@ -18,6 +18,9 @@ from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
 
 log = logging.getLogger(__name__)
+
+DRAWS = "(posterior)"  # Among the rows that a design builds on.
+MAX_REPEATED = 0.05
 
 
 def build(
@@ -81,6 +84,14 @@ def _all_rows(
         return sequence(space, design.kind, design.size, design_seed, excluded)
     if isinstance(design, Saltelli):
         return plan_of(design, space, seed).columns(space)
+    if isinstance(design, Posterior):
+        draws = take(others[DRAWS], slice(design.size))
+        if len(np.unique(setting_keys(draws))) < (1 - MAX_REPEATED) * design.size:
+            raise SwatheError(
+                "the posterior's draws repeat their settings, and a design runs each setting once, which would lose "
+                "their weights; let some parameter be continuous, or pass the draws to `Campaign.evaluate`."
+            )
+        return draws
     if isinstance(design, Point):
         return design.columns(space)
     if isinstance(design, Table):

@@ -125,6 +125,19 @@ class Saltelli(Design):
         return self.size * (2 + len(space.names) + linked + len(self.groups))
 
 
+class Posterior(Design):
+    """The first draws of the study's calibration."""
+
+    size: Count
+
+    def check(self, space: Space) -> None:
+        if self.exclude or self.sample:
+            raise SwatheError("a posterior design is a fair sample as it is; drop 'exclude' and 'sample'.")
+
+    def _full_rows(self, space: Space) -> float:
+        return self.size
+
+
 class Point(Design):
     """One setting."""
 
@@ -181,6 +194,7 @@ KINDS: dict[str, type[Section]] = {
     "random": Sampled,
     "factorial": Factorial,
     "saltelli": Saltelli,
+    "posterior": Posterior,
     "point": Point,
     "table": Table,
     "runs": Runs,

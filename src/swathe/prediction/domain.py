@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from swathe.prediction.options import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.expressions import Columns, evaluate, parse
-from swathe.space.parameters import Continuous
+from swathe.space.parameters import DISTRIBUTIONS, Continuous
 from swathe.space.region import Space
 from swathe.surrogates.features import is_named, row_count
 from swathe.surrogates.gaps import as_condition, in_boxes
@@ -99,7 +99,7 @@ def _studied_ranges(space: Space, training: Samples) -> dict[str, list[Any]]:
         inner = np.array([short, 1 - short])
         near = parameter.quantile(inner) if isinstance(parameter, Continuous) else ends[0] + inner * np.ptp(ends)
         reached = (run - near) * [-1, 1] >= 0
-        if getattr(parameter, "shape", "") in ("normal", "exponential"):  # A long tail goes on far beyond the runs.
+        if getattr(parameter, "shape", "") in DISTRIBUTIONS:  # A long tail goes on far beyond the runs.
             reached &= np.abs(ends - run) <= 0.1 * np.ptp(run)
         ranges[name] = np.where(reached, ends, run).tolist()
     return ranges

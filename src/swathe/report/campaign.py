@@ -30,7 +30,7 @@ from swathe.report.words import listed, percent
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import is_named
+from swathe.surrogates.features import is_named, on_log_scale
 
 if TYPE_CHECKING:
     from swathe.design.coverage import Coverage
@@ -73,7 +73,7 @@ def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
     names = space.names[:MAX_HISTOGRAMS]
     axes = panels(len(names), 1.9, across=4)
     for panel, name in zip(axes, names, strict=True):
-        _histogram(panel, space.parameters[name], {design.name: design.sample[name] for design in designs})
+        draw_histograms(panel, space.parameters[name], {design.name: design.sample[name] for design in designs})
         panel.set_xlabel(measured(name))
     for panel in axes[::4]:
         panel.set_ylabel("% of rows")
@@ -87,7 +87,7 @@ def _histograms(space: Space, designs: Sequence[DesignFacts]) -> Picture:
     )
 
 
-def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> None:
+def draw_histograms(axes: Any, parameter: Parameter, values: Mapping[str, Any], bins: int = 15) -> None:
     if not isinstance(parameter, Continuous) and (is_named(parameter) or parameter.count <= 6):
         levels = parameter.values.tolist()[:MAX_BARS]
         places, edges = (
@@ -98,13 +98,13 @@ def _histogram(axes: Any, parameter: Parameter, values: Mapping[str, Any]) -> No
         axes.set_xticks(range(len(levels)), [short(as_text(level), 12) for level in levels], rotation=slant)
     else:
         places, distinct = dict(values), np.unique(np.concatenate(list(values.values())))
-        if isinstance(parameter, Continuous) and parameter.shape == "log":
-            edges = np.geomspace(distinct[0] * 0.999, distinct[-1] * 1.001, 16)
+        if isinstance(parameter, Continuous) and on_log_scale(parameter):
+            edges = np.geomspace(distinct[0] * 0.999, distinct[-1] * 1.001, bins + 1)
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         elif isinstance(parameter, Continuous) or len(distinct) < 2:
-            edges = bin_edges(distinct, 15)
+            edges = bin_edges(distinct, bins)
         else:  # Equally many levels to a bar, or the bars would zigzag.
             gap, step = np.diff(distinct).min(), -(-len(distinct) // MAX_BARS)
             edges = np.append(distinct[: len(distinct) - step + 1 : step] - gap / 2, distinct[-1] + gap / 2)

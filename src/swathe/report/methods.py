@@ -19,6 +19,7 @@ KINDS = {
     "factorial": "a full factorial",
     "covering": "a covering array",
     "saltelli": "a Saltelli design",
+    "posterior": "a sample of the posterior",
     "point": "a single point",
     "table": "a given table",
     "runs": "runs made elsewhere",
@@ -28,7 +29,12 @@ KINDS = {
 def methods_section(study: Study, designs: Sequence[DesignFacts], analyses: Mapping[str, Tables]) -> Section:
     """`analyses` has the tables of those that gave an answer, by their key in the study."""
     sentences = list(_campaign(study, designs))
-    for key, describe in (("scenarios", _scenarios), ("sensitivity", _sensitivity), ("prediction", _prediction)):
+    for key, describe in (
+        ("calibration", _calibration),
+        ("scenarios", _scenarios),
+        ("sensitivity", _sensitivity),
+        ("prediction", _prediction),
+    ):
         sentences += describe(study, analyses[key]) if key in analyses else ()
     if compare := "verification" in analyses and study.options.verification.compare:
         sentences.append(
@@ -57,11 +63,24 @@ def _campaign(study: Study, designs: Sequence[DesignFacts]) -> Iterator[str]:
             f"The design '{design.name}' was {KINDS[design.kind]}, with {counted(design.rows, 'setting')} and "
             f"{counted(design.statuses.total(), 'run')}"
         )
-    if study.simulated:
+    if study.simulated or study.round_sizes:
         common = f", apart from {listed(list(space.common_seeds))} (common random numbers)" * bool(space.common_seeds)
         yield f"Each run's seed followed from the study's seed ({options.seed}), its replicate and its values{common}"
     if failed := sum(design.statuses.total() - design.statuses["ok"] for design in designs):
         yield f"We left out {counted(failed, 'run')} that failed"
+
+
+def _calibration(study: Study, tables: Tables) -> Iterator[str]:
+    own = f", {sum(study.round_sizes):,} of them chosen in {counted(len(study.round_sizes), 'round')}" * bool(
+        study.round_sizes
+    )
+    yield (
+        f"The parameters were calibrated to {counted(len(tables['fitted']), 'observed value')} by sequential likelihood "
+        f"estimation (Papamakarios et al., 2019) from {counted(tables['rounds']['runs'].sum(), 'run')}{own}. The "
+        "likelihood was learnt by sparse regressions and mixtures of normals, chosen on held-out runs, and included the "
+        f"chance that a run fails. {counted(len(tables['posterior']), 'draw')} from the posterior were made by sequential "
+        "Monte Carlo (Del Moral et al., 2006)"
+    )
 
 
 def _scenarios(study: Study, tables: Tables) -> Iterator[str]:

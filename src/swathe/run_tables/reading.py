@@ -38,9 +38,17 @@ class ImportedRuns(NamedTuple):
 
 
 def read_runs(
-    source: TableSource, space: Space, outputs: Sequence[str] = (), series: SeriesOptions | None = None
+    source: TableSource,
+    space: Space,
+    outputs: Sequence[str] = (),
+    series: SeriesOptions | None = None,
+    *,
+    by_step: bool = False,
 ) -> ImportedRuns:
-    """Without `outputs`, every other column is one, apart from step counters and bookkeeping."""
+    """Without `outputs`, every other column is one, apart from step counters and bookkeeping.
+
+    With `by_step`, a value's place in its series is its step in the table, as observed data need.
+    """
     series = series or SeriesOptions()
     named = [name for name in outputs if name not in series.reduce]
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
@@ -92,7 +100,7 @@ def read_runs(
     kept = kept[np.argsort(pd.factorize(setting[kept])[0], kind="stable")]
     runs = runs.iloc[kept].reset_index(drop=True)
     runs["replicate"] = runs.groupby(setting[kept]).cumcount()
-    histories = {name: _on_one_grid(histories[name], layout) for name in series.keep}
+    histories = {name: (_at_own_steps if by_step else _on_one_grid)(histories[name], layout) for name in series.keep}
     stored = {name: [values[run] if status[run] == OK else None for run in kept] for name, values in histories.items()}
     return ImportedRuns(runs, stored)
 
@@ -139,6 +147,19 @@ def _on_one_grid(histories: list[Floats], layout: Layout) -> list[Floats]:
     places = np.searchsorted(grid, times)
     if (places == layout.position).all() or (times % 1).any() or len(grid) > 10 * layout.lengths.max():
         return histories
+    return _spread(histories, places, layout)
+
+
+def _at_own_steps(histories: list[Floats], layout: Layout) -> list[Floats]:
+    steps = np.where(np.isnan(layout.times), layout.position, layout.times)
+    if (steps % 1).any() or steps.min() < 0 or steps.max() > 100 * layout.lengths.max():
+        raise SwatheError(
+            "to be set beside observed series, the steps must be whole numbers that count up from 0 or 1."
+        )
+    return _spread(histories, steps.astype(int), layout)
+
+
+def _spread(histories: list[Floats], places: np.ndarray, layout: Layout) -> list[Floats]:
     spread = []
     for values, run_places in zip(histories, np.split(places, layout.firsts[1:]), strict=True):
         spread.append(np.full(run_places[-1] + 1, np.nan))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from swathe.design.kinds import Design, Point, Saltelli
+from swathe.design.kinds import Design, Point, Posterior, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.schema import OneOrMore, Section
 from swathe.space.expressions import Scalar
@@ -26,8 +26,9 @@ class ScenarioOptions(Section):
     design: str | None = None
 
     def chosen_design(self, designs: Mapping[str, Design]) -> str:
-        """By default the first that spreads over the space."""
-        return self.design or min(designs, key=lambda name: isinstance(designs[name], Saltelli | Point))
+        """By default one from the posterior, or else the first that spreads over the space."""
+        ranks = {name: isinstance(d, Saltelli | Point) - isinstance(d, Posterior) for name, d in designs.items()}
+        return self.design or min(ranks, key=ranks.__getitem__)
 
     def direction(self, output: str) -> Direction:
         return self.better if isinstance(self.better, str) else self.better[output]

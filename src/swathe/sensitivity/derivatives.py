@@ -30,7 +30,11 @@ def _stencil(parameter: Parameter, values: Values) -> tuple[Values, Values, floa
         case Continuous(shape="log", low=low, high=high):
             factor = np.exp(STEP * (np.log(high) - np.log(low)) / np.pi)
             return values / factor, values * factor, 2 * STEP
-        case Continuous(shape=shape, low=low, high=high, mean=mean, sd=deviation):
+        case Continuous(shape="lognormal", sd=deviation):
+            return values / np.exp(STEP * deviation), values * np.exp(STEP * deviation), 2 * STEP
+        case Continuous(
+            shape="uniform" | "normal" | "exponential" as shape, low=low, high=high, mean=mean, sd=deviation
+        ):
             width = {"uniform": (high - low) / np.pi, "normal": deviation, "exponential": 2 * mean}[shape]
             return values - STEP * width, values + STEP * width, 2 * STEP
         case Steps(count=count) as steps if count > 2:

@@ -124,12 +124,13 @@ class Steps:
 class Continuous:
     """A distribution, cut off at `low` and `high`."""
 
-    shape: Literal["uniform", "log", "normal", "exponential"]
+    shape: Literal["uniform", "log", "normal", "exponential", "lognormal", "gamma", "beta", "triangular"]
     low: float
     high: float
     mean: float = 0.0
-    sd: float = 1.0
+    sd: float = 1.0  # For a lognormal, both are of the logarithm.
     kind: Kind = "number"
+    form: tuple[float, ...] = ()  # A gamma's shape and scale, a beta's two shapes, or a triangle's mode.
 
     def quantile(self, probabilities: Values) -> Values:
         probabilities = np.clip(probabilities, 2.0**-40, 1 - 2.0**-40)
@@ -142,20 +143,44 @@ class Continuous:
                 mass = portable(np.expm1, (self.low - self.high) / self.mean)
                 values = self.low - self.mean * portable(np.log1p, probabilities * mass)
             case "normal":
-                values = self.mean + self.sd * self._standard_normal_quantile(probabilities)
+                values = self._normal_quantile(probabilities, self.low, self.high)
+            case "lognormal":
+                ends = (math.log(end) if end else -math.inf for end in (self.low, self.high))
+                values = portable(np.exp, self._normal_quantile(probabilities, *ends))
+            case "gamma":
+                values = self._gamma_quantile(probabilities)
+            case "beta" | "triangular":
+                values = self.low + (self.high - self.low) * self._share_of_range(probabilities)
         return np.clip(steadied(values), self.low, self.high)
 
-    def _standard_normal_quantile(self, probabilities: Values) -> Values:
+    def _normal_quantile(self, probabilities: Values, *ends: float) -> Values:
         from scipy.special import ndtr, ndtri
 
-        low, high = ((end - self.mean) / self.sd for end in (self.low, self.high))
+        low, high = ((end - self.mean) / self.sd for end in ends)
         side = -1 if low > 0 else 1  # The lower tail keeps its precision.
         start, stop = ndtr(side * low), ndtr(side * high)
-        return np.asarray(side * ndtri(start + probabilities * (stop - start)))
+        return np.asarray(self.mean + self.sd * (side * ndtri(start + probabilities * (stop - start))))
+
+    def _gamma_quantile(self, probabilities: Values) -> Values:
+        from scipy.special import gammainc, gammaincinv
+
+        shape, scale = self.form
+        start, stop = gammainc(shape, self.low / scale), gammainc(shape, self.high / scale)
+        return np.asarray(scale * gammaincinv(shape, start + probabilities * (stop - start)))
+
+    def _share_of_range(self, probabilities: Values) -> Values:
+        from scipy.special import betaincinv
+
+        if self.shape == "beta":
+            return np.asarray(betaincinv(*self.form, probabilities))
+        mode = (self.form[0] - self.low) / (self.high - self.low)
+        rising, falling = np.sqrt(probabilities * mode), 1 - np.sqrt((1 - probabilities) * (1 - mode))
+        return np.where(probabilities < mode, rising, falling)
 
     def extremes(self) -> list[Scalar]:
         # The irrational probability stands for the fractions in between.
-        return [self.low, self.high, float(self.quantile(np.array([0.5**0.5]))[0])]
+        low = self.low or (float(self.quantile(np.zeros(1))[0]) if self.shape in ("lognormal", "gamma") else self.low)
+        return [low, self.high, float(self.quantile(np.array([0.5**0.5]))[0])]
 
 
 Discrete = Levels | Steps
@@ -181,13 +206,37 @@ def _close(values: Values, levels: Values) -> Values:
     )
 
 
+Positive = Annotated[Number, Field(gt=0)]
+DISTRIBUTIONS = ("normal", "exponential", "lognormal", "gamma", "beta", "triangular")
+
+
 class _Normal(Section):
     mean: Number
-    sd: Annotated[Number, Field(gt=0)]
+    sd: Positive
+
+
+class _Lognormal(Section):
+    meanlog: Annotated[Number, Field(gt=-300, lt=300)]
+    sdlog: Annotated[Positive, Field(lt=40)]
+
+
+class _Gamma(Section):
+    shape: Positive
+    scale: Positive | None = None
+    rate: Positive | None = None
+
+
+class _Beta(Section):
+    a: Positive
+    b: Positive
+
+
+class _Triangular(Section):
+    mode: Number
 
 
 class _Exponential(Section):
-    mean: Annotated[Number, Field(gt=0)]
+    mean: Positive
 
 
 class Range(Section):
@@ -195,32 +244,60 @@ class Range(Section):
 
     min: Number | None = None
     max: Number | None = None
-    step: Annotated[Number, Field(gt=0)] | None = None
+    step: Positive | None = None
     log: bool = False
     normal: _Normal | None = None
     exponential: _Exponential | None = None
+    lognormal: _Lognormal | None = None
+    gamma: _Gamma | None = None
+    beta: _Beta | None = None
+    triangular: _Triangular | None = None
 
     def parameter(self) -> Parameter:
-        shapes = [key for key in ("step", "log", "normal", "exponential") if getattr(self, key)]
+        shapes = [key for key in ("step", "log", *DISTRIBUTIONS) if getattr(self, key)]
         if len(shapes) > 1:
             raise SwatheError(f"'{shapes[0]}' and '{shapes[1]}' do not go together; drop one, or list the levels.")
-        low = self.min if self.min is not None else 0.0 if self.exponential else -math.inf
-        high = math.inf if self.max is None else self.max
+        positive = self.exponential or self.lognormal or self.gamma
+        low = self.min if self.min is not None else 0.0 if positive or self.beta else -math.inf
+        high = self.max if self.max is not None else 1.0 if self.beta else math.inf
         if low > high or (low == high and not self.step):
             raise SwatheError(f"min ({low:g}) must be below max ({high:g}); a constant goes under 'fixed'.")
         if self.normal:
             if max(low - self.normal.mean, self.normal.mean - high) > 30 * self.normal.sd:
                 raise SwatheError("min and max leave nothing of this normal distribution; check its mean and sd.")
             return Continuous("normal", low, high, self.normal.mean, self.normal.sd)
-        if self.exponential:
+        if positive:
             if low < 0:
-                raise SwatheError("an exponential parameter cannot be negative; raise min to 0.")
-            return Continuous("exponential", low, high, self.exponential.mean)
+                raise SwatheError(
+                    f"{'an' if self.exponential else 'a'} {shapes[0]} parameter cannot be negative; raise min to 0."
+                )
+            return self._positive(low, high)
         if math.isinf(high - low):
             raise SwatheError("needs both 'min' and 'max'.")
+        if self.beta:
+            return Continuous("beta", low, high, form=(self.beta.a, self.beta.b))
+        if self.triangular:
+            if not low <= self.triangular.mode <= high:
+                raise SwatheError("the mode must lie between min and max.")
+            return Continuous("triangular", low, high, form=(self.triangular.mode,))
         if self.log and low <= 0:
             raise SwatheError("a log scale needs min above 0.")
         return _steps(low, high, self.step) if self.step else Continuous("log" if self.log else "uniform", low, high)
+
+    def _positive(self, low: float, high: float) -> Continuous:
+        if self.exponential:
+            return Continuous("exponential", low, high, self.exponential.mean)
+        if self.lognormal:
+            parameter = Continuous("lognormal", low, high, self.lognormal.meanlog, self.lognormal.sdlog)
+        else:
+            assert self.gamma
+            if (self.gamma.scale is None) == (self.gamma.rate is None):
+                raise SwatheError("a gamma distribution needs either 'scale' or 'rate'.")
+            scale = self.gamma.scale or 1 / (self.gamma.rate or 1)
+            parameter = Continuous("gamma", low, high, form=(self.gamma.shape, scale))
+        if not 0 < np.ptp(parameter.quantile(np.array([0.25, 0.75]))) < math.inf:
+            raise SwatheError(f"min and max leave nothing of this {parameter.shape} distribution; check its values.")
+        return parameter
 
 
 def _steps(low: float, high: float, step: float) -> Steps:

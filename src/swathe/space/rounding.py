@@ -14,8 +14,8 @@ def onto_bounds(values: Values, parameter: Continuous, *, printed: bool = True) 
     if not (outside := np.isfinite(values) & (values != bounds)).any():
         return values
     width = parameter.high - parameter.low
-    scale = width if np.isfinite(width) else parameter.sd if parameter.shape == "normal" else parameter.mean
-    spacing = np.abs(bounds) if parameter.shape == "log" else scale
+    scale = width if np.isfinite(width) else np.ptp(parameter.quantile(np.array([0.16, 0.84]))) / 2
+    spacing = np.abs(bounds) if parameter.shape in ("log", "lognormal") else scale
     return np.where(outside & _is_rounded(values, bounds, spacing, printed), bounds, values)
 
 

@@ -13,7 +13,7 @@ from swathe.stages.stage import Stage
 from swathe.study.schema import NO_DESIGNS
 
 PREDICTION, SENSITIVITY, VERIFICATION, DETECTOR = "Prediction", "Sensitivity", "Verification", "The fault detector"
-SCENARIOS = "Scenarios"
+SCENARIOS, CALIBRATION = "Scenarios", "Calibration"
 PREDICTION_TABLES = (
     *("scores", "balance", "classes", "confusion", "calibration", "importance", "combinations", "rules"),
     *("selection", "learning", "phases", "tipping", "left_out"),
@@ -23,6 +23,7 @@ SENSITIVITY_TABLES = (
     *("effects", "interactions", "maps", "regimes", "tipping", "over_time", "series_fits"),
 )
 SCENARIO_TABLES = ("contrasts", "winners", "flips", "regimes", "left_out")
+CALIBRATION_TABLES = ("summary", "checks", "undetermined", "fitted", "rounds")
 VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
 FEW_PICTURES = 1000
 Stages = Mapping[str, Stage]
@@ -30,34 +31,56 @@ Stages = Mapping[str, Stage]
 
 def stages_of(workspace: Workspace) -> dict[str, Stage]:
     """By name, each after those that it needs."""
-    if not workspace.study.options.designs:
+    options = workspace.study.options
+    if not options.designs and not options.calibration:
         raise SwatheError(f"{workspace.study.label}: {NO_DESIGNS}")
     stages: dict[str, Stage] = {}
-    for declare in (_designs, _runs, _scenarios, _prediction, _sensitivity, _detector, _comparison, _report):
+    for declare in (
+        _samples,
+        _calibration,
+        _forecasts,
+        _scenarios,
+        _prediction,
+        _sensitivity,
+        _detector,
+        _comparison,
+        _report,
+    ):
         for stage in declare(workspace, stages):
             stages[stage.name] = stage
     return stages
 
 
-def _designs(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+def _samples(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    names = [name for name in workspace.study.options.designs if name not in workspace.study.forecasts]
+    yield from _designs(workspace, stages, names, [])
+    yield from _runs(workspace, stages, names)
+
+
+def _forecasts(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    yield from _designs(workspace, stages, workspace.study.forecasts, ["calibration"])
+    yield from _runs(workspace, stages, workspace.study.forecasts)
+
+
+def _designs(workspace: Workspace, stages: Stages, names: list[str], after: list[str]) -> Iterator[Stage]:
     designs = workspace.study.options.designs
-    for name in TopologicalSorter({name: design.builds_on for name, design in designs.items()}).static_order():
+    for name in TopologicalSorter({name: designs[name].builds_on for name in names}).static_order():
         yield Stage(
             workspace,
             "generate_design",
             "design",
             "swathe.campaign.designs:write_design",
             ["designs/{part}.parquet"],
-            after=[stages[f"design-{other}"] for other in designs[name].builds_on],
+            after=[stages[other] for other in [*after, *(f"design-{other}" for other in designs[name].builds_on)]],
             part=name,
             given_digest=workspace.design_digest(name),
         )
 
 
-def _runs(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+def _runs(workspace: Workspace, stages: Stages, names: list[str]) -> Iterator[Stage]:
     study = workspace.study
     tables = ["runs", "series"] if study.options.series.keep else ["runs"]
-    for name in study.options.designs:
+    for name in names:
         yield Stage(
             workspace,
             "collect_" + "_and_".join(tables),
@@ -68,6 +91,51 @@ def _runs(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
             part=name,
             given_digest=workspace.runs_digest(name),
         )
+
+
+def _calibration(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    if not (study := workspace.study).options.calibration:
+        return
+    stage = partial(Stage, workspace, analysis=CALIBRATION)
+    evidence = [each for each in stages.values() if each.kind == "runs"]
+    for number, size in enumerate(study.round_sizes, 1):
+        chosen = stage(
+            "choose_round",
+            "round",
+            "swathe.stages.calibration:choose",
+            ["work/rounds/{part}.parquet"],
+            [workspace.data_digest, workspace.lineage, size],
+            list(evidence),
+            str(number),
+        )
+        yield chosen
+        for chunk in range(count := min(size, study.chunks_for(size))):
+            evidence.append(
+                stage(
+                    "simulate_round",
+                    "chunk",
+                    "swathe.stages.calibration:simulate",
+                    ["work/round-runs/{part}.parquet"],
+                    [workspace.run_digest, count],
+                    [chosen],
+                    f"{number}-{chunk}",
+                    needs="pool",
+                    evaluates=True,
+                )
+            )
+            yield evidence[-1]
+    yield stage(
+        "infer_posterior",
+        "calibration",
+        "swathe.stages.calibration:infer",
+        [
+            "calibration/posterior.parquet",
+            "calibration/runs.parquet",
+            *(f"calibration/{n}.csv" for n in CALIBRATION_TABLES),
+        ],
+        after=evidence,
+        given_digest=workspace.calibration_digest,
+    )
 
 
 def _prediction(workspace: Workspace, stages: Stages) -> Iterator[Stage]:

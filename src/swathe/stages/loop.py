@@ -28,16 +28,23 @@ def run_campaign(workspace: Workspace, pool: Pool) -> list[str]:
             discard(stage)
         try:
             with pool.bar.shown(workspace.study.name, quiet_seconds=0):
-                if designs := list(filter(None, (stage.simulated_design for stage in due))):
-                    pool.warm_up(workspace.study.options.execution.ranks)
-                _perform_all([stage for stage in due if stage.kind == "design"], pool)
-                _simulate(workspace, designs, pool)
-                _perform_all([stage for stage in due if stage.kind != "design"], pool)
+                # The designs that are drawn from a posterior come after the calibration.
+                middle = next((n + 1 for n, stage in enumerate(due) if stage.kind == "calibration"), 0)
+                for part in (due[:middle], due[middle:]):
+                    _make(workspace, part, pool)
         finally:
             reasons = settle(workspace, stages)
     if reasons:
         raise SwatheError("\n".join(reasons))
     return [stage.name for stage in due]
+
+
+def _make(workspace: Workspace, stages: Sequence[Stage], pool: Pool) -> None:
+    if designs := list(filter(None, (stage.simulated_design for stage in stages))):
+        pool.warm_up(workspace.study.options.execution.ranks)
+    _perform_all([stage for stage in stages if stage.kind == "design"], pool)
+    _simulate(workspace, designs, pool)
+    _perform_all([stage for stage in stages if stage.kind != "design"], pool)
 
 
 def update_without_runs(stage: Stage, cores: int) -> None:

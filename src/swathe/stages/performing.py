@@ -24,7 +24,11 @@ log = logging.getLogger(__name__)
 
 
 def perform(stage: Stage, pool: "Pool") -> None:
-    reason = refusals(stage.workspace).get(stage.analysis)
+    refused = refusals(stage.workspace)
+    for earlier in stage.after if stage.kind == "design" else ():
+        if earlier.analysis in refused:  # A design is no analysis, and the rest cannot go on without it.
+            raise SwatheError(refused[earlier.analysis])
+    reason = refused.get(stage.analysis)
     if reason is None:
         try:
             return call(stage, pool)
@@ -43,7 +47,7 @@ def perform(stage: Stage, pool: "Pool") -> None:
 
 def call(stage: Stage, pool: "Pool") -> None:
     function, workspace = pkgutil.resolve_name(stage.function), stage.workspace
-    if stage.given_digest:  # Designs and runs are made below the layer of stages.
+    if stage.kind in ("design", "runs"):  # These are made below the layer of stages.
         function(workspace, stage.part)
     elif tables := function(workspace, stage, pool if stage.needs == "pool" else pool.cores):
         from swathe.stages.tables import write_result
@@ -79,7 +83,7 @@ def settle(workspace: Workspace, stages: Mapping[str, Stage]) -> list[str]:
 def prepare(workspace: Workspace, stages: Mapping[str, Stage]) -> list[str]:
     """Tidy up after an interruption or damage. Returns what the user must know before any run is made."""
     settle(workspace, stages)
-    if not workspace.study.simulated:
+    if not workspace.study.simulated and not workspace.study.round_sizes:
         return []
     notices = [*mend(workspace), *([describe_change(workspace)] if has_just_changed(workspace) else [])]
     return [f"{workspace.study.label}: {notice}" for notice in notices]

@@ -13,6 +13,7 @@ from swathe.campaign.designs import Designs
 from swathe.campaign.workspace import Workspace
 from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
+from swathe.report.calibration import calibration_section
 from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
 from swathe.report.detector import detector_section
 from swathe.report.drawing import styled
@@ -27,7 +28,7 @@ from swathe.report.writing import write_page
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns
 from swathe.space.stored import to_columns
-from swathe.stages.declarations import DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
+from swathe.stages.declarations import CALIBRATION, DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
 from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
 from swathe.stages.tables import BLOCK_SERIES, output_names, read_result, row_count, run_blocks
@@ -60,11 +61,17 @@ def sections_of(report: Stage) -> list[Section]:
     for analysis, section in SECTIONS.items():
         paths = [path for stage in report.after if stage.analysis == analysis for path in stage.outputs]
         if paths and analysis not in refused:
-            tables = {path.stem: read_result(workspace, path) for path in paths if path.suffix == ".csv"}
+            tables = {
+                path.stem: read_result(workspace, path)
+                for path in paths
+                if path.suffix == ".csv" or path.stem == "posterior"
+            }
             answered[analysis.lower()] = tables
             sections.append(section(workspace, tables, facts))
             sections += filter(None, (_explorer(path) for path in paths if path.name == "predictor.zip"))
-    sections += [runs_section(designs, study.options.series), *_series(workspace), design_section(study.space, designs)]
+    if designs:
+        sections += [runs_section(designs, study.options.series), *_series(workspace)]
+        sections.append(design_section(study.space, designs))
     return [*sections, provenance_section(workspace.provenance()), methods_section(study, designs, answered)]
 
 
@@ -97,6 +104,7 @@ def _verdict(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
 
 
 SECTIONS: dict[str, Callable[[Workspace, Tables, Facts], Section]] = {
+    CALIBRATION: lambda workspace, tables, facts: calibration_section(workspace.study.calibrated_space, tables),
     SCENARIOS: lambda workspace, tables, facts: scenarios_section(tables),
     SENSITIVITY: _sensitivity,
     PREDICTION: _prediction,

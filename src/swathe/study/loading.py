@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.design.kinds import Saltelli
+from swathe.design.kinds import Posterior, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model, UserModel
 from swathe.models.shipping import UNSENDABLE, Parcel
@@ -56,6 +56,7 @@ def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Pat
         with at("scenarios"):
             options.scenarios.check_names(None, study.space)
     _check_designs(study)
+    _check_calibration(study)
     _check_model(study)
     check_analyses(study, study.known_outputs)
     if detector := options.verification.detector:
@@ -71,7 +72,7 @@ def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Pat
 
 
 def check_analyses(study: Study, outputs: list[str] | None) -> None:
-    for key in ("scenarios", "prediction", "sensitivity"):
+    for key in ("calibration", "scenarios", "prediction", "sensitivity"):
         if section := getattr(study.options, key):
             with at(key):
                 section.check(study.options.designs, outputs, study.space)
@@ -116,6 +117,26 @@ def _check_designs(study: Study) -> None:
         raise SwatheError(f"designs: {' needs '.join(error.args[1])}; drop one 'exclude' or 'extend'.") from None
 
 
+def _check_calibration(study: Study) -> None:
+    options, calibration = study.options, study.options.calibration
+    for name, design in options.designs.items():
+        with at(f"designs.{name}"):
+            if isinstance(design, Posterior) and not calibration:
+                raise SwatheError("a posterior design needs a 'calibration' section.")
+            if isinstance(design, Posterior) and calibration and design.size > calibration.draws:
+                raise SwatheError(
+                    f"its size is more than the calibration's {calibration.draws:,} draws; raise 'draws'."
+                )
+            if set(design.builds_on) & set(study.forecasts):
+                raise SwatheError("no design can exclude or extend a posterior design.")
+    if not calibration:
+        return
+    if calibration.runs and not options.model:
+        raise SwatheError("calibration.runs: the study has no model to run; drop this key to use its tables alone.")
+    if not calibration.runs and len(options.designs) == len(study.forecasts):
+        raise SwatheError("calibration.runs: give the budget of model runs, such as 1000.")
+
+
 def _check_model(study: Study) -> None:
     options = study.options
     if options.model is None:
@@ -126,7 +147,8 @@ def _check_model(study: Study) -> None:
             )
         return
     _check_values(study, options.model)
-    if any(study.replicates(design) > 1 for design in study.simulated):
+    repeats = study.round_sizes and (study.space.box_size < np.inf or study.space.common_seeds)
+    if repeats or any(study.replicates(design) > 1 for design in study.simulated):
         with at("replicates"):
             options.model.check_replicates()
     _require_known(options.outputs, options.model.known_outputs(), "outputs: the model has no output")

@@ -1,9 +1,10 @@
 """The keys of a study file."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 
+from swathe.calibration.options import CalibrationOptions
 from swathe.design.kinds import AnyDesign, Chunks
 from swathe.models.base import Model
 from swathe.models.registry import read_model
@@ -48,6 +49,7 @@ class AnalysisFile(Section):
     prediction: dict[str, Any] | None = None
     sensitivity: dict[str, Any] | None = None
     scenarios: dict[str, Any] | None = None
+    calibration: dict[str, Any] | None = None
     series: SeriesOptions = SeriesOptions()
     designs: dict[str, dict[str, Any]] = {}
 
@@ -63,3 +65,10 @@ class StudyFile(SpaceFile):
     prediction: PredictionOptions | None = None
     verification: VerificationOptions = VerificationOptions()
     sensitivity: SensitivityOptions | None = None
+    calibration: CalibrationOptions | None = None
+
+    @model_validator(mode="after")
+    def _keep_observed_series(self) -> Self:
+        keep = list(dict.fromkeys([*self.series.keep, *(self.calibration.series if self.calibration else ())]))
+        vars(self)["series"] = self.series.model_copy(update={"keep": keep})
+        return self

@@ -32,6 +32,7 @@ class Inputs:
     seed: int
     labels: Mapping[str, Label] = field(default_factory=dict)
     analysis: AnalysisFile = field(default_factory=AnalysisFile)
+    folder: Path = Path()  # Where the paths in `analysis` start from.
 
 
 def read_inputs(options: SpaceFile, folder: Path, labels: Mapping[str, Label]) -> Inputs:
@@ -102,4 +103,4 @@ def _inputs_in(document: Mapping[str, Any], folder: Path) -> Inputs:
         {k: v for k, v in document.items() if k in part.model_fields} for part in (SpaceFile, AnalysisFile)
     )
     inputs = read_inputs(SpaceFile.model_validate(space_keys, context={"folder": folder}), folder, labels)
-    return replace(inputs, analysis=AnalysisFile.model_validate(analysis_keys))
+    return replace(inputs, analysis=AnalysisFile.model_validate(analysis_keys), folder=folder)

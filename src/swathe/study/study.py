@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.design.kinds import MAX_CHUNKS, Runs, Saltelli
+from swathe.design.kinds import MAX_CHUNKS, Posterior, Runs, Saltelli
 from swathe.errors import SwatheError
 from swathe.files.digests import file_digest
 from swathe.models.base import Model
@@ -20,6 +20,7 @@ from swathe.models.shipping import Parcel
 from swathe.models.user_values import as_plain_data
 from swathe.space.expressions import Columns, names_in, parse
 from swathe.space.keys import Keys, setting_keys
+from swathe.space.parameters import Levels
 from swathe.space.region import Space
 from swathe.study.probe import Probe
 from swathe.study.schema import StudyFile
@@ -77,8 +78,32 @@ class Study:
 
     @property
     def simulated(self) -> list[str]:
-        """The designs whose runs swathe makes, in the order written."""
-        return [name for name, design in self.options.designs.items() if not isinstance(design, Runs)]
+        """The designs whose runs swathe makes, in the order written, but with those from the posterior last."""
+        made = [name for name, design in self.options.designs.items() if not isinstance(design, Runs)]
+        return sorted(made, key=self.forecasts.__contains__)
+
+    @property
+    def forecasts(self) -> list[str]:
+        """The designs that are drawn from the posterior."""
+        return [name for name, design in self.options.designs.items() if isinstance(design, Posterior)]
+
+    @property
+    def round_sizes(self) -> list[int]:
+        """The runs in each round of its calibration."""
+        return self.options.calibration.round_sizes if self.options.calibration else []
+
+    @property
+    def observed_series(self) -> list[str]:
+        return self.options.calibration.series if self.options.calibration else []
+
+    @cached_property
+    def calibrated_space(self) -> Space:
+        """The data were observed under the baseline of any policy."""
+        if not (scenarios := self.options.scenarios):
+            return self.space
+        code = scenarios.baseline_code(self.space)
+        baseline = Levels(tuple(self.space.policy(scenarios.by).values[[code]].tolist()))
+        return replace(self.space, parameters={**self.space.parameters, scenarios.by: baseline})
 
     @property
     def known_outputs(self) -> list[str] | None:
@@ -113,12 +138,12 @@ class Study:
         return int(min(rows * self.space.part([policy]).box_size, self.space.box_size)) if policy else rows
 
     def chunks(self, design: str) -> int:
-        """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
-        options = self.options.designs[design]
-        if chosen := options.chunks or self.options.execution.chunks:
-            return chosen
         runs = self.estimated_rows(design) * self.replicates(design)
-        return min(max(1, round(math.sqrt(runs) / 32)), MAX_CHUNKS)
+        return self.options.designs[design].chunks or self.chunks_for(runs)
+
+    def chunks_for(self, runs: int) -> int:
+        """Unless the study says otherwise, a larger campaign gets both more chunks and longer ones."""
+        return self.options.execution.chunks or min(max(1, round(math.sqrt(runs) / 32)), MAX_CHUNKS)
 
     @cached_property
     def file_contents(self) -> dict[str, dict[str, str]]:

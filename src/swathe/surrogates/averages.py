@@ -12,7 +12,7 @@ from swathe.space.expressions import Columns
 from swathe.space.feasibility import valid_share
 from swathe.space.parameters import Continuous, Levels, Parameter, Values
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, row_count
+from swathe.surrogates.features import Floats, on_log_scale, row_count
 
 BASE_ROWS, BLOCKS = 2048, 4
 POOL_ROWS = 2**11, 2**17
@@ -35,7 +35,7 @@ def grid_of(parameter: Parameter, count: int) -> Values:
         if parameter.shape in ("uniform", "log"):
             return (np.geomspace if parameter.shape == "log" else np.linspace)(parameter.low, parameter.high, count)
         low, high = parameter.quantile(np.array([TAIL, 1 - TAIL]))
-        return np.linspace(low, high, count)
+        return (np.geomspace if on_log_scale(parameter) else np.linspace)(low, high, count)
     if parameter.kind != "number":
         return parameter.values
     places = np.unique(np.linspace(0, parameter.count - 1, min(count, parameter.count)).round().astype(int))

@@ -36,7 +36,7 @@ def plain(space: Space, columns: Columns) -> Floats:
 
 def on_log_scale(parameter: Parameter) -> bool:
     if isinstance(parameter, Continuous):
-        return parameter.shape == "log"
+        return parameter.shape in ("log", "lognormal")
     if not isinstance(parameter, Levels) or parameter.kind != "number" or parameter.count < 3:
         return False
     levels = np.sort(parameter.values.astype(float))

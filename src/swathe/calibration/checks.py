@@ -1,0 +1,74 @@
+"""Whether the model can produce the data, and whether the prior has room for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from swathe.calibration.data import Summary
+from swathe.space.parameters import Continuous
+from swathe.space.region import Space
+from swathe.surrogates.features import Floats
+from swathe.surrogates.results import Row
+
+LEVEL = 0.01
+NEIGHBOURS = 3
+
+
+def fit_check(summaries: Sequence[Summary], rows: np.ndarray) -> Row:
+    """Sets the data among these runs from the posterior. If the model is right, they are no stranger than a run.
+
+    Strangeness is the distance to the nearest others, in the strangest summary and in all of them together.
+    """
+    table = np.column_stack([summary.values[[*rows, -1]] for summary in summaries])
+    table = table[np.isfinite(table).all(axis=1)]
+    row: Row = {"check": "fit", "runs": len(rows)}
+    if len(table) <= NEIGHBOURS + 2:
+        p_value = 1.0 if len(table) > 1 else np.exp(-3) / (len(rows) + 1)
+        return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": "hardly any run gave every value"}
+    places = _evened(table)
+    gaps = np.array([_isolation(column[:, None]) for column in places.T])
+    sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(places.T)))
+    together = _isolation(places @ directions / np.sqrt(sizes.clip(0) + 0.01 * sizes.mean() + 1e-12))
+    chances = _tail_chance(gaps.max(axis=0)), _tail_chance(together)
+    worst, p_value = int(gaps[:, -1].argmax()), min(1.0, 2 * min(chances))
+    low, high = np.quantile(table[:-1, worst], [0.025, 0.975])
+    about = f"{summaries[worst].meaning} is {table[-1, worst]:.4g} in the data, and {low:.4g} to {high:.4g} in 95% of the runs"
+    if low <= table[-1, worst] <= high:
+        about = "the runs come near each observed value, but not near all at once"
+    return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": about * bool(p_value < LEVEL)}
+
+
+def _evened(table: Floats) -> Floats:
+    """Long tails are drawn in, and each column has a variance of 1. All rows are treated alike."""
+    offsets = table - np.median(table, axis=0)
+    usual = np.array([np.quantile(sizes[sizes > 0], 0.75) if sizes.any() else 1 for sizes in np.abs(offsets).T])
+    places = np.arcsinh(offsets / (2 * usual))
+    return places / (places.std(axis=0) + (np.ptp(places, axis=0) == 0))
+
+
+def _isolation(points: Floats) -> Floats:
+    return np.sort(cdist(points, points), axis=1)[:, 1 : NEIGHBOURS + 1].mean(axis=1)
+
+
+def _tail_chance(scores: Floats) -> float:
+    """Of a score as high as the last. Past the highest of the others, their tail goes on exponentially."""
+    others, score = np.sort(scores[:-1]), scores[-1]
+    if score <= others[-1]:
+        return float((1 + (others >= score).sum()) / len(scores))
+    top = others[-max(3, len(others) // 4) :]
+    return float(np.exp((others[-1] - score) / max(top.mean() - top[0], score / 4)) / len(scores))
+
+
+def prior_check(space: Space, quantiles: Floats, prior: Floats) -> Row:
+    """Whether the posterior has gone to the far end of some continuous parameter's prior."""
+    chances = {}
+    for column, (name, parameter) in enumerate(space.parameters.items()):
+        if isinstance(parameter, Continuous):
+            below = np.searchsorted(np.sort(prior[:, column]), quantiles[:, column]).mean() / len(prior)
+            chances[f"{name} lies at the {'low' if below < 0.5 else 'high'} end of its prior"] = 2 * min(
+                below, 1 - below
+            )
+    p_value = min(1.0, min(chances.values(), default=1) * max(1, len(chances)))
+    about = min(chances, key=chances.__getitem__) if p_value < LEVEL else ""
+    return {"check": "prior", "p_value": p_value, "passed": bool(p_value >= LEVEL), "about": about}

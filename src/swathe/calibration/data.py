@@ -1,0 +1,124 @@
+"""The observed data, the values of a run that answer to them, and the summaries by which the two are compared."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from swathe.calibration.options import Noise, Observation, Series
+from swathe.errors import SwatheError, suggest
+from swathe.space.columns import OK
+from swathe.space.keys import Keys, scramble, setting_keys, text_key
+from swathe.surrogates.features import Floats, Mask
+
+FEW_POINTS = 24  # Series with no more between them are compared point by point.
+BLOCKS, LEAST_BLOCKS = 14, 4
+LAGS = (1, 4, 16)
+
+
+class Summary(NamedTuple):
+    name: str
+    meaning: str  # In words.
+    values: Floats  # For each run.
+
+
+@dataclass(frozen=True)
+class Data:
+    observed: Mapping[str, Observation]
+    noise: Mapping[str, Noise]
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """A row for each observed value, with its `name` and any `step`. A label's `value` is 1."""
+        parts = [
+            {"name": name, "step": np.array(given.steps, float), "value": np.array(given.values)}
+            if isinstance(given, Series)
+            else {"name": name, "step": [np.nan], "value": 1.0 if isinstance(given, str) else float(given)}
+            for name, given in self.observed.items()
+        ]
+        return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+
+    def values_of(self, runs: pd.DataFrame, keys: Keys) -> Floats:
+        """Each run's value at each point, as if measured, or NaN. The cells of a series are arrays."""
+        parts, succeeded = [], (runs["status"] == OK).to_numpy(bool)
+        for name, given in self.observed.items():
+            cells = runs[name] if name in runs else pd.Series(np.nan, runs.index)
+            if isinstance(given, Series):
+                values = np.array([_at_steps(cell, np.array(given.steps)) for cell in cells])
+            else:
+                values = _as_numbers(name, cells, given)[:, None]
+            parts.append(_measured(values, self.noise[name], keys, name) if name in self.noise else values)
+        values = np.hstack(parts)
+        return np.where(succeeded[:, None] & (np.abs(values) < 1e150), values, np.nan)
+
+    def summaries(self, values: Floats) -> list[Summary]:
+        """The data's own come last."""
+        values, names = np.vstack([values, self.points["value"]]), self.points["name"].to_numpy()
+        lengths = [len(given.steps) for given in self.observed.values() if isinstance(given, Series)]
+        blocks = max(LEAST_BLOCKS, BLOCKS // max(1, len(lengths))) if sum(lengths) > FEW_POINTS else FEW_POINTS
+        summaries = []
+        for name, given in self.observed.items():
+            if isinstance(given, Series):
+                summaries += _of_series(name, np.array(given.steps), values[:, names == name], blocks)
+            else:
+                meaning = f"{name} being {given}" if isinstance(given, str) else name
+                summaries.append(Summary(name, meaning, values[:, names == name][:, 0]))
+        return summaries
+
+    def labels(self, summaries: list[Summary]) -> Mask:
+        return np.array([isinstance(self.observed[summary.name], str | bool) for summary in summaries])
+
+    def require_in(self, runs: pd.DataFrame, outputs: list[str]) -> None:
+        """Refuses data to which no successful run has an answer."""
+        succeeded = runs[runs["status"] == OK]
+        for name, given in self.observed.items() if len(succeeded) else ():
+            if name not in runs or (isinstance(given, Series) and succeeded[name].isna().all()):
+                kind = "series" if isinstance(given, Series) else "output"
+                raise SwatheError(f"observed: the runs have no {kind} '{name}'. {suggest(name, outputs)}")
+            if isinstance(given, Series) and (most := succeeded[name].dropna().map(len).max()) <= given.steps[-1]:
+                raise SwatheError(
+                    f"observed: '{name}' has a value at step {given.steps[-1]:,}, but the longest run ends at step "
+                    f"{most - 1:,}. Steps count from 0."
+                )
+
+
+def _at_steps(cell: object, steps: np.ndarray) -> Floats:
+    values = np.append(cell if isinstance(cell, np.ndarray | list) else [], np.nan)
+    return values[steps.clip(max=len(values) - 1)]
+
+
+def _as_numbers(name: str, cells: pd.Series, given: Observation) -> Floats:
+    is_text = not pd.api.types.is_numeric_dtype(cells) and cells.notna().any()
+    if cells.notna().any() and is_text != isinstance(given, str):
+        raise SwatheError(f"observed: '{name}' is {given!r}, but the model gives {'text' if is_text else 'numbers'}.")
+    return (
+        np.where(cells.isna(), np.nan, cells.fillna("") == given) if is_text else cells.to_numpy(float, na_value=np.nan)
+    )
+
+
+def _measured(values: Floats, noise: Noise, runs: Keys, name: str) -> Floats:
+    """A run's errors follow from its key, so they are the same in every round."""
+    points: Keys = setting_keys({"point": np.arange(values.shape[1])}) ^ np.uint64(text_key(name))
+    keys = scramble((runs[:, None] ^ points).ravel()).reshape(values.shape)
+    errors = ndtri(((keys >> np.uint64(12)) + 0.5) / 2.0**52)
+    return values + errors * np.hypot(noise.sd, noise.relative * values)
+
+
+def _of_series(name: str, steps: np.ndarray, values: Floats, blocks: int) -> Iterator[Summary]:
+    """A long one has its means over stretches, which are shorter where the data stand out, and how rough it is."""
+    if len(steps) <= blocks + len(LAGS):
+        yield from (Summary(name, f"{name} at step {step}", x) for step, x in zip(steps, values.T, strict=True))
+        return
+    excess = np.abs(values[-1] - np.median(values[-1]))
+    progress = np.cumsum(1 / len(steps) + excess / (excess.sum() or 1))
+    starts = np.unique([0, *np.searchsorted(progress, progress[-1] * np.arange(1, blocks) / blocks)])
+    for stretch, part in zip(np.split(steps, starts[1:]), np.hsplit(values, starts[1:]), strict=True):
+        yield Summary(name, f"the mean of {name} over steps {stretch[0]} to {stretch[-1]}", part.mean(axis=1))
+    for lag in (lag for lag in LAGS if 4 * lag < len(steps)):
+        # Second differences, since a trend is in the means already.
+        bends = np.abs(values[:, 2 * lag :] - 2 * values[:, lag:-lag] + values[:, : -2 * lag])
+        yield Summary(name, f"the roughness of {name} at a lag of {lag}", bends.mean(axis=1))

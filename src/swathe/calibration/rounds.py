@@ -1,0 +1,96 @@
+"""The runs of a calibration so far, what they say of the likelihood, and which runs to make next."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from swathe.calibration.data import Data, Summary
+from swathe.calibration.likelihood import Likelihood
+from swathe.calibration.options import ROUND_ENDS
+from swathe.calibration.sampling import Particles
+from swathe.space.columns import RUN_COLUMNS
+from swathe.space.expressions import Columns
+from swathe.space.keys import Keys, setting_keys, text_key
+from swathe.space.region import Space
+from swathe.space.stored import to_columns, to_stored
+from swathe.surrogates.features import Floats, natural, plain_columns
+from swathe.surrogates.samples import lots
+from swathe.surrogates.threads import one_thread
+
+EXPLORING_POWER = 0.3  # Of the likelihood, for the runs that are to keep the posterior's surroundings known.
+EVERY = 3  # One run in so many comes from the posterior itself, and serves the check of the fit.
+PARTICLES = 600
+ROUND, FRESH = "(round)", "(fresh)"  # Columns, which no name of a user's can be mistaken for.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`runs` has the parameters, `replicate`, `status`, `ROUND` (0 for other designs) and `FRESH`."""
+
+    space: Space
+    data: Data
+    runs: pd.DataFrame
+    keys: Keys  # Of the runs.
+    values: Floats
+
+    @classmethod
+    def of(cls, space: Space, data: Data, runs: pd.DataFrame) -> "Evidence":
+        """A run that two tables share counts once."""
+        data.require_in(runs, [name for name in runs if name not in (*space.names, *RUN_COLUMNS, ROUND, FRESH)])
+        identities = {"setting": setting_keys(to_columns(space, runs)), "replicate": runs["replicate"].to_numpy()}
+        identities["seed"] = runs["seed"].to_numpy(float, na_value=-1)
+        keys, rows = np.unique(setting_keys(identities), return_index=True)
+        runs = runs.iloc[rows].reset_index(drop=True)
+        return cls(
+            space, data, runs[[*space.names, "replicate", "status", ROUND, FRESH]], keys, data.values_of(runs, keys)
+        )
+
+    @cached_property
+    def columns(self) -> Columns:
+        return to_columns(self.space, self.runs)
+
+    @cached_property
+    def inputs(self) -> Floats:
+        return _inputs(self.space, self.columns)
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        return self.data.summaries(self.values)
+
+    def particles(self, seed: int, *, quick: bool) -> tuple[Particles, Likelihood]:
+        table, labels = np.column_stack([each.values for each in self.summaries]), self.data.labels(self.summaries)
+        chances = lots(self.keys, "calibration")
+        likelihood = Likelihood(self.inputs, table[:-1], table[-1], labels, chances, quick=quick)
+        size = PARTICLES if quick else 4 * PARTICLES
+        return Particles(self.space, lambda columns: likelihood(_inputs(self.space, columns)), size, seed), likelihood
+
+
+def _inputs(space: Space, columns: Columns) -> Floats:
+    parts = [
+        natural(space, n, columns[n]) if level is None else columns[n] == level for n, level in plain_columns(space)
+    ]
+    return np.column_stack(parts).astype(float)
+
+
+@one_thread()
+def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) -> pd.DataFrame:
+    """The parameters, `replicate`, `ROUND` and `FRESH` of its runs. Any start of them is a fair sample."""
+    whole = ROUND_ENDS[number - 1] - (ROUND_ENDS[number - 2] if number > 1 else 0)
+    seed = text_key(f"{seed} round {number}")
+    if evidence is None:
+        quantiles = Particles(space, lambda columns: np.zeros(len(columns[space.names[0]])), whole, seed).draw(0, whole)
+    else:
+        particles = evidence.particles(seed, quick=True)[0]
+        quantiles = particles.draw(EXPLORING_POWER, whole)
+        quantiles[::EVERY] = particles.draw(1, len(quantiles[::EVERY]))
+    columns = space.at_quantiles(quantiles)
+    # A setting that comes again, or shares its seeds with another, needs a replicate of its own.
+    blocks = pd.Series(space.block_keys(columns))
+    replicates = blocks.groupby(blocks).cumcount().to_numpy()
+    if evidence:
+        made = evidence.runs["replicate"].groupby(space.block_keys(evidence.columns)).max() + 1
+        replicates = replicates + made.reindex(blocks, fill_value=0).to_numpy()
+    fresh = np.arange(whole) % EVERY == 0
+    return pd.DataFrame(to_stored(space, columns)).assign(replicate=replicates, **{ROUND: number, FRESH: fresh})
