@@ -61,7 +61,7 @@ def scenario_tables(
     inputs = load_inputs(space, constraints)
     given = {"outputs": outputs or None, "by": by, "better": better, "baseline": baseline}
     with at("scenarios"):
-        options = ScenarioOptions.replaced(inputs.analysis.scenarios, **given)
+        options = ScenarioOptions.replaced(inputs.analysis.scenarios, inputs.folder, **given)
         options.check_names(None, inputs.space)
     table, limit = run_table(runs, inputs.space, options.outputs), inputs.analysis.max_failed_share
     return analyse(inputs.space, "runs", table, options, max_failed_share=limit, exhaustive=False)

@@ -43,7 +43,7 @@ def analyse(evidence: Evidence, draws: int, seed: int) -> dict[str, pd.DataFrame
     columns, checked = space.at_quantiles(quantiles), _checked_runs(evidence, likelihood)
     rows = {
         "summary": list(_summary(evidence, columns, checked)),
-        "checks": [fit_check(evidence.summaries, checked), prior_check(space, quantiles, prior)],
+        "checks": [fit_check(evidence.summaries, evidence.comparison, checked), prior_check(space, quantiles, prior)],
         "undetermined": list(undetermined(space, quantiles, prior)),
     }
     failed = runs["status"] != OK

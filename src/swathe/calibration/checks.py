@@ -1,39 +1,47 @@
 """Whether the model can produce the data, and whether the prior has room for them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from swathe.calibration.data import Summary
+from swathe.calibration.data import Comparison, Summary
+from swathe.errors import counted
 from swathe.space.parameters import Continuous
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats
 from swathe.surrogates.results import Row
 
 LEVEL = 0.01
-NEIGHBOURS = 3
+MAX_REACH = 7  # In lengths of a tail. Runs that are all alike show no tail, yet may have a rare one.
+NEIGHBOURS, MIN_RUNS = 3, 8
 
 
-def fit_check(summaries: Sequence[Summary], rows: np.ndarray) -> Row:
+def fit_check(summaries: Sequence[Summary], comparison: Comparison, rows: np.ndarray) -> Row:
     """Sets the data among these runs from the posterior. If the model is right, they are no stranger than a run.
 
-    Strangeness is the distance to the nearest others, in the strangest summary and in all of them together.
+    Strangeness is the distance to the nearest others, in the strangest summary and in all of them together, and how far
+    a summary lies past the end of the others.
     """
-    table = np.column_stack([summary.values[[*rows, -1]] for summary in summaries])
-    table = table[np.isfinite(table).all(axis=1)]
-    row: Row = {"check": "fit", "runs": len(rows)}
-    if len(table) <= NEIGHBOURS + 2:
-        p_value = 1.0 if len(table) > 1 else np.exp(-3) / (len(rows) + 1)
-        return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": "hardly any run gave every value"}
-    places = _evened(table)
+    table = np.vstack([comparison.summaries[rows], comparison.observed])
+    complete, row = np.isfinite(table).all(axis=1), dict[str, Any](check="fit", runs=len(rows))
+    if complete.sum() <= MIN_RUNS:
+        p_value = 1.0 if complete.sum() > 1 or len(rows) < MIN_RUNS else np.exp(-3) / (len(rows) + 1)
+        about = f"only {counted(complete.sum() - 1, 'run')} of the {len(rows)} for this check gave every observed value"
+        about = "there are too few runs to tell" if complete.all() else about
+        return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": about}
+    table, places = table[complete], _evened((table + comparison.blurs()[[*rows, -1]])[complete])
     gaps = np.array([_isolation(column[:, None]) for column in places.T])
     sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(places.T)))
     together = _isolation(places @ directions / np.sqrt(sizes.clip(0) + 0.01 * sizes.mean() + 1e-12))
-    chances = _tail_chance(gaps.max(axis=0)), _tail_chance(together)
-    worst, p_value = int(gaps[:, -1].argmax()), min(1.0, 2 * min(chances))
+    ends = np.array([min(_tail_chance(column), _tail_chance(-column)) for column in places.T]) * 2 * len(places.T)
+    chances = _tail_chance(gaps.max(axis=0)), _tail_chance(together), ends.min()
+    worst = int(ends.argmin() if ends.min() == min(chances) else gaps[:, -1].argmax())
+    p_value = min(1.0, len(chances) * min(chances))
     low, high = np.quantile(table[:-1, worst], [0.025, 0.975])
-    about = f"{summaries[worst].meaning} is {table[-1, worst]:.4g} in the data, and {low:.4g} to {high:.4g} in 95% of the runs"
+    about = f"{summaries[worst].meaning} is {table[-1, worst]:.4g} in the data, "
+    about += f"and {low:.4g} to {high:.4g} in 95% of the runs"
     if low <= table[-1, worst] <= high:
         about = "the runs come near each observed value, but not near all at once"
     return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": about * bool(p_value < LEVEL)}
@@ -57,7 +65,9 @@ def _tail_chance(scores: Floats) -> float:
     if score <= others[-1]:
         return float((1 + (others >= score).sum()) / len(scores))
     top = others[-max(3, len(others) // 4) :]
-    return float(np.exp((others[-1] - score) / max(top.mean() - top[0], score / 4)) / len(scores))
+    return float(
+        np.exp((others[-1] - score) / max(top.mean() - top[0], (score - others[-1]) / MAX_REACH)) / len(scores)
+    )
 
 
 def prior_check(space: Space, quantiles: Floats, prior: Floats) -> Row:

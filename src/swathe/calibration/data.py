@@ -18,12 +18,26 @@ from swathe.surrogates.features import Floats, Mask
 FEW_POINTS = 24  # Series with no more between them are compared point by point.
 BLOCKS, LEAST_BLOCKS = 14, 4
 LAGS = (1, 4, 16)
+TOLERANCE = 0.01
 
 
 class Summary(NamedTuple):
     name: str
     meaning: str  # In words.
     values: Floats  # For each run.
+
+
+class Comparison(NamedTuple):
+    """The summaries of runs and of the data, with a column for each."""
+
+    summaries: Floats
+    observed: Floats
+    labels: Mask  # Which must be matched exactly.
+    tolerances: Floats  # The least noise. Without it, a model that has none would have a posterior of no width.
+
+    def blurs(self) -> Floats:
+        """That noise for each run, and last for the data."""
+        return self.tolerances * np.random.default_rng(1).normal(size=(len(self.summaries) + 1, len(self.observed)))
 
 
 @dataclass(frozen=True)
@@ -60,17 +74,22 @@ class Data:
         values, names = np.vstack([values, self.points["value"]]), self.points["name"].to_numpy()
         lengths = [len(given.steps) for given in self.observed.values() if isinstance(given, Series)]
         blocks = max(LEAST_BLOCKS, BLOCKS // max(1, len(lengths))) if sum(lengths) > FEW_POINTS else FEW_POINTS
-        summaries = []
+        summaries: list[Summary] = []
         for name, given in self.observed.items():
             if isinstance(given, Series):
                 summaries += _of_series(name, np.array(given.steps), values[:, names == name], blocks)
             else:
-                meaning = f"{name} being {given}" if isinstance(given, str) else name
+                meaning = f'{name} == "{given}"' if isinstance(given, str) else name
                 summaries.append(Summary(name, meaning, values[:, names == name][:, 0]))
         return summaries
 
-    def labels(self, summaries: list[Summary]) -> Mask:
-        return np.array([isinstance(self.observed[summary.name], str | bool) for summary in summaries])
+    def comparison(self, summaries: list[Summary], from_prior: Mask) -> Comparison:
+        """A tolerance is a small share of how far the nearer runs from the prior miss the data."""
+        table, tolerances = np.column_stack([summary.values for summary in summaries]), []
+        for misses in np.abs(table[:-1][from_prior] - table[-1]).T:
+            tolerances.append(TOLERANCE * np.quantile(misses[misses > 0], 0.25) if (misses > 0).any() else 0)
+        labels = np.array([isinstance(self.observed[summary.name], str | bool) for summary in summaries])
+        return Comparison(table[:-1], table[-1], labels, np.array(tolerances))
 
     def require_in(self, runs: pd.DataFrame, outputs: list[str]) -> None:
         """Refuses data to which no successful run has an answer."""

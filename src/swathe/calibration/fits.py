@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import log_expit
 
+from swathe.calibration.counts import Counts
 from swathe.calibration.mixtures import JointMixtures, log_sum
 from swathe.calibration.regression import Regression
 from swathe.calibration.terms import Terms, log_odds, select
@@ -18,6 +19,7 @@ MIN_RUNS, MAX_FITTED, MAX_JOINT_WIDTH = 10, 6000, 10
 POWERS, SHARES = 0.87 ** np.arange(24), (0, 0.25, 0.5, 0.75, 1)
 CAUTION = 6  # The held-out runs at which a power is halved, for how poorly so few can tell it.
 DOUBT = 0.75
+WILD = 0.01  # The share of held-out runs that may be placed anywhere, so that a few cannot decide the powers.
 Density = Callable[[Floats, Floats], Floats]
 
 
@@ -43,7 +45,7 @@ class Stack:
         self._weights: Floats = like._weights if like else np.ones(1)
         self._densities: list[Density] = [self.regression]
         for count in self._counts:
-            fits = 8 if like else 2
+            fits = 16 if like else 2
             self._densities.append(JointMixtures(runs.inputs, runs.summaries, self.regression.transforms, count, fits))
         if held:
             self.regression.widen_to(held.inputs, held.summaries)
@@ -63,7 +65,9 @@ class Condensed:
     Where many summaries have an awkward joint law, these few are simpler, and leave less room for error.
     """
 
-    def __init__(self, runs: Examples, held: Examples | None, like: "Condensed | None", changes: list[Transform]) -> None:
+    def __init__(
+        self, runs: Examples, held: Examples | None, like: "Condensed | None", changes: list[Transform]
+    ) -> None:
         self._changes = changes
         self._terms = Terms(changed := self._changed(runs.summaries))
         terms, varied = self._terms(changed), runs.inputs[:, np.ptp(runs.inputs, axis=0) > 0]
@@ -85,6 +89,9 @@ class Condensed:
         terms = self._terms(self._changed(summaries), np.concatenate([line.rows for line in self._lines]))
         return np.column_stack([line(terms) for line in self._lines])
 
+    def make_room(self, inputs: Floats, observed: Floats) -> bool:
+        return bool(self._regression and self._regression.make_room(inputs, self._estimates(observed)))
+
     def __call__(self, inputs: Floats, summaries: Floats) -> Floats:
         return self._regression(inputs, self._estimates(summaries)) if self._regression else np.zeros(len(inputs))
 
@@ -96,12 +103,17 @@ class Fit:
     held-out runs best pick out their own settings from among the other runs'.
     """
 
-    def __init__(self, examples: Examples, held: Examples | None, like: "Fit | None", trials: int = 0) -> None:
-        """Up to `trials` of the `held` runs choose the powers. Without those, it takes all choices from `like`."""
+    def __init__(
+        self, examples: Examples, held: Examples | None, like: "Fit | None", *, quick: bool, counts: bool
+    ) -> None:
+        """The `held` runs make its choices, or else it takes those of a fit that it is `like`.
+
+        With `counts`, the density is that of independent counts.
+        """
         examples = examples.take(slice(MAX_FITTED))
         self._terms, runs = Terms(examples.inputs), examples.take(examples.alike)
         self._odds = None if examples.alike.all() else log_odds(self._terms(examples.inputs), examples.alike)
-        self._stack: Stack | None = None
+        self._stack: Stack | Counts | None = None
         self._condensed: Condensed | None = None
         self.powers: tuple[float, float] = like.powers if like else (0, 0)
         held = held and held.take(held.alike)
@@ -109,27 +121,39 @@ class Fit:
             return
         if like and not like._stack:
             return
-        self._stack = Stack(runs, held, like and like._stack)
-        if self.powers[1] or (held and runs.summaries.shape[1] > runs.inputs.shape[1] + 1):
-            self._condensed = Condensed(runs, held, like and like._condensed, self._stack.regression.transforms)
+        if counts:
+            self._stack = Counts(runs.inputs, runs.summaries)
+        else:
+            self._stack = stack = Stack(runs, held, cast(Stack | None, like and like._stack))
+            if self.powers[1] or (held and runs.summaries.shape[1] > runs.inputs.shape[1] + 1):
+                self._condensed = Condensed(runs, held, like and like._condensed, stack.regression.transforms)
         if held:
-            self.powers = self._best_powers(held.take(slice(trials)), runs.inputs[: 20 + trials // 3])
+            trials, others = (40, 30) if quick else (250, 80)
+            self.powers = self._best_powers(held.take(slice(trials)), runs.inputs[:others], quick=quick)
 
-    def _best_powers(self, held: Examples, others: Floats) -> tuple[float, float]:
+    def _best_powers(self, held: Examples, others: Floats, *, quick: bool) -> tuple[float, float]:
         count, logs = len(held.held), []
         settings = np.vstack([held.inputs, others.repeat(count, axis=0)])
         pairs = np.hstack([settings, np.tile(held.summaries, (len(others) + 1, 1))])
         for density in filter(None, (self._stack, self._condensed)):
             table = in_blocks(lambda rows, f=density: f(*np.hsplit(rows, [others.shape[1]])), pairs, 2048)  # type: ignore[misc]
             logs.append((table.reshape(-1, count) - table[:count]).clip(-200, 200))
-        losses = {
-            (power, share): log_sum(power * ((1 - share) * logs[0] + share * logs[-1])).sum() + 2 * (share > 0)
-            for power, share in product(POWERS, SHARES[: len(SHARES) if self._condensed else 1])
-        }
-        power, share = min(losses, key=losses.__getitem__)
-        # A density that is too sure on average is more so for some data than for others.
-        power *= count / (count + CAUTION) * (DOUBT if share or power < POWERS[1] else 1)
+
+        def loss(choice: tuple[float, float]) -> float:
+            power, share = choice
+            chances = np.exp(-log_sum(power * ((1 - share) * logs[0] + share * logs[-1])))
+            return float(-np.log(chances + WILD / len(others)).sum() + 2 * (share > 0))
+
+        power, share = min(product(POWERS, SHARES[: len(SHARES) if self._condensed else 1]), key=loss)
+        if quick:  # The rounds have their own margin, and must not dwell on the prior.
+            power = np.sqrt(power)
+        else:  # A density that is too sure on average is more so for some data than for others.
+            power *= count / (count + CAUTION) * (DOUBT if share or power < POWERS[1] else 1)
         return power * (1 - share), power * share
+
+    def make_room(self, inputs: Floats, observed: Floats) -> bool:
+        parts = filter(None, (self._stack.regression if isinstance(self._stack, Stack) else None, self._condensed))
+        return any([part.make_room(inputs, observed) for part in parts])  # noqa: C419  # Each must have its turn.
 
     def _log_chance(self, inputs: Floats, alike: Mask | bool) -> Floats:
         if not self._odds:

@@ -5,12 +5,16 @@ plausible, and speaks only for that. It is kept if it predicts held-out runs bet
 settings alone, so it does not matter how those were drawn.
 """
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
+from swathe.calibration.counts import are_counts
+from swathe.calibration.data import Comparison
 from swathe.calibration.events import shared_event
 from swathe.calibration.fits import Examples, Fit
 from swathe.calibration.mixtures import Mixture, log_sum
@@ -20,7 +24,7 @@ from swathe.surrogates.functions import in_blocks
 HELD_OUT = 0.25
 MIN_WINDOW, MAX_WINDOWS, BLOCK_ROWS = 50, 7, 2048
 IMPLAUSIBLE = 1e-4  # The share of a normal posterior that a window may leave out.
-NARROWING = 0.3, 0.85  # The least and the greatest share of the runs that count as plausible.
+NARROWING = 0.3, 0.7  # The least and the greatest share of the runs that count as plausible.
 STRAYS, VERGE = 0.05, 2  # The plausible runs left outside a window, and the depth beyond it for which its fit speaks.
 
 
@@ -42,51 +46,84 @@ class Window:
 class Level(NamedTuple):
     window: Window | None
     fit: Fit
-    offset: float  # It gives the window's settings the same likelihood in all as the level before does.
+    inputs: Floats  # Of the runs in the window.
+
+
+def learn_likelihood(inputs: Floats, comparison: Comparison, lots: Floats, *, quick: bool) -> "Likelihood":
+    """`lots` lie between 0 and 1, and follow from each run alone. A `quick` one is only to choose further runs."""
+    (summaries, observed, labels, _), held = comparison, lots < HELD_OUT
+    order = np.argsort(lots * 4096 % 1, kind="stable")  # Any start of this order is a fair sample.
+    alike, left = shared_event(summaries, observed, labels)
+    spread = np.where(alike[:, None], _spread_out(summaries, observed, alike) + comparison.blurs()[:-1], observed)
+    general = Likelihood(
+        Examples(inputs, spread[:, left], alike, held), order, observed[left], quick=quick, counts=False
+    )
+    if labels.any() or not are_counts(np.vstack([summaries, observed])):
+        return general
+    complete = np.isfinite(summaries).all(axis=1)
+    examples = Examples(inputs, np.nan_to_num(summaries), complete, held)
+    special = Likelihood(examples, order, observed, quick=quick, counts=True)
+    # The law of counts assumes more, and so learns more from each run, unless they show it to be wrong.
+    return general if _is_better((general.scores - special.scores)[alike & held]) else special
 
 
 class Likelihood:
-    """`lots` lie between 0 and 1, and follow from each run alone. A `quick` one is only to choose further runs."""
-
-    def __init__(
-        self, inputs: Floats, summaries: Floats, observed: Floats, labels: Mask, lots: Floats, *, quick: bool
-    ) -> None:
-        alike, left = shared_event(summaries, observed, labels)
-        summaries = np.where(alike[:, None], _spread_out(summaries[:, left], observed[left], alike), observed[left])
-        order = np.argsort(lots * 4096 % 1, kind="stable")  # Any start of this order is a fair sample.
-        examples = Examples(inputs, summaries, alike, lots < HELD_OUT).take(order)
-        self._observed, self._levels, self.compared = observed[None, left], list[Level](), alike
+    def __init__(self, examples: Examples, order: np.ndarray, observed: Floats, *, quick: bool, counts: bool) -> None:
+        self._observed, self._levels, self.compared = observed[None], list[Level](), examples.alike
+        self.scores = np.zeros(len(order))  # The log density of each run that was held out.
+        inputs, rows, examples = examples.inputs, order, examples.take(order)
         margin = chdtri(max(1, inputs.shape[1]), IMPLAUSIBLE) / 2
-        window, scores, before = None, np.zeros(len(inputs)), np.zeros(len(inputs))
-        for _ in range(MAX_WINDOWS):
-            held = examples.take(examples.held)
-            fit = Fit(examples.take(~examples.held), held, None, 60 if quick else 250)
-            own = np.zeros(len(scores))
-            own[examples.held] = fit.log_density(held)
-            if window and not _is_better((own - scores)[examples.held]):
+        window = None
+        for _ in range(MAX_WINDOWS if (~examples.held).sum() > 2 else 0):
+            held, held_rows = examples.take(examples.held), rows[examples.held]
+            fit = Fit(examples.take(~examples.held), held, None, quick=quick, counts=counts)
+            scores = fit.log_density(held)
+            if window and not _is_better(scores - self.scores[held_rows]):
                 break
-            fit = fit if quick and len(scores) > 300 else Fit(examples, None, fit)
-            logs = in_blocks(partial(fit.log_likelihood, observed=self._observed), examples.inputs, BLOCK_ROWS)
-            logs += (offset := float(log_sum(before) - log_sum(logs)))
-            self._levels.append(Level(window, fit, offset))
+            self.scores[held_rows] = scores
+            fit = fit if quick and len(rows) > 300 else Fit(examples, None, fit, quick=quick, counts=counts)
+            self._levels.append(Level(window, fit, examples.inputs))
+            logs = self._logs(fit, examples.inputs)
             share = np.clip((logs > logs.max() - margin).mean(), *NARROWING)
             window = Window(examples.inputs, logs >= np.quantile(logs, 1 - share))
             inside = window.depth(examples.inputs) >= 0
-            examples, scores, before = examples.take(inside), own[inside], logs[inside]
+            examples, rows = examples.take(inside), rows[inside]
             if inside.all() or examples.alike.sum() < MIN_WINDOW + 5 * inputs.shape[1]:
                 break
+        self._offsets = self._aligned()
+
+    def _logs(self, fit: Fit, inputs: Floats) -> Floats:
+        return in_blocks(partial(fit.log_likelihood, observed=self._observed), inputs, BLOCK_ROWS)
+
+    def _aligned(self) -> Floats:
+        """Each fit is known up to a constant. It gives its runs' settings the same likelihood in all as the last."""
+        steps = [
+            log_sum(self._logs(wider.fit, level.inputs)) - log_sum(self._logs(level.fit, level.inputs))
+            for wider, level in pairwise(self._levels)
+        ]
+        return np.cumsum([0, *steps])
+
+    def _by_level(self, inputs: Floats) -> Iterator[tuple[int, Mask]]:
+        within, chosen = np.ones(len(inputs), bool), np.zeros(len(inputs), int)
+        for window in filter(None, (level.window for level in self._levels)):
+            chosen += (within := within & (window.depth(inputs) >= -VERGE))
+        return ((number, rows) for number in range(len(self._levels)) if (rows := chosen == number).any())
+
+    def make_room(self, inputs: Floats) -> bool:
+        """Widens the fit if the data are an outlier even at these, the likeliest settings. Returns whether it did.
+
+        Far out in its tails, a fit's small errors would otherwise decide where the posterior goes.
+        """
+        levels = sorted(self._by_level(inputs), key=lambda level: -level[1].sum())[:1]
+        if widened := any(self._levels[n].fit.make_room(inputs[rows], self._observed) for n, rows in levels):
+            self._offsets = self._aligned()
+        return widened
 
     def __call__(self, inputs: Floats) -> Floats:
         """Its logarithm, up to a constant."""
-        return in_blocks(self._block, inputs, BLOCK_ROWS) if len(inputs) else np.zeros(0)
-
-    def _block(self, inputs: Floats) -> Floats:
-        logs, within, chosen = np.zeros(len(inputs)), np.ones(len(inputs), bool), np.zeros(len(inputs), int)
-        for window in filter(None, (level.window for level in self._levels)):
-            chosen += (within := within & (window.depth(inputs) >= -VERGE))
-        for number, (_, fit, offset) in enumerate(self._levels):
-            if (rows := chosen == number).any():
-                logs[rows] = fit.log_likelihood(inputs[rows], self._observed) + offset
+        logs = np.zeros(len(inputs))
+        for number, rows in self._by_level(inputs):
+            logs[rows] = self._logs(self._levels[number].fit, inputs[rows]) + self._offsets[number]
         return logs
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from swathe.calibration.transforms import Transform
 from swathe.surrogates.features import Floats
 
-STEPS, MAX_ROWS = 40, 4000
+MAX_ROWS = 4000
 
 
 def log_sum(logs: Floats) -> Floats:
@@ -22,7 +22,7 @@ class Mixture(NamedTuple):
     covariances: Floats
 
     @classmethod
-    def fit(cls, points: Floats, count: int, random: np.random.Generator, steps: int = STEPS) -> "Mixture":
+    def fit(cls, points: Floats, count: int, random: np.random.Generator, steps: int) -> "Mixture":
         """The points should have about unit variance. Each normal is drawn a little towards the others' size."""
         points = points[:MAX_ROWS]
         moments, width = _moments(points), points.shape[1]
@@ -37,7 +37,6 @@ class Mixture(NamedTuple):
             scatter[:, down, across] = scatter[:, across, down] = sums[:, 1 + width :]
             scatter -= sizes[:, :, None] * means[:, :, None] * means[:, None, :]
             usual = scatter.sum(axis=0) / len(points)
-            # Without the last term, a normal of few points would be as thin as the others are only in their sum.
             prior = 0.05 * usual + 1e-9 * np.eye(width) + 0.002 * np.diag(usual.diagonal())
             covariances = (scatter + prior) / (sizes[:, :, None] - width).clip(1)
             mixture = cls(sizes[:, 0] / sizes.sum(), means, covariances)
@@ -80,7 +79,7 @@ class JointMixtures:
         self._varied, self._transforms, self.count = np.ptp(inputs, axis=0) > 0, transforms, count
         self._centre, self._spread = inputs[:, self._varied].mean(axis=0), inputs[:, self._varied].std(axis=0)
         points, random = self._points(inputs, summaries), np.random.default_rng(count)
-        self._mixtures = [Mixture.fit(points, count, random) for _ in range(fits)]
+        self._mixtures = [Mixture.fit(points, count, random, 40 + 2 * fits) for _ in range(fits)]
 
     def _points(self, inputs: Floats, summaries: Floats) -> Floats:
         changed = np.column_stack([change(x) for change, x in zip(self._transforms, summaries.T, strict=True)])

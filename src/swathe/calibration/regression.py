@@ -7,13 +7,14 @@ what is left of the summaries before it. The innovations of a run share a scale,
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from swathe.calibration.mixtures import log_sum
 from swathe.calibration.terms import Line, Rows, Terms, log_variance, select
 from swathe.calibration.transforms import Transform, candidates
 from swathe.surrogates.features import Floats
 
-PASSES = 3
+PASSES, OUTLYING = 3, 0.02
 TAILS = np.array([[1e-3, 1e-5], [30, 1e4]])  # The weights and variances of scales too rare to have been seen.
 
 
@@ -91,7 +92,8 @@ class Regression:
         """It takes the transforms, and the allowance for overfitting, of a fit that it is `like`."""
         self._terms, width = Terms(inputs), summaries.shape[1]
         terms, weights = self._terms(inputs), np.ones(len(inputs))
-        self.transforms: list[Transform] = like.transforms if like else [_best_transform(terms, x) for x in summaries.T]
+        brief = terms[self._terms.brief]
+        self.transforms: list[Transform] = like.transforms if like else [_best_transform(brief, x) for x in summaries.T]
         self.inflation: float = like.inflation if like else 1.0
         for _ in range(PASSES):
             squares = self._fit_links(terms, summaries, weights)
@@ -153,6 +155,13 @@ class Regression:
         """By as much as these runs, which it has not seen, show it to be too sure."""
         squares, factors = self._innovations(inputs, summaries)[0], 1.05 ** np.arange(0, 9) ** 2
         self.inflation = max(factors, key=lambda factor: self._log_density(squares, factor).sum())
+
+    def make_room(self, inputs: Floats, observed: Floats) -> bool:
+        """Widens until the data are no outlier at the best of these settings. Returns whether that took any."""
+        usual = self.inflation * self._scales.variances.max() * chdtri(len(self._links), OUTLYING)
+        excess = self._innovations(inputs, observed)[0].min() / usual
+        self.inflation *= max(1, excess)
+        return bool(excess > 1.2)
 
     def __call__(self, inputs: Floats, summaries: Floats) -> Floats:
         """The log density. `summaries` may have one row for all."""

@@ -6,22 +6,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from swathe.calibration.data import Data, Summary
-from swathe.calibration.likelihood import Likelihood
+from swathe.calibration.data import Comparison, Data, Summary
+from swathe.calibration.likelihood import Likelihood, learn_likelihood
 from swathe.calibration.options import ROUND_ENDS
 from swathe.calibration.sampling import Particles
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
+from swathe.space.sampling import random_quantiles
 from swathe.space.stored import to_columns, to_stored
 from swathe.surrogates.features import Floats, natural, plain_columns
 from swathe.surrogates.samples import lots
 from swathe.surrogates.threads import one_thread
 
 EXPLORING_POWER = 0.3  # Of the likelihood, for the runs that are to keep the posterior's surroundings known.
-EVERY = 3  # One run in so many comes from the posterior itself, and serves the check of the fit.
-PARTICLES = 600
+# Runs take turns: from the posterior itself, which serves the check of the fit; from anywhere that the weakened
+# likelihood allows, lest a mode be lost; and from around the posterior.
+EVERY = 3
+PARTICLES, ATTEMPTS = 600, 3
 ROUND, FRESH = "(round)", "(fresh)"  # Columns, which no name of a user's can be mistaken for.
 
 
@@ -59,12 +62,22 @@ class Evidence:
     def summaries(self) -> list[Summary]:
         return self.data.summaries(self.values)
 
+    @cached_property
+    def comparison(self) -> Comparison:
+        return self.data.comparison(self.summaries, (self.runs[ROUND] <= 1).to_numpy())
+
     def particles(self, seed: int, *, quick: bool) -> tuple[Particles, Likelihood]:
-        table, labels = np.column_stack([each.values for each in self.summaries]), self.data.labels(self.summaries)
-        chances = lots(self.keys, "calibration")
-        likelihood = Likelihood(self.inputs, table[:-1], table[-1], labels, chances, quick=quick)
-        size = PARTICLES if quick else 4 * PARTICLES
-        return Particles(self.space, lambda columns: likelihood(_inputs(self.space, columns)), size, seed), likelihood
+        """They have reached the power for exploring."""
+        space, likelihood = (
+            self.space,
+            learn_likelihood(self.inputs, self.comparison, lots(self.keys, "held"), quick=quick),
+        )
+        for attempt in range(ATTEMPTS, 0, -1):
+            particles = Particles(space, lambda c: likelihood(_inputs(space, c)), PARTICLES * (1 if quick else 3), seed)
+            likeliest = space.at_quantiles(particles.heat(EXPLORING_POWER))
+            if attempt == 1 or not likelihood.make_room(_inputs(space, likeliest)):
+                break
+        return particles, likelihood
 
 
 def _inputs(space: Space, columns: Columns) -> Floats:
@@ -80,11 +93,14 @@ def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) 
     whole = ROUND_ENDS[number - 1] - (ROUND_ENDS[number - 2] if number > 1 else 0)
     seed = text_key(f"{seed} round {number}")
     if evidence is None:
-        quantiles = Particles(space, lambda columns: np.zeros(len(columns[space.names[0]])), whole, seed).draw(0, whole)
+        quantiles = random_quantiles(space, whole, seed)
     else:
         particles = evidence.particles(seed, quick=True)[0]
         quantiles = particles.draw(EXPLORING_POWER, whole)
         quantiles[::EVERY] = particles.draw(1, len(quantiles[::EVERY]))
+        near, turns = particles.draw_around(EXPLORING_POWER, whole), np.arange(whole)
+        taken = (turns % EVERY == 2) & space.valid(space.at_quantiles(near))
+        quantiles[taken] = near[taken]
     columns = space.at_quantiles(quantiles)
     # A setting that comes again, or shares its seeds with another, needs a replicate of its own.
     blocks = pd.Series(space.block_keys(columns))

@@ -17,25 +17,53 @@ from swathe.space.sampling import random_quantiles
 from swathe.surrogates.features import Floats
 
 MAX_STAGES, MAX_SWEEPS = 60, 12
+STUCK = 0.1  # The least share of the particles that must jump in a stage.
 EDGE = 1e-12
 
 
 class Particles:
     def __init__(self, space: Space, log_likelihood: Callable[[Columns], Floats], size: int, seed: int) -> None:
         self._space, self._log_likelihood, self._random = space, log_likelihood, np.random.default_rng(seed)
-        self._size, self._power = size, 0.0
+        self._size, self._power, self._stages, self._stuck = size, 0.0, 0, False
         self._points = ndtri(random_quantiles(space, 4 * size, seed).clip(EDGE, 1 - EDGE))
         self._logs = self._logs_at(self._points)
 
+    def heat(self, power: float) -> Floats:
+        """Raises the power, and gives the particles as quantiles.
+
+        It stops short where the particles can no longer move. They would crowd into some part of the posterior.
+        """
+        while self._power < power and not self._stuck:
+            step = self._next_step(power - self._power)
+            self._power = power if step == power - self._power else self._power + step
+            self._points, self._logs, jumped = self._moved(self._resampled(step, self._size), 0.75)
+            self._stages += 1
+            self._stuck = jumped < STUCK or self._stages >= MAX_STAGES
+        return ndtr(self._points)
+
     def draw(self, power: float, count: int) -> Floats:
         """Quantiles of the parameters. The power must not fall from one call to the next."""
-        for stage in range(MAX_STAGES):
-            if self._power < power:
-                step = self._next_step(power - self._power) if stage < MAX_STAGES - 1 else power - self._power
-                self._power = power if step == power - self._power else self._power + step
-                self._points, self._logs = self._moved(self._resampled(step, self._size), 0.75)
-        points = self._moved(self._resampled(0, max(count, self._size)), 0.99)[0]
+        self.heat(power)
+        few = count < self._size
+        points = self._points if few else self._moved(self._resampled(0, count), 0.99)[0]
         return ndtr(self._random.permutation(points)[:count])
+
+    def draw_around(self, power: float, count: int) -> Floats:
+        """As if each clump of the particles were a normal posterior, whose likelihood is then raised to this power.
+
+        They may break constraints. The likelihood's own power would mostly give draws from its far tails.
+        """
+        centre, spread, (weights, means, covariances) = self._clumps(self._points)
+        precisions = power * np.linalg.inv(covariances * np.outer(spread, spread))
+        covariances = np.linalg.inv(precisions + (1 - power) * np.eye(len(centre)))
+        means = (covariances @ precisions @ (centre + spread * means)[:, :, None])[:, :, 0]
+        return ndtr(Mixture(weights, means, covariances).draw(count, self._random))
+
+    def _clumps(self, points: Floats) -> tuple[Floats, Floats, Mixture]:
+        """The mixture is of the points less the first result, over the second."""
+        centre, spread, width = points.mean(axis=0), points.std(axis=0) + 1e-12, points.shape[1]
+        count = int(np.clip(min(len(points), len(self._points)) // (12 * width + width**2), 1, 16))
+        return centre, spread, Mixture.fit((points - centre) / spread, count, self._random, 10)
 
     def _logs_at(self, points: Floats) -> Floats:
         columns, logs = self._space.at_quantiles(ndtr(points)), np.full(len(points), -np.inf)
@@ -56,16 +84,14 @@ class Particles:
         places = (np.arange(count) + self._random.random()) / count
         return self._random.permutation(np.searchsorted(self._weights(step).cumsum()[:-1], places))
 
-    def _moved(self, rows: np.ndarray, share: float) -> tuple[Floats, Floats]:
+    def _moved(self, rows: np.ndarray, share: float) -> tuple[Floats, Floats, float]:
         """By Metropolis steps, until this share has jumped afresh or sweeps run out.
 
         One kind of step draws from a mixture fitted to the particles, and one adds the difference of two particles.
         """
         points, logs, random = self._points[rows], self._logs[rows], self._random
         size, width = points.shape
-        centre, spread = points.mean(axis=0), points.std(axis=0) + 1e-12
-        count = int(np.clip(min(size, len(self._points)) // (12 * width + width**2), 1, 16))
-        mixture = Mixture.fit((points - centre) / spread, count, random, 10)
+        centre, spread, mixture = self._clumps(points)
         wider = np.concatenate([1.1 * mixture.covariances, 4 * mixture.covariances + 1e-6 * np.eye(width)])
         mixture = Mixture(np.outer([0.85, 0.15], mixture.weights).ravel(), np.tile(mixture.means, (2, 1)), wider)
 
@@ -88,4 +114,4 @@ class Particles:
             step(points + strides * (differences + 1e-3 * spread * random.normal(size=points.shape)), 0.0)
             if jumped.mean() >= share:
                 break
-        return points, logs
+        return points, logs, float(jumped.mean())

@@ -14,7 +14,7 @@ from swathe.surrogates.features import Floats, Mask
 
 MAX_PRODUCTS, MAX_DEGREE, MAX_FACTORS = 220, 7, 4
 MAX_KINKS, KINKS = 110, 13
-MAX_CHOSEN = 70
+MAX_CHOSEN, BRIEF_PRODUCTS = 70, 24
 RIDGE = 1e-3  # On a logistic regression's coefficients, which a sharp boundary would make infinite.
 Rows = NDArray[np.intp]
 
@@ -32,6 +32,7 @@ class Terms:
         self.singles = 1 + width * (MAX_DEGREE + kinks)
         self.simple = np.arange(1 + 3 * width)  # Up to cubics in one input.
         self._factors = _products(width)
+        self.brief = np.append(self.simple, self.singles + np.arange(min(len(self._factors), BRIEF_PRODUCTS)))
 
     def standard(self, inputs: Floats) -> Floats:
         return np.ascontiguousarray(((inputs[:, self._varied] - self._centre) / self._spread).T)
@@ -89,9 +90,7 @@ class Selection(NamedTuple):
     left_out: Floats  # Each row's prediction, had it had no part in the coefficients.
 
 
-def select(
-    values: Floats, target: Floats, weights: Floats | None = None, *, known_variance: bool = False
-) -> Selection:
+def select(values: Floats, target: Floats, weights: Floats | None = None, *, known_variance: bool = False) -> Selection:
     """Forward selection from the constant in the first row, stopped by an extended information criterion."""
     size, scale = len(target), np.ones(len(target)) if weights is None else np.sqrt(weights)
     squares = np.einsum("ij,ij->i", values, values) if weights is None else values**2 @ weights
@@ -116,7 +115,7 @@ def select(
             break
     inverse = lapack.dtrtri(np.triu(shadows[:kept, chosen[:kept]]))[0]
     residuals = target * scale - steps[:kept] @ directions[:kept]
-    deviation = np.sqrt((residuals @ residuals + floor) / max(size - kept, 1))
+    deviation = 1 if known_variance else np.sqrt((residuals @ residuals + floor) / max(size - kept, 1))
     leverage = np.einsum("ij,ij->j", directions[:kept], directions[:kept])
     line = Line(np.array(chosen[:kept]), inverse @ steps[:kept], deviation * inverse.T)
     residuals, freedom = residuals / scale, (1 - leverage).clip(0.01)

@@ -34,7 +34,9 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         first = f"Whether the model can produce the data is not known: {fit['about']}."
     else:
         first = f"The model can produce the data: they look like {runs} (p = {fit['p_value']:.2f})."
-    sentences = [first, f"The values that fit best are {listed(list(_estimates(summary)))}."]
+    untouched = tables["undetermined"].query("how == 'untouched'")["parameters"]
+    estimates = list(_estimates(summary[~summary["parameter"].isin(untouched)]))
+    sentences = [first, *[f"The values that fit best are {listed(estimates, most=10)}."] * bool(estimates)]
     if not checks.loc["prior", "passed"]:
         sentences.append(
             f"{checks.loc['prior', 'about']}, so the data may call for a value beyond it; widen that range."
@@ -45,7 +47,7 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 def _estimates(summary: pd.DataFrame) -> Iterator[str]:
     for row in summary.itertuples():
         if row.likeliest:
-            yield f"{row.parameter} = {row.likeliest} (with a chance of {'over 99.9%' if row.chance == 1 else percent(row.chance)})"
+            yield f"{row.parameter} = {row.likeliest} (with a chance of {percent(min(row.chance, 0.9999))})"
         else:
             whole = not (row.median % 1 or row.low % 1 or row.high % 1) and abs(row.median) < 1e9
             median, low, high = (
@@ -57,7 +59,7 @@ def _estimates(summary: pd.DataFrame) -> Iterator[str]:
 def _undetermined(table: pd.DataFrame) -> Iterator[str]:
     if untouched := list(table.loc[table["how"] == "untouched", "parameters"]):
         alone = " taken alone" * bool((table["how"] != "untouched").any())
-        yield f"These data and runs cannot determine {listed(untouched)}{alone}: the posterior is much like the prior."
+        yield f"These data and runs cannot determine {listed(untouched, most=10)}{alone}: the posterior is much like the prior."
     for row in table[table["how"] != "untouched"].itertuples():
         yield (
             f"The data determine only a combination of {row.parameters}. These can {MOVES[row.how]}, and fit about as "
