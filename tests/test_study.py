@@ -6,6 +6,7 @@ import pytest
 from projects import CHECKOUT
 
 from swathe import SwatheError
+from swathe.calibration.options import CalibrationOptions, Noise
 from swathe.design.kinds import KINDS
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
@@ -111,6 +112,7 @@ def test_comparisons_use_decimal_arithmetic():
         ("prediction", [PredictionOptions, OutcomeOptions]),
         ("sensitivity", [SensitivityOptions]),
         ("scenarios", [ScenarioOptions]),
+        ("calibration", [CalibrationOptions, Noise]),
         ("clusters", [Slurm]),
         ("networks", [Fault, NetworkModel]),
         ("detector", [DetectorOptions]),

@@ -32,7 +32,7 @@ class Examples(NamedTuple):
     held: Mask
 
     def take(self, rows: np.ndarray | slice) -> "Examples":
-        return Examples(*(part[rows] for part in self))
+        return Examples(self.inputs[rows], self.summaries[rows], self.alike[rows], self.held[rows])
 
 
 class Stack:
@@ -126,7 +126,7 @@ class Fit:
         else:
             self._stack = stack = Stack(runs, held, cast(Stack | None, like and like._stack))
             if self.powers[1] or (held and runs.summaries.shape[1] > runs.inputs.shape[1] + 1):
-                self._condensed = Condensed(runs, held, like and like._condensed, stack.regression.transforms)
+                self._condensed = Condensed(runs, held, like._condensed if like else None, stack.regression.transforms)
         if held:
             trials, others = (40, 30) if quick else (250, 80)
             self.powers = self._best_powers(held.take(slice(trials)), runs.inputs[:others], quick=quick)
@@ -152,8 +152,8 @@ class Fit:
         return power * (1 - share), power * share
 
     def make_room(self, inputs: Floats, observed: Floats) -> bool:
-        parts = filter(None, (self._stack.regression if isinstance(self._stack, Stack) else None, self._condensed))
-        return any([part.make_room(inputs, observed) for part in parts])  # noqa: C419  # Each must have its turn.
+        widened = isinstance(self._stack, Stack) and self._stack.regression.make_room(inputs, observed)
+        return bool(self._condensed and self._condensed.make_room(inputs, observed)) or widened
 
     def _log_chance(self, inputs: Floats, alike: Mask | bool) -> Floats:
         if not self._odds:

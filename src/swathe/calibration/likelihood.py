@@ -60,7 +60,7 @@ def learn_likelihood(inputs: Floats, comparison: Comparison, lots: Floats, *, qu
     )
     if labels.any() or not are_counts(np.vstack([summaries, observed])):
         return general
-    complete = np.isfinite(summaries).all(axis=1)
+    complete = np.asarray(np.isfinite(summaries).all(axis=1))
     examples = Examples(inputs, np.nan_to_num(summaries), complete, held)
     special = Likelihood(examples, order, observed, quick=quick, counts=True)
     # The law of counts assumes more, and so learns more from each run, unless they show it to be wrong.

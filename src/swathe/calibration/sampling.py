@@ -55,9 +55,9 @@ class Particles:
         """
         centre, spread, (weights, means, covariances) = self._clumps(self._points)
         precisions = power * np.linalg.inv(covariances * np.outer(spread, spread))
-        covariances = np.linalg.inv(precisions + (1 - power) * np.eye(len(centre)))
-        means = (covariances @ precisions @ (centre + spread * means)[:, :, None])[:, :, 0]
-        return ndtr(Mixture(weights, means, covariances).draw(count, self._random))
+        wider = np.linalg.inv(precisions + (1 - power) * np.eye(len(centre))).astype(float)
+        means = (wider @ precisions @ (centre + spread * means)[:, :, None])[:, :, 0]
+        return ndtr(Mixture(weights, means, wider).draw(count, self._random))
 
     def _clumps(self, points: Floats) -> tuple[Floats, Floats, Mixture]:
         """The mixture is of the points less the first result, over the second."""

@@ -65,7 +65,7 @@ def status(options: Namespace) -> None:
             if design.failed:
                 kinds = ", ".join(f"{count:,} {kind}" for kind, count in design.failed.items())
                 print(f"Failed in {design.name}: {kinds}. The first: {design.example_error}")
-            if design.remaining and (unfinished := progress.unfinished(design.name)):
+            if design.remaining > design.unchosen and (unfinished := progress.unfinished(design.name)):
                 print(describe_longest(unfinished))
         for line in describe_losses(deletions(progress.workspace)):
             print(line)

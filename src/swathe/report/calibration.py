@@ -25,7 +25,10 @@ def calibration_section(space: Space, tables: Mapping[str, pd.DataFrame]) -> Sec
     section = Section("Calibration", answers(tables), [*_series(tables["fitted"]), *_outputs(tables["fitted"])])
     section.blocks += [_marginals(space, names, draws), *_pairs(space, names, draws)]
     summary = tables["summary"].drop(columns="earlier_width").replace("", np.nan).dropna(axis=1, how="all")
-    rounds = "The runs of each round; round 0 holds those of other designs. Those compared share the data's labels, exact values and regime."
+    rounds = (
+        "The runs of each round; round 0 holds those of other designs. Those compared share the data's labels, exact "
+        "values and regime."
+    )
     section.blocks += [
         Table("The posterior's medians and 95% intervals.", summary, ["chance"]),
         Table("The checks. One fails if its p-value is below 0.01.", tables["checks"]),

@@ -26,14 +26,14 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     )
     if not fit["passed"]:
         first = (
-            f"The model cannot produce the data, as far as {runs} show: {fit['about']} (p = {fit['p_value']:.1g}). Do not "
-            "rely on the values below. Check the data's units, the prior's ranges and the model, and whether the data "
-            "have an error of measurement, which goes under 'noise'."
+            f"The model cannot produce the data, as far as {runs} show: {fit['about']} (p = {fit['p_value']:.1g}). Do "
+            "not rely on the values below. Check the data's units, the prior's ranges and the model, and whether the "
+            "data have an error of measurement, which goes under 'noise'."
         )
     elif fit["about"]:
         first = f"Whether the model can produce the data is not known: {fit['about']}."
     else:
-        first = f"The model can produce the data: they look like {runs} (p = {fit['p_value']:.2f})."
+        first = f"The model can produce the data, as far as {runs} show (p = {fit['p_value']:.2f})."
     untouched = tables["undetermined"].query("how == 'untouched'")["parameters"]
     estimates = list(_estimates(summary[~summary["parameter"].isin(untouched)]))
     sentences = [first, *[f"The values that fit best are {listed(estimates, most=10)}."] * bool(estimates)]
@@ -59,7 +59,10 @@ def _estimates(summary: pd.DataFrame) -> Iterator[str]:
 def _undetermined(table: pd.DataFrame) -> Iterator[str]:
     if untouched := list(table.loc[table["how"] == "untouched", "parameters"]):
         alone = " taken alone" * bool((table["how"] != "untouched").any())
-        yield f"These data and runs cannot determine {listed(untouched, most=10)}{alone}: the posterior is much like the prior."
+        yield (
+            f"These data and runs cannot determine {listed(untouched, most=10)}{alone}: the posterior is much like the "
+            "prior."
+        )
     for row in table[table["how"] != "untouched"].itertuples():
         yield (
             f"The data determine only a combination of {row.parameters}. These can {MOVES[row.how]}, and fit about as "
@@ -74,10 +77,13 @@ def _trust(summary: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
         yield f"Of those, {failed:,} failed, which counts against their settings."
     if incomplete:
         yield (
-            f"{counted(incomplete, 'run')} ended early or lacked an observed value, which counts against their settings. If "
-            "a run that ends early could match the data, have the model pad its series."
+            f"{counted(incomplete, 'run')} ended early or lacked an observed value, which counts against their "
+            "settings. If a run that ends early could match the data, have the model pad its series."
         )
     if narrowing := list(summary.loc[summary["earlier_width"] > STILL_NARROWING, "parameter"]):
-        yield f"The last rounds still narrowed {listed(narrowing, most=5)}, so more runs would probably narrow it further."
+        yield (
+            f"The last rounds still narrowed {listed(narrowing, most=5)}, so more runs would probably narrow it "
+            "further."
+        )
     elif summary["earlier_width"].notna().any() and runs >= 250:
         yield "The last rounds hardly narrowed the posterior."

@@ -71,15 +71,16 @@ def _campaign(study: Study, designs: Sequence[DesignFacts]) -> Iterator[str]:
 
 
 def _calibration(study: Study, tables: Tables) -> Iterator[str]:
-    own = f", {sum(study.round_sizes):,} of them chosen in {counted(len(study.round_sizes), 'round')}" * bool(
+    own = f"; {sum(study.round_sizes):,} were chosen for it, in {counted(len(study.round_sizes), 'round')}" * bool(
         study.round_sizes
     )
     yield (
-        f"The parameters were calibrated to {counted(len(tables['fitted']), 'observed value')} by sequential likelihood "
-        f"estimation (Papamakarios et al., 2019) from {counted(tables['rounds']['runs'].sum(), 'run')}{own}. The "
-        "likelihood was learnt by sparse regressions and mixtures of normals, chosen on held-out runs, and included the "
-        f"chance that a run fails. {counted(len(tables['posterior']), 'draw')} from the posterior were made by sequential "
-        "Monte Carlo (Del Moral et al., 2006)"
+        f"The parameters were calibrated to {counted(len(tables['fitted']), 'observed value')} by sequential "
+        "likelihood estimation (Papamakarios et al., 2019) from "
+        f"{counted(tables['rounds']['runs'].sum(), 'run')}{own}. The likelihood was learnt by sparse regressions and "
+        "mixtures of normals, chosen on held-out runs, and included the chance that a run fails. "
+        f"{counted(len(tables['posterior']), 'draw')} from the posterior were made by sequential Monte Carlo (Del "
+        "Moral et al., 2006)"
     )
 
 
