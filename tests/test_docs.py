@@ -35,6 +35,7 @@ def folder(tmp_path_factory):
     rows = pd.read_parquet(folder / "results/study/designs/train.parquet")[:100]
     rows.to_csv(folder / "settings.csv", index=False)
     rows.assign(y=rows["recovery"] + random.normal(0, 0.01, 100)).to_csv(folder / "table.csv", index=False)
+    (folder / "observed.csv").write_text("y\n0.2\n")
     policies = rows[:20].drop(columns="response").merge(rows[["response"]].drop_duplicates(), how="cross")
     policies.assign(y=random.normal(size=len(policies))).to_csv(folder / "policies.csv", index=False)
     graph = swathe.read_graph(folder / "contacts.edges")

@@ -22,7 +22,7 @@ def fit_check(summaries: Sequence[Summary], comparison: Comparison, rows: np.nda
     """Sets the data among these runs from the posterior. If the model is right, they are no stranger than a run.
 
     Strangeness is the distance to the nearest others, in the strangest summary and in all of them together, and how far
-    a summary lies past the end of the others.
+    a summary, or a combination of them, lies past the end of the others.
     """
     table = np.vstack([comparison.summaries[rows], comparison.observed])
     complete, row = np.isfinite(table).all(axis=1), dict[str, Any](check="fit", runs=len(rows))
@@ -33,10 +33,9 @@ def fit_check(summaries: Sequence[Summary], comparison: Comparison, rows: np.nda
         return row | {"p_value": p_value, "passed": bool(p_value >= LEVEL), "about": about}
     table, places = table[complete], _evened((table + comparison.blurs()[[*rows, -1]])[complete])
     gaps = np.array([_isolation(column[:, None]) for column in places.T])
-    sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(places.T)))
-    together = _isolation(places @ directions / np.sqrt(sizes.clip(0) + 0.01 * sizes.mean() + 1e-12))
-    ends = np.array([min(_tail_chance(column), _tail_chance(-column)) for column in places.T]) * 2 * len(places.T)
-    chances = _tail_chance(gaps.max(axis=0)), _tail_chance(together), ends.min()
+    whitened = _whitened(places)
+    ends, turned_ends = (_end_chances(points) for points in (places, whitened))
+    chances = _tail_chance(gaps.max(axis=0)), _tail_chance(_isolation(whitened)), ends.min(), turned_ends.min()
     worst = int(ends.argmin() if ends.min() == min(chances) else gaps[:, -1].argmax())
     p_value = min(1.0, len(chances) * min(chances))
     low, high = np.quantile(table[:-1, worst], [0.025, 0.975])
@@ -55,8 +54,24 @@ def _evened(table: Floats) -> Floats:
     return places / (places.std(axis=0) + (np.ptp(places, axis=0) == 0))
 
 
+def _whitened(points: Floats) -> Floats:
+    """By the covariance of all but the farthest few, since an outlier would hide in its own."""
+    usual = np.ones(len(points), bool)
+    for _ in range(3):
+        sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(points[usual].T)))
+        floor = sizes.mean() * (0.01 + len(sizes) ** 2 / usual.sum() ** 2) + 1e-4
+        turned = (points - points[usual].mean(axis=0)) @ directions / np.sqrt(sizes.clip(0) + floor)
+        usual = (distances := (turned**2).sum(axis=1)) <= np.quantile(distances, 0.93)
+    return turned
+
+
 def _isolation(points: Floats) -> Floats:
     return np.sort(cdist(points, points), axis=1)[:, 1 : NEIGHBOURS + 1].mean(axis=1)
+
+
+def _end_chances(points: Floats) -> Floats:
+    """For each column, of the last point being so far out on either side of any column."""
+    return np.array([min(_tail_chance(column), _tail_chance(-column)) for column in points.T]) * 2 * points.shape[1]
 
 
 def _tail_chance(scores: Floats) -> float:

@@ -15,6 +15,7 @@ from swathe.surrogates.features import Floats, Mask
 MAX_PRODUCTS, MAX_DEGREE, MAX_FACTORS = 220, 7, 4
 MAX_KINKS, KINKS = 110, 13
 MAX_CHOSEN, BRIEF_PRODUCTS = 70, 24
+SIMPLER = 0.12  # Of terms that do nearly as well, the earlier and plainer is chosen.
 RIDGE = 1e-3  # On a logistic regression's coefficients, which a sharp boundary would make infinite.
 Rows = NDArray[np.intp]
 
@@ -96,6 +97,7 @@ def select(values: Floats, target: Floats, weights: Floats | None = None, *, kno
     squares = np.einsum("ij,ij->i", values, values) if weights is None else values**2 @ weights
     most, residuals = int(np.clip(size // 3, 1, min(MAX_CHOSEN, len(values)))), target * scale
     directions, shadows, steps = np.empty((most, size)), np.empty((most, len(values))), np.empty(most)
+    preference = 1 - SIMPLER * np.log1p(np.arange(len(values))) / np.log1p(len(values))
     left, pulls = squares.copy(), values @ (residuals * scale)
     chosen, costs, row, charge, floor = list[int](), list[float](), 0, 0.0, 1e-20 * (residuals @ residuals) + 1e-290
     for n in count():
@@ -110,7 +112,7 @@ def select(values: Floats, target: Floats, weights: Floats | None = None, *, kno
         misfit = residuals @ residuals + floor
         costs.append((misfit if known_variance else size * np.log(misfit)) + charge)
         kept = 1 + costs.index(min(costs))
-        gains = pulls**2 / np.where(left > 1e-9 * squares, left, np.inf)
+        gains = preference * pulls**2 / np.where(left > 1e-9 * squares, left, np.inf)
         if n + 1 >= min(most, kept + 2 + kept // 2) or not gains[row := int(gains.argmax())] > floor:
             break
     inverse = lapack.dtrtri(np.triu(shadows[:kept, chosen[:kept]]))[0]

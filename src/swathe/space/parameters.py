@@ -295,7 +295,8 @@ class Range(Section):
                 raise SwatheError("a gamma distribution needs either 'scale' or 'rate'.")
             scale = self.gamma.scale or 1 / (self.gamma.rate or 1)
             parameter = Continuous("gamma", low, high, form=(self.gamma.shape, scale))
-        if not 0 < np.ptp(parameter.quantile(np.array([0.25, 0.75]))) < math.inf:
+        first, third = parameter.quantile(np.array([0.25, 0.75]))
+        if not first < third < math.inf:
             raise SwatheError(f"min and max leave nothing of this {parameter.shape} distribution; check its values.")
         return parameter
 
