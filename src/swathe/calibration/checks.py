@@ -14,7 +14,7 @@ from swathe.surrogates.features import Floats
 from swathe.surrogates.results import Row
 
 LEVEL = 0.01
-MAX_REACH = 7  # In lengths of a tail. Runs that are all alike show no tail, yet may have a rare one.
+MAX_REACH = 100  # In lengths of a tail.
 NEIGHBOURS, MIN_RUNS = 3, 8
 
 
@@ -79,10 +79,9 @@ def _tail_chance(scores: Floats) -> float:
     others, score = np.sort(scores[:-1]), scores[-1]
     if score <= others[-1]:
         return float((1 + (others >= score).sum()) / len(scores))
-    top = others[-max(3, len(others) // 4) :]
-    return float(
-        np.exp((others[-1] - score) / max(top.mean() - top[0], (score - others[-1]) / MAX_REACH)) / len(scores)
-    )
+    count, gap = max(3, len(others) // 4), score - others[-1]
+    length = max(others[-count:].mean() - others[-count - 1], gap / MAX_REACH)
+    return float((1 + gap / length / count) ** -count / len(scores))  # Lomax's law, as the length is uncertain.
 
 
 def prior_check(space: Space, quantiles: Floats, prior: Floats) -> Row:

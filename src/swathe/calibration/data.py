@@ -36,8 +36,13 @@ class Comparison(NamedTuple):
     tolerances: Floats  # The least noise. Without it, a model that has none would have a posterior of no width.
 
     def blurs(self) -> Floats:
-        """That noise for each run, and last for the data."""
-        return self.tolerances * np.random.default_rng(1).normal(size=(len(self.summaries) + 1, len(self.observed)))
+        """That noise for each run, and last for the data. Values of a lattice, such as counts, also fill its gaps."""
+        random, steps = np.random.default_rng(1), np.zeros(len(self.observed))
+        for column, values in enumerate(self.summaries.T):
+            if 1 < len(distinct := np.unique(values := values[np.isfinite(values)])) < 0.9 * len(values):
+                steps[column] = np.quantile(np.diff(distinct), 0.1)
+        shape = len(self.summaries) + 1, len(steps)
+        return self.tolerances * random.normal(size=shape) + steps * (random.random(shape) - 0.5)
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import in_blocks
 
 HELD_OUT = 0.25
-MIN_WINDOW, MAX_WINDOWS, BLOCK_ROWS = 50, 7, 2048
+MIN_WINDOW, MAX_WINDOWS, MAX_REFUSED, BLOCK_ROWS = 50, 8, 2, 2048
 IMPLAUSIBLE = 1e-4  # The share of a normal posterior that a window may leave out.
-NARROWING = 0.3, 0.7  # The least and the greatest share of the runs that count as plausible.
+NARROWING = 0.45, 0.65  # The least and the greatest share of the runs that count as plausible.
 STRAYS, VERGE = 0.05, 2  # The plausible runs left outside a window, and the depth beyond it for which its fit speaks.
 
 
@@ -54,7 +54,7 @@ def learn_likelihood(inputs: Floats, comparison: Comparison, lots: Floats, *, qu
     (summaries, observed, labels, _), held = comparison, lots < HELD_OUT
     order = np.argsort(lots * 4096 % 1, kind="stable")  # Any start of this order is a fair sample.
     alike, left = shared_event(summaries, observed, labels)
-    spread = np.where(alike[:, None], _spread_out(summaries, observed, alike) + comparison.blurs()[:-1], observed)
+    spread = np.where(alike[:, None], summaries + comparison.blurs()[:-1], observed)
     general = Likelihood(
         Examples(inputs, spread[:, left], alike, held), order, observed[left], quick=quick, counts=False
     )
@@ -73,35 +73,49 @@ class Likelihood:
         self.scores = np.zeros(len(order))  # The log density of each run that was held out.
         inputs, rows, examples = examples.inputs, order, examples.take(order)
         margin = chdtri(max(1, inputs.shape[1]), IMPLAUSIBLE) / 2
-        window = None
+        window, refused, logs = None, 0, np.zeros(0)
         for _ in range(MAX_WINDOWS if (~examples.held).sum() > 2 else 0):
             held, held_rows = examples.take(examples.held), rows[examples.held]
             fit = Fit(examples.take(~examples.held), held, None, quick=quick, counts=counts)
             scores = fit.log_density(held)
-            if window and not _is_better(scores - self.scores[held_rows]):
+            gains, surer = (
+                scores - self.scores[held_rows],
+                window and sum(fit.powers) > sum(self._levels[-1].fit.powers),
+            )
+            if not window or _is_better(gains) or (surer and not _is_better(-gains)):
+                self.scores[held_rows], refused = scores, 0
+                fit = fit if quick and len(rows) > 300 else Fit(examples, None, fit, quick=quick, counts=counts)
+                self._levels.append(Level(window, fit, examples.inputs))
+                logs = self._logs(fit, examples.inputs)
+            elif (refused := refused + 1) == MAX_REFUSED:
                 break
-            self.scores[held_rows] = scores
-            fit = fit if quick and len(rows) > 300 else Fit(examples, None, fit, quick=quick, counts=counts)
-            self._levels.append(Level(window, fit, examples.inputs))
-            logs = self._logs(fit, examples.inputs)
             share = np.clip((logs > logs.max() - margin).mean(), *NARROWING)
             window = Window(examples.inputs, logs >= np.quantile(logs, 1 - share))
             inside = window.depth(examples.inputs) >= 0
-            examples, rows = examples.take(inside), rows[inside]
+            examples, rows, logs = examples.take(inside), rows[inside], logs[inside]
             if inside.all() or examples.alike.sum() < MIN_WINDOW + 5 * inputs.shape[1]:
                 break
+        self._news = [self._news_of(level, wider) for wider, level in pairwise(self._levels)]
         self._offsets = self._aligned()
+
+    def _news_of(self, level: Level, wider: Level) -> float:
+        """How much likelier the data turn out to be in a window, on a closer look. It is a logarithm."""
+        inputs = level.inputs[:BLOCK_ROWS]
+        runs = Examples(inputs, self._observed, np.ones(len(inputs), bool), np.zeros(len(inputs), bool))
+        return float(
+            sum(level.fit.powers) * (log_sum(level.fit.log_density(runs)) - log_sum(wider.fit.log_density(runs)))
+        )
 
     def _logs(self, fit: Fit, inputs: Floats) -> Floats:
         return in_blocks(partial(fit.log_likelihood, observed=self._observed), inputs, BLOCK_ROWS)
 
     def _aligned(self) -> Floats:
-        """Each fit is known up to a constant. It gives its runs' settings the same likelihood in all as the last."""
+        """Each fit is known up to a constant. Its window gets the weight that the fit before gave it, and the news."""
         steps = [
             log_sum(self._logs(wider.fit, level.inputs)) - log_sum(self._logs(level.fit, level.inputs))
             for wider, level in pairwise(self._levels)
         ]
-        return np.cumsum([0, *steps])
+        return np.cumsum([0, *np.add(steps, self._news)])
 
     def _by_level(self, inputs: Floats) -> Iterator[tuple[int, Mask]]:
         within, chosen = np.ones(len(inputs), bool), np.zeros(len(inputs), int)
@@ -125,16 +139,6 @@ class Likelihood:
         for number, rows in self._by_level(inputs):
             logs[rows] = self._logs(self._levels[number].fit, inputs[rows]) + self._offsets[number]
         return logs
-
-
-def _spread_out(summaries: Floats, observed: Floats, alike: Mask) -> Floats:
-    """A summary that takes few values has each spread over the gap to the next, so that it has a density."""
-    steps = np.zeros(len(observed))
-    for column, values in enumerate(summaries[alike].T):
-        if len(distinct := np.unique(values)) < 0.9 * len(values):
-            gaps = np.diff(np.unique(np.append(distinct, observed[column])))
-            steps[column] = np.quantile(gaps, 0.1) if len(gaps) else 0
-    return summaries + steps * (np.random.default_rng(0).random(summaries.shape) - 0.5)
 
 
 def _is_better(gains: Floats) -> bool:

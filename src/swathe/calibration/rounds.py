@@ -21,9 +21,9 @@ from swathe.surrogates.samples import lots
 from swathe.surrogates.threads import one_thread
 
 EXPLORING_POWER = 0.3  # Of the likelihood, for the runs that are to keep the posterior's surroundings known.
-# Runs take turns: from the posterior itself, which serves the check of the fit; from anywhere that the weakened
-# likelihood allows, lest a mode be lost; and from around the posterior.
-EVERY = 3
+# One run in three comes from the posterior itself, and serves the check of the fit. One in six comes from anywhere that
+# the weakened likelihood allows, lest a mode be lost. The rest come from around the posterior.
+EVERY, FAR_EVERY = 3, 6
 PARTICLES, ATTEMPTS = 600, 3
 ROUND, FRESH = "(round)", "(fresh)"  # Columns, which no name of a user's can be mistaken for.
 
@@ -99,7 +99,7 @@ def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) 
         quantiles = particles.draw(EXPLORING_POWER, whole)
         quantiles[::EVERY] = particles.draw(1, len(quantiles[::EVERY]))
         near, turns = particles.draw_around(EXPLORING_POWER, whole), np.arange(whole)
-        taken = (turns % EVERY == 2) & space.valid(space.at_quantiles(near))
+        taken = (turns % EVERY > 0) & (turns % FAR_EVERY != 1) & space.valid(space.at_quantiles(near))
         quantiles[taken] = near[taken]
     columns = space.at_quantiles(quantiles)
     # A setting that comes again, or shares its seeds with another, needs a replicate of its own.

@@ -13,6 +13,7 @@ from scipy.special import expit
 from swathe.surrogates.features import Floats, Mask
 
 MAX_PRODUCTS, MAX_DEGREE, MAX_FACTORS = 220, 7, 4
+MAX_TURNED, THIN = 12, 0.3  # The least variance of a combination of standardised inputs.
 MAX_KINKS, KINKS = 110, 13
 MAX_CHOSEN, BRIEF_PRODUCTS = 70, 24
 SIMPLER = 0.12  # Of terms that do nearly as well, the earlier and plainer is chosen.
@@ -21,7 +22,11 @@ Rows = NDArray[np.intp]
 
 
 class Terms:
-    """A constant, then functions of one input (polynomials and kinks), then products of polynomials."""
+    """A constant, then functions of one input (polynomials and kinks), then products of polynomials.
+
+    Where the inputs are correlated, their principal components and the products of those come last. An effect across a
+    thin cloud of settings would take many terms of the inputs themselves, and no one of them would seem to help.
+    """
 
     def __init__(self, inputs: Floats) -> None:
         self._varied = np.ptp(inputs, axis=0) > 0
@@ -33,7 +38,13 @@ class Terms:
         self.singles = 1 + width * (MAX_DEGREE + kinks)
         self.simple = np.arange(1 + 3 * width)  # Up to cubics in one input.
         self._factors = _products(width)
-        self.brief = np.append(self.simple, self.singles + np.arange(min(len(self._factors), BRIEF_PRODUCTS)))
+        sizes, directions = np.linalg.eigh(places @ places.T / len(inputs))
+        turned = (sizes > 1e-8) & (1 < width <= MAX_TURNED and sizes[0] < THIN)
+        self._axes = (directions[:, turned] / np.sqrt(sizes[turned])).T
+        self._turned_reach = np.abs(self._axes @ places).max(axis=1, keepdims=True)
+        self._plain = self.singles + len(self._factors)
+        products = self.singles + np.arange(min(len(self._factors), BRIEF_PRODUCTS))
+        self.brief = np.concatenate([self.simple, products, self._plain + np.arange(len(self._axes))])
 
     def standard(self, inputs: Floats) -> Floats:
         return np.ascontiguousarray(((inputs[:, self._varied] - self._centre) / self._spread).T)
@@ -41,14 +52,18 @@ class Terms:
     def __call__(self, inputs: Floats, wanted: Rows | None = None) -> Floats:
         """A row for each term. Products that are not `wanted` are left undefined."""
         places = self.standard(inputs)
-        values = np.empty((self.singles + len(self._factors), len(inputs)))
+        values = np.empty((self._plain + len(self._axes) * (len(self._axes) + 3) // 2, len(inputs)))
         singles = values[1 : self.singles].reshape(MAX_DEGREE + len(self._knots), *places.shape)
         within = places.clip(*self._reach)  # Beyond the runs, only straight lines go on.
         values[0], singles[0], singles[1] = 1, within, within**2 - 1
         for degree in range(2, MAX_DEGREE):  # Hermite's recurrence.
             singles[degree] = within * singles[degree - 1] - degree * singles[degree - 2]
         singles[0], singles[MAX_DEGREE:] = places, np.abs(within - self._knots[:, :, None])
-        for row in range(self.singles, len(values)) if wanted is None else wanted[wanted >= self.singles]:
+        turned, (down, across) = self._axes @ places, np.triu_indices(len(self._axes))
+        near = turned.clip(-self._turned_reach, self._turned_reach)
+        values[self._plain :] = np.concatenate([turned, near[down] * near[across]])
+        wanted = np.arange(self._plain) if wanted is None else wanted
+        for row in wanted[(wanted >= self.singles) & (wanted < self._plain)]:
             first, second, *others = self._factors[row - self.singles]
             np.multiply(values[first], values[second], out=values[row])
             for other in others:
