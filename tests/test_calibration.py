@@ -70,7 +70,7 @@ def test_the_sampler_weighs_two_modes_rightly():
         a, b = columns.values()
         return np.logaddexp(stats.norm.logpdf(a, 0.2, 0.002), np.log(3) + stats.norm.logpdf(a, 0.6, 0.02)) + np.log(b)
 
-    a, b = Particles(read_space({"a": UNIT, "b": UNIT}), log_likelihood, 1000, 0).draw(1, 4000).T
+    a, b = Particles(read_space({"a": UNIT, "b": UNIT}), log_likelihood, 1000, 0).draw(4000).T
     assert (a < 0.4).mean() == pytest.approx(0.25, abs=0.03) and stats.kstest(b**2, "uniform").statistic < 0.03
 
 

@@ -24,6 +24,7 @@ from swathe.surrogates.threads import one_thread
 
 MIN_DRAWS, PRIOR_DRAWS = 2000, 10_000  # For the tables, however few draws are asked for.
 CHECKED_SHARE, MAX_CHECKED = 0.3, 400  # Of the runs: the last ones, whose fresh runs check the fit.
+SETTLED_RUNS = 200
 FAN = {"q025": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q975": 0.975}
 COLUMNS = {
     "summary": "parameter median low high likeliest chance earlier_width",
@@ -38,8 +39,8 @@ def analyse(evidence: Evidence, draws: int, seed: int) -> dict[str, pd.DataFrame
     space, runs = evidence.space, evidence.runs
     if not runs[ROUND].any() and (gaps := find_support(space, evidence.columns).gaps):
         raise SwatheError(f"{describe(gaps)}. With no runs of its own, a calibration needs some all over the prior.")
-    particles, likelihood = evidence.particles(seed, quick=False)
-    quantiles, prior = particles.draw(1, max(draws, MIN_DRAWS)), random_quantiles(space, PRIOR_DRAWS, seed)
+    particles, likelihood, _ = evidence.particles(seed, quick=False)
+    quantiles, prior = particles.draw(max(draws, MIN_DRAWS)), random_quantiles(space, PRIOR_DRAWS, seed)
     columns, checked = space.at_quantiles(quantiles), _checked_runs(evidence, likelihood)
     rows = {
         "summary": list(_summary(evidence, columns, checked)),
@@ -68,7 +69,10 @@ def _checked_runs(evidence: Evidence, likelihood: Likelihood) -> np.ndarray:
         ]
     sizes = runs[ROUND][runs[ROUND] > 0].value_counts().sort_index(ascending=False)
     first = sizes.index[np.searchsorted(sizes.cumsum(), CHECKED_SHARE * sizes.sum())]
-    return np.flatnonzero(runs[FRESH] & (runs[ROUND] >= first))[:MAX_CHECKED]
+    # The first posteriors may be far off, and their runs would then wrong the model.
+    return np.flatnonzero(runs[FRESH] & (runs[ROUND] >= first) if len(runs) >= SETTLED_RUNS else runs[ROUND] > 0)[
+        :MAX_CHECKED
+    ]
 
 
 def _summary(evidence: Evidence, columns: Columns, checked: np.ndarray) -> Iterator[Row]:
@@ -82,7 +86,9 @@ def _summary(evidence: Evidence, columns: Columns, checked: np.ndarray) -> Itera
                 np.ptp(np.quantile(x, [0.1, 0.9])) for x in (evidence.columns[name][checked], columns[name])
             )
             row = {"parameter": name, "median": median, "low": low, "high": high}
-            yield row | ({"earlier_width": earlier / now} if now and evidence.runs[ROUND].any() else {})
+            yield row | (
+                {"earlier_width": earlier / now} if now and evidence.runs[FRESH].to_numpy(bool)[checked].all() else {}
+            )
         else:
             shares = pd.Series(list(map(written, columns[name]))).value_counts(normalize=True)
             yield {"parameter": name, "likeliest": shares.index[0], "chance": shares.iloc[0]}

@@ -10,6 +10,7 @@ from swathe.calibration.data import Comparison, Data, Summary
 from swathe.calibration.likelihood import Likelihood, learn_likelihood
 from swathe.calibration.options import ROUND_ENDS
 from swathe.calibration.sampling import Particles
+from swathe.design.sampled import take
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys, text_key
@@ -66,18 +67,21 @@ class Evidence:
     def comparison(self) -> Comparison:
         return self.data.comparison(self.summaries, (self.runs[ROUND] <= 1).to_numpy())
 
-    def particles(self, seed: int, *, quick: bool) -> tuple[Particles, Likelihood]:
-        """They have reached the power for exploring."""
+    def particles(self, seed: int, *, quick: bool) -> tuple[Particles, Likelihood, Floats]:
+        """Of the posterior; and the quantiles that they had on the way, at the power for exploring."""
         space, likelihood = (
             self.space,
             learn_likelihood(self.inputs, self.comparison, lots(self.keys, "held"), quick=quick),
         )
+        best = np.argsort(-likelihood(self.inputs), kind="stable")[: int(np.clip(len(self.keys) / 5, 2, PARTICLES))]
+        size, hints = PARTICLES * (1 if quick else 3), take(self.columns, best)
         for attempt in range(ATTEMPTS, 0, -1):
-            particles = Particles(space, lambda c: likelihood(_inputs(space, c)), PARTICLES * (1 if quick else 3), seed)
-            likeliest = space.at_quantiles(particles.heat(EXPLORING_POWER))
-            if attempt == 1 or not likelihood.make_room(_inputs(space, likeliest)):
+            particles = Particles(space, lambda c: likelihood(_inputs(space, c)), size, seed, hints)
+            exploring = particles.heat(EXPLORING_POWER)
+            likeliest = _inputs(space, space.at_quantiles(particles.heat(1)))
+            if attempt == 1 or not likelihood.make_room(likeliest):
                 break
-        return particles, likelihood
+        return particles, likelihood, exploring
 
 
 def _inputs(space: Space, columns: Columns) -> Floats:
@@ -95,9 +99,9 @@ def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) 
     if evidence is None:
         quantiles = random_quantiles(space, whole, seed)
     else:
-        particles = evidence.particles(seed, quick=True)[0]
-        quantiles = particles.draw(EXPLORING_POWER, whole)
-        quantiles[::EVERY] = particles.draw(1, len(quantiles[::EVERY]))
+        particles, _, exploring = evidence.particles(seed, quick=True)
+        quantiles = particles.draw(whole)
+        quantiles[1::FAR_EVERY] = np.resize(exploring, quantiles[1::FAR_EVERY].shape)
         near, turns = particles.draw_around(EXPLORING_POWER, whole), np.arange(whole)
         taken = (turns % EVERY > 0) & (turns % FAR_EVERY != 1) & space.valid(space.at_quantiles(near))
         quantiles[taken] = near[taken]

@@ -12,21 +12,32 @@ from scipy.special import ndtr, ndtri
 from swathe.calibration.mixtures import Mixture
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
+from swathe.space.parameters import Continuous
 from swathe.space.region import Space
 from swathe.space.sampling import random_quantiles
 from swathe.surrogates.features import Floats
 
 MAX_STAGES, MAX_SWEEPS = 60, 12
 STUCK = 0.1  # The least share of the particles that must jump in a stage.
-EDGE = 1e-12
+EDGE, THINNEST = 1e-12, 1e-11
 
 
 class Particles:
-    def __init__(self, space: Space, log_likelihood: Callable[[Columns], Floats], size: int, seed: int) -> None:
+    """`hints` are settings known to be likely. Particles from the prior could miss a narrow peak around them."""
+
+    def __init__(
+        self,
+        space: Space,
+        log_likelihood: Callable[[Columns], Floats],
+        size: int,
+        seed: int,
+        hints: Columns | None = None,
+    ) -> None:
         self._space, self._log_likelihood, self._random = space, log_likelihood, np.random.default_rng(seed)
         self._size, self._power, self._stages, self._stuck = size, 0.0, 0, False
         self._points = ndtri(random_quantiles(space, 4 * size, seed).clip(EDGE, 1 - EDGE))
         self._logs = self._logs_at(self._points)
+        self._hints = self._clumps(_points_of(space, hints, self._random)) if hints else None
 
     def heat(self, power: float) -> Floats:
         """Raises the power, and gives the particles as quantiles.
@@ -41,9 +52,9 @@ class Particles:
             self._stuck = jumped < STUCK or self._stages >= MAX_STAGES
         return ndtr(self._points)
 
-    def draw(self, power: float, count: int) -> Floats:
-        """Quantiles of the parameters. The power must not fall from one call to the next."""
-        self.heat(power)
+    def draw(self, count: int) -> Floats:
+        """Quantiles of the parameters, from the posterior."""
+        self.heat(1)
         few = count < self._size
         points = self._points if few else self._moved(self._resampled(0, count), 0.99)[0]
         return ndtr(self._random.permutation(points)[:count])
@@ -53,17 +64,18 @@ class Particles:
 
         They may break constraints. The likelihood's own power would mostly give draws from its far tails.
         """
-        centre, spread, (weights, means, covariances) = self._clumps(self._points)
-        precisions = power * np.linalg.inv(covariances * np.outer(spread, spread))
-        wider = np.linalg.inv(precisions + (1 - power) * np.eye(len(centre))).astype(float)
-        means = (wider @ precisions @ (centre + spread * means)[:, :, None])[:, :, 0]
+        weights, means, covariances = self._clumps(self._points)
+        precisions = power * np.linalg.inv(covariances)
+        wider = np.linalg.inv(precisions + (1 - power) * np.eye(means.shape[1])).astype(float)
+        means = (wider @ precisions @ means[:, :, None])[:, :, 0]
         return ndtr(Mixture(weights, means, wider).draw(count, self._random))
 
-    def _clumps(self, points: Floats) -> tuple[Floats, Floats, Mixture]:
-        """The mixture is of the points less the first result, over the second."""
+    def _clumps(self, points: Floats) -> Mixture:
         centre, spread, width = points.mean(axis=0), points.std(axis=0) + 1e-12, points.shape[1]
         count = int(np.clip(min(len(points), len(self._points)) // (12 * width + width**2), 1, 16))
-        return centre, spread, Mixture.fit((points - centre) / spread, count, self._random, 10)
+        weights, means, covariances = Mixture.fit((points - centre) / spread, count, self._random, 10)
+        covariances = covariances * np.outer(spread, spread) + THINNEST * np.eye(width)
+        return Mixture(weights, centre + spread * means, covariances)
 
     def _logs_at(self, points: Floats) -> Floats:
         columns, logs = self._space.at_quantiles(ndtr(points)), np.full(len(points), -np.inf)
@@ -91,9 +103,13 @@ class Particles:
         """
         points, logs, random = self._points[rows], self._logs[rows], self._random
         size, width = points.shape
-        centre, spread, mixture = self._clumps(points)
-        wider = np.concatenate([1.1 * mixture.covariances, 4 * mixture.covariances + 1e-6 * np.eye(width)])
-        mixture = Mixture(np.outer([0.85, 0.15], mixture.weights).ravel(), np.tile(mixture.means, (2, 1)), wider)
+        own, spread = self._clumps(points), points.std(axis=0)
+        parts = [(0.7, 1.1, own), (0.15, 4, own), (0.15, 1.5, self._hints or own)]
+        mixture = Mixture(
+            np.concatenate([share * part.weights for share, _, part in parts]),
+            np.concatenate([part.means for _, _, part in parts]),
+            np.concatenate([widening * part.covariances for _, widening, part in parts]),
+        )
 
         def step(proposed: Floats, correction: Floats | float) -> np.ndarray:
             new = self._logs_at(proposed)
@@ -107,11 +123,23 @@ class Particles:
         for _ in range(MAX_SWEEPS if share > 0.9 else 3):
             for _ in range(2):
                 fresh = mixture.draw(size, random)
-                correction = mixture.log_density((points - centre) / spread) - mixture.log_density(fresh)
-                jumped |= step(centre + spread * fresh, correction)
+                correction = mixture.log_density(points) - mixture.log_density(fresh)
+                jumped |= step(fresh, correction)
             strides = 2 / np.sqrt(2 * width) * 10 ** random.uniform(-1.5, 0, (size, 1))
             differences = points[random.permutation(size)] - points[random.permutation(size)]
             step(points + strides * (differences + 1e-3 * spread * random.normal(size=points.shape)), 0.0)
             if jumped.mean() >= share:
                 break
         return points, logs, float(jumped.mean())
+
+
+def _points_of(space: Space, settings: Columns, random: np.random.Generator) -> Floats:
+    """Nearly the reverse of taking quantiles."""
+    grid, points = np.linspace(-6, 6, 4001), []
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Continuous):
+            points.append(np.interp(settings[name], parameter.quantile(ndtr(grid)), grid))
+        else:
+            codes = parameter.codes(settings[name])
+            points.append(ndtri((codes + random.uniform(0.01, 0.99, len(codes))) / parameter.count))
+    return np.column_stack(points)
