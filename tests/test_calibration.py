@@ -137,6 +137,7 @@ def test_noise_is_added_to_a_model_that_has_none():
     assert ends(tables) == pytest.approx([0.304, 0.5, 0.696], abs=0.04)
 
 
+@pytest.mark.slow
 def test_without_noise_a_ridge_is_kept_whole_and_named():
     tables = calibrated(dict.fromkeys("abc", UNIT), lambda rows, _: {"y": rows["a"] * rows["b"]}, {"y": 0.2}, runs=350)
     assert ends(tables) == pytest.approx(0.2 ** np.array([0.975, 0.5, 0.025]), abs=0.05)
@@ -164,6 +165,7 @@ def wandering(rows, random):
     return {"path": list(np.cumsum(shocks + rows["a"].to_numpy()[:, None], axis=1))}
 
 
+@pytest.mark.slow
 def test_a_long_series_with_gaps_tells_its_drift_and_its_noise():
     [path] = wandering(pd.DataFrame({"a": [0.6], "b": [0.3]}), np.random.default_rng(7))["path"]
     tables = calibrated({"a": UNIT, "b": UNIT}, wandering, {"path": np.where(np.arange(200) % 10, path, np.nan)})

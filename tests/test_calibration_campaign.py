@@ -27,6 +27,7 @@ def run(project):
         return campaign
 
 
+@pytest.mark.slow
 def test_raising_the_budget_extends_a_calibration_to_what_it_would_have_been(project, tmp_path):
     assert "(calibration)   60    0" in with_calibration(project, 60).swathe("status")[1]
     first = run(project).table("calibration/runs")
@@ -41,6 +42,7 @@ def test_raising_the_budget_extends_a_calibration_to_what_it_would_have_been(pro
     assert {"fitted_outputs.svg", "posterior.pdf"} <= set(os.listdir(campaign.folder / "figures"))
 
 
+@pytest.mark.slow
 def test_other_designs_runs_count_and_a_retry_does_not_spend_the_budget_again(project):
     project.model("if x > 8 and not os.path.exists('mended'): raise ValueError")
     with_calibration(project, 40, designs={"main": {"kind": "sobol", "size": 60}})
@@ -53,6 +55,7 @@ def test_other_designs_runs_count_and_a_retry_does_not_spend_the_budget_again(pr
     assert not run(project).table("calibration/rounds")["failed"].any() and len(project.calls()) == failed > 0
 
 
+@pytest.mark.slow
 def test_a_setting_that_comes_again_gets_a_new_seed(project):
     runs = run(with_calibration(project, parameters={"x": [3, 4.5, 6]})).table("calibration/runs")
     assert runs["seed"].nunique() == len(project.calls()) == 75
@@ -83,6 +86,7 @@ def test_a_study_that_cannot_be_calibrated_is_refused_on_loading(project, keys, 
         swathe.Campaign(with_calibration(project, **keys).path)
 
 
+@pytest.mark.slow
 def test_runs_made_elsewhere_are_calibrated_with_no_model(project):
     x = np.linspace(0, 9, 300)
     pd.DataFrame({"x": x, "y": np.random.default_rng(0).normal(x, 0.5)}).to_csv(
@@ -100,6 +104,7 @@ POLICIES = {
 }
 
 
+@pytest.mark.slow
 def test_policies_are_compared_on_a_posterior_fitted_under_the_baseline(project):
     campaign = run(with_calibration(project.model('x *= 0.5 if params["plan"] == "act" else 1'), **POLICIES))
     forecast, posterior = campaign.table("designs/forecast"), campaign.table("calibration/posterior")

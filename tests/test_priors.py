@@ -41,6 +41,7 @@ def test_an_impossible_distribution_is_refused(given, words):
         read_space({"x": given})
 
 
+@pytest.mark.slow
 def test_the_other_analyses_take_them(tmp_path):
     parameters = {f"x{n}": given for n, (given, _) in enumerate(LAWS[::2])}
     runs = read_space(parameters).at_quantiles(np.random.default_rng(0).random((120, 4)))

@@ -50,7 +50,7 @@ class Level(NamedTuple):
 
 
 def learn_likelihood(inputs: Floats, comparison: Comparison, lots: Floats, *, quick: bool) -> "Likelihood":
-    """`lots` lie between 0 and 1, and follow from each run alone. A `quick` one is only to choose further runs."""
+    """`lots` lie between 0 and 1, and decide which runs are held out. A `quick` one is only to choose further runs."""
     (summaries, observed, labels, _), held = comparison, lots < HELD_OUT
     order = np.argsort(lots * 4096 % 1, kind="stable")  # Any start of this order is a fair sample.
     alike, left = shared_event(summaries, observed, labels)
@@ -78,10 +78,8 @@ class Likelihood:
             held, held_rows = examples.take(examples.held), rows[examples.held]
             fit = Fit(examples.take(~examples.held), held, None, quick=quick, counts=counts)
             scores = fit.log_density(held)
-            gains, surer = (
-                scores - self.scores[held_rows],
-                window and sum(fit.powers) > sum(self._levels[-1].fit.powers),
-            )
+            gains = scores - self.scores[held_rows]
+            surer = window and sum(fit.powers) > sum(self._levels[-1].fit.powers)
             if not window or _is_better(gains) or (surer and not _is_better(-gains)):
                 self.scores[held_rows], refused = scores, 0
                 fit = fit if quick and len(rows) > 300 else Fit(examples, None, fit, quick=quick, counts=counts)

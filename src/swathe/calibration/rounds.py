@@ -25,7 +25,7 @@ EXPLORING_POWER = 0.3  # Of the likelihood, for the runs that are to keep the po
 # One run in three comes from the posterior itself, and serves the check of the fit. One in six comes from anywhere that
 # the weakened likelihood allows, lest a mode be lost. The rest come from around the posterior.
 EVERY, FAR_EVERY = 3, 6
-PARTICLES, ATTEMPTS = 600, 3
+PARTICLES, ATTEMPTS, MANY_SETTINGS = 600, 3, 20
 ROUND, FRESH = "(round)", "(fresh)"  # Columns, which no name of a user's can be mistaken for.
 
 
@@ -69,10 +69,10 @@ class Evidence:
 
     def particles(self, seed: int, *, quick: bool) -> tuple[Particles, Likelihood, Floats]:
         """Of the posterior; and the quantiles that they had on the way, at the power for exploring."""
-        space, likelihood = (
-            self.space,
-            learn_likelihood(self.inputs, self.comparison, lots(self.keys, "held"), quick=quick),
-        )
+        space, settings = self.space, setting_keys(self.columns)
+        # Replicates are held out together, unless that would leave out much of a small space.
+        held_by = settings if len(np.unique(settings)) >= MANY_SETTINGS else self.keys
+        likelihood = learn_likelihood(self.inputs, self.comparison, lots(held_by, "held"), quick=quick)
         best = np.argsort(-likelihood(self.inputs), kind="stable")[: int(np.clip(len(self.keys) / 5, 2, PARTICLES))]
         size, hints = PARTICLES * (1 if quick else 3), take(self.columns, best)
         for attempt in range(ATTEMPTS, 0, -1):

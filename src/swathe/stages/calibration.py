@@ -42,10 +42,8 @@ def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> Tables:
     study, evaluator = workspace.study, Evaluator(workspace, pool)
     rows = pa.Table.from_pandas(read_result(workspace, stage.inputs[0]))
     chunk, count = int(stage.part.partition("-")[2]), min(len(rows), study.chunks_for(len(rows)))
-    parts = []
-    for columns, replicate, group in by_replicate(
-        workspace, rows, slice(len(rows) * chunk // count, len(rows) * (chunk + 1) // count)
-    ):
+    own, parts = slice(len(rows) * chunk // count, len(rows) * (chunk + 1) // count), []
+    for columns, replicate, group in by_replicate(workspace, rows, own):
         tables = evaluator.evaluate(columns, replicate)
         series = {name: tables["series"][name].to_pandas() for name in study.observed_series}
         parts.append(tables["runs"].to_pandas().assign(**series, **group.select([ROUND, FRESH]).to_pandas()))
@@ -76,9 +74,8 @@ def _runs_before(stage: Stage) -> Iterator[pd.DataFrame]:
                 with parquet.reading(earlier.outputs[1]) as file:
                     runs[name] = file.read([name])[name].to_pandas()
         if scenarios := study.options.scenarios:
-            runs = runs[
-                study.calibrated_space.policy(scenarios.by).codes(to_columns(study.space, runs)[scenarios.by]) == 0
-            ]
+            levels = to_columns(study.space, runs)[scenarios.by]
+            runs = runs[study.calibrated_space.policy(scenarios.by).codes(levels) == 0]
         yield runs
 
 
