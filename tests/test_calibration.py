@@ -111,6 +111,7 @@ def test_the_posterior_does_not_drift_to_where_runs_fail():
     assert (tables["posterior"]["a"] > 0.52).mean() < 0.01 and "failed, which counts against" in answers(tables)[-1]
 
 
+@pytest.mark.slow
 def test_a_regime_and_a_label_count_as_evidence():
     def outbreak(rows, random):
         large = random.random(len(rows)) < rows["a"]
@@ -119,7 +120,7 @@ def test_a_regime_and_a_label_count_as_evidence():
             "end": np.where(random.random(len(rows)) < rows["a"], "x", "y"),
         }
 
-    tables = calibrated({"a": UNIT}, outbreak, {"size": 310, "end": "x"}, runs=500)
+    tables = calibrated({"a": UNIT}, outbreak, {"size": 310, "end": "x"}, runs=1000)
     assert ends(tables) == pytest.approx(stats.beta(3, 1).ppf([0.025, 0.5, 0.975]), abs=0.1)
 
 
@@ -149,7 +150,7 @@ def test_without_noise_a_ridge_is_kept_whole_and_named():
 
 @pytest.mark.parametrize("observed", [{"y": 1.6, "z": 1.6}, {"y": 0.3, "z": 0.7}])
 def test_data_that_the_model_cannot_produce_fail_the_check_in_the_first_sentence(observed):
-    tables = calibrated({"a": UNIT}, lambda *both: noisy(*both) | {"z": noisy(*both)["y"]}, observed)
+    tables = calibrated({"a": UNIT}, lambda *both: noisy(*both) | {"z": noisy(*both)["y"]}, observed, runs=750)
     assert not tables["checks"].set_index("check")["passed"]["fit"]
     assert answers(tables)[0].startswith("The model cannot produce the data")
 

@@ -58,6 +58,7 @@ def test_a_tipping_point_is_found_along_its_own_parameter():
     assert (row.parameter, row.direction) == ("a", "rises") and row.low <= 0.3 <= row.high < row.low + 0.1
 
 
+@pytest.mark.slow
 def test_a_condition_that_only_drifts_past_a_half_still_gets_a_sentence():
     runs = settings(3000)[["a"]]
     runs["y"] = runs["a"] + noise(runs, 1.5)

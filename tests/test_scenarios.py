@@ -36,6 +36,7 @@ def test_differences_are_paired_whatever_the_order_of_the_rows():
     assert compared(runs, better="higher", baseline="act")["winners"]["best"][0] == "close"
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_skewed_difference():
     def loss(risk, random):
         return np.outer([1, 2, 3], random.exponential(size=len(risk)))

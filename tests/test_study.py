@@ -75,7 +75,8 @@ def test_two_studies_cannot_share_a_folder():
     "path", [*CHECKOUT.glob("config/*-*.yaml"), *CHECKOUT.glob("examples/*/*.yaml")], ids=lambda p: p.stem
 )
 def test_shipped_studies_are_valid(path):
-    assert load_study(path).options.designs
+    options = load_study(path).options
+    assert options.designs or options.calibration
 
 
 def test_random_expressions_mean_what_they_do_in_python():

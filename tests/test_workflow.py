@@ -121,6 +121,7 @@ def test_editing_a_kernel_reruns_only_its_model_with_new_code_even_without_snake
     assert (after["seed"] == before["seed"]).all() and (after["avg_all"] > before["avg_all"]).all()
 
 
+@pytest.mark.slow
 def test_a_dry_run_lists_every_job_of_the_paper_and_makes_nothing(project):
     project.with_workflow()
     jobs = jobs_in(snakemake(project.folder, "-n", "--config", f"studies={CHECKOUT}/config/heatbugs-paper.yaml"))
