@@ -120,8 +120,9 @@ def test_a_regime_and_a_label_count_as_evidence():
             "end": np.where(random.random(len(rows)) < rows["a"], "x", "y"),
         }
 
-    tables = calibrated({"a": UNIT}, outbreak, {"size": 310, "end": "x"}, runs=1000)
-    assert ends(tables) == pytest.approx(stats.beta(3, 1).ppf([0.025, 0.5, 0.975]), abs=0.1)
+    # The low end rests on the few runs there, so it varies much from one calibration to the next.
+    found = [ends(calibrated({"a": UNIT}, outbreak, {"size": 310, "end": "x"}, 500, seed)) for seed in range(5)]
+    assert np.mean(found, axis=0) == pytest.approx(stats.beta(3, 1).ppf([0.025, 0.5, 0.975]), abs=0.1)
 
 
 def test_discrete_and_constrained_parameters_keep_to_their_values():
