@@ -171,9 +171,9 @@ def wandering(rows, random):
 def test_a_long_series_with_gaps_tells_its_drift_and_its_noise():
     [path] = wandering(pd.DataFrame({"a": [0.6], "b": [0.3]}), np.random.default_rng(7))["path"]
     tables = calibrated({"a": UNIT, "b": UNIT}, wandering, {"path": np.where(np.arange(200) % 10, path, np.nan)})
-    for row, truth in enumerate([0.6, 0.3]):
-        low, _, high = ends(tables, row)
-        assert low < truth < high < low + 0.35
+    for row, exact in enumerate([np.diff(path).mean(), np.diff(path).std() - 0.2]):  # The likeliest, given this path.
+        low, median, high = ends(tables, row)
+        assert low < exact < high < low + 0.35 and median == pytest.approx(exact, abs=0.04)
     assert len(tables["fitted"]) == 180
 
 
