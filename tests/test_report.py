@@ -140,7 +140,7 @@ def test_the_explorer_agrees_with_predict(campaign, browse):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_the_explorer_agrees_with_every_learner(name, tmp_path, browse, monkeypatch):
-    monkeypatch.setattr(validation, "LEARNERS", {name: LEARNERS[name]._replace(least_rows=0)})
+    monkeypatch.setattr(validation, "LEARNERS", {name: LEARNERS[name]._replace(least_rows=0, on_request=False)})
     campaign = campaign_of(tmp_path, prediction={"outcomes": OUTCOMES, "learners": "best"}, cores=1)
     assert set(campaign.table("prediction/selection")["candidate"]) == {name}
     check_explorer(campaign, browse)

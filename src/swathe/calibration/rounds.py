@@ -10,6 +10,7 @@ from swathe.calibration.data import Comparison, Data, Summary
 from swathe.calibration.likelihood import Likelihood, learn_likelihood
 from swathe.calibration.options import ROUND_ENDS
 from swathe.calibration.sampling import Particles
+from swathe.design.replicates import next_replicates
 from swathe.design.sampled import take
 from swathe.space.columns import RUN_COLUMNS
 from swathe.space.expressions import Columns
@@ -106,11 +107,6 @@ def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) 
         taken = (turns % EVERY > 0) & (turns % FAR_EVERY != 1) & space.valid(space.at_quantiles(near))
         quantiles[taken] = near[taken]
     columns = space.at_quantiles(quantiles)
-    # A setting that comes again, or shares its seeds with another, needs a replicate of its own.
-    blocks = pd.Series(space.block_keys(columns))
-    replicates = blocks.groupby(blocks).cumcount().to_numpy()
-    if evidence:
-        made = evidence.runs["replicate"].groupby(space.block_keys(evidence.columns)).max() + 1
-        replicates = replicates + made.reindex(blocks, fill_value=0).to_numpy()
+    replicates = next_replicates(space, columns, evidence.runs if evidence else None)
     fresh = np.arange(whole) % EVERY == 0
     return pd.DataFrame(to_stored(space, columns)).assign(replicate=replicates, **{ROUND: number, FRESH: fresh})

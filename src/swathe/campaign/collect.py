@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from swathe.campaign import parquet
 from swathe.campaign.designs import Designs
@@ -48,7 +49,7 @@ def collect(workspace: Workspace, design: str) -> None:
         settings = stack.enter_context(parquet.reading(workspace.table("designs", design)))
         files = {}
         for block in _in_order(stored_runs(ledger, series), size, Path(scratch) / "runs.arrow"):
-            rows = block["run"].to_numpy().astype(np.int64) // len(ledger.replicates)
+            rows = ledger.locate(block["run"].to_numpy())[0]
             repeated = parquet.read_rows(settings, rows[0], rows[-1] + 1).take(rows - rows[0])
             for kind, table in tabulate(study, ledger, repeated, block).items():
                 if kind not in files:
@@ -121,14 +122,20 @@ def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
+def tables_at(study: Study, ledger: Ledger, settings: pa.Table, runs: NDArray[np.integer]) -> dict[str, pa.Table]:
+    """Of these runs, in memory. The store must have all of the ledger's, and `settings` a row for each of its keys."""
+    stored = pa.concat_tables(stored_runs(ledger, study.options.series))
+    block = stored.take(np.argsort(stored["run"].to_numpy())[runs])
+    return tabulate(study, ledger, settings.take(runs // ledger.each), block)
+
+
 def tabulate(study: Study, ledger: Ledger, settings: pa.Table, block: pa.Table) -> dict[str, pa.Table]:
     """The tables that users see, from stored runs and a row of `settings` for each."""
     series, runs = study.options.series, block["run"].to_numpy()
-    replicates = runs.astype(np.int64) % len(ledger.replicates) + ledger.replicates.start
     identity = {name: settings[name] for name in settings.column_names}
     if (space := study.space).derived:
         identity |= {n: v for n, v in space.with_derived(to_columns(space, settings)).items() if n in space.derived}
-    identity |= {"replicate": replicates, "seed": block["seed"]}
+    identity |= {"replicate": ledger.locate(runs)[1], "seed": block["seed"]}
     succeeded = ledger.status[runs] == OK_CODE
     lacking = pa.array(ledger.lacking, pa.string()).take(ledger.gave[runs])
     outcome = {

@@ -33,7 +33,8 @@ class Designs:
     def batches(self, name: str) -> Iterator[pa.RecordBatch]:
         workspace = self._workspace
         path = workspace.table("designs", name)
-        if workspace.stamp(f"design-{name}", workspace.design_digest(name)).exists() and path.exists():
+        current = workspace.stamp(f"design-{name}", workspace.design_digest(name)).exists() and path.exists()
+        if current or name in workspace.study.adaptive:  # Only its rounds can make such a design.
             with parquet.reading(path) as file:
                 yield from file.iter_batches(parquet.ROW_GROUP)
         else:

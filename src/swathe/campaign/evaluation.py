@@ -11,11 +11,11 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from swathe.campaign.collect import stored_runs, tabulate
+from swathe.campaign.collect import tables_at
 from swathe.campaign.designs import Designs
 from swathe.campaign.failures import failure_of
 from swathe.campaign.lease import Lease, holder_of
-from swathe.campaign.ledger import OK_CODE, Ledger
+from swathe.campaign.ledger import OK_CODE, Ledger, Replicates, run_keys
 from swathe.campaign.notices import describe_change, has_just_changed
 from swathe.campaign.runner import Runner
 from swathe.campaign.schedule import describe_runs, withdraw_schedules
@@ -44,32 +44,35 @@ class Evaluator:
         self._writers: dict[int, SegmentWriter] = {}
         self._design_keys: dict[str, Keys] = {}
 
-    def evaluate(self, columns: Columns, replicates: range) -> dict[str, pa.Table]:
+    def evaluate(self, columns: Columns, replicates: Replicates) -> dict[str, pa.Table]:
         """The table `runs`, and `series` if any are kept: the replicates of each row in turn."""
         every_key = self._study.keys(columns)
-        refuse_too_many_runs(len(every_key), len(replicates))
-        keys, first_rows, positions = np.unique(every_key, return_index=True, return_inverse=True)
+        refuse_too_many_runs(len(every_key), len(replicates) if isinstance(replicates, range) else 1)
+        identities = every_key if isinstance(replicates, range) else run_keys(every_key, replicates)
+        _, first_rows, positions = np.unique(identities, return_index=True, return_inverse=True)
+        keys, replicates = (
+            every_key[first_rows],
+            replicates if isinstance(replicates, range) else replicates[first_rows],
+        )
         settings = pa.table(
             to_stored(self._study.space, {name: values[first_rows] for name, values in columns.items()})
         )
         self._index.refresh()
-        ledger = Ledger(self.workspace, keys, replicates, self._index.holding(keys))
+        ledger = Ledger(self.workspace, keys, replicates, self._index.holding(np.sort(keys)))
         if (due := ledger.due).any():
             with self._reserved(keys[due.reshape(len(keys), -1).any(axis=1)]) as writer:
                 if self._index.refresh():  # Another process may have made them meanwhile.
-                    ledger = Ledger(self.workspace, keys, replicates, self._index.holding(keys))
+                    ledger = Ledger(self.workspace, keys, replicates, self._index.holding(np.sort(keys)))
                 saved = self._make(settings, ledger, writer)
             ledger = Ledger(self.workspace, keys, replicates, [*ledger.segments, *saved])
         if not (ledger.status == OK_CODE).any():
             self._explain_failure(ledger)
-        order = (positions[:, None] * len(replicates) + np.arange(len(replicates))).ravel()
-        stored = pa.concat_tables(stored_runs(ledger, self._study.options.series))
-        block = stored.take(np.argsort(stored["run"].to_numpy())[order])
-        return tabulate(self._study, ledger, settings.take(order // len(replicates)), block)
+        order = (positions[:, None] * ledger.each + np.arange(ledger.each)).ravel()
+        return tables_at(self._study, ledger, settings, order)
 
     def _make(self, settings: pa.Table, ledger: Ledger, writer: SegmentWriter) -> list[Segment]:
-        rows, offsets = np.divmod(np.flatnonzero(ledger.due), len(ledger.replicates))
-        runs = describe_runs(self._study, settings.take(rows), ledger.keys[rows], offsets + ledger.replicates.start)
+        rows, replicates = ledger.locate(np.flatnonzero(ledger.due))
+        runs = describe_runs(self._study, settings.take(rows), ledger.keys[rows], replicates)
         saved: list[Segment] = []
 
         def observe(finished: Finished, dispatcher: Dispatcher) -> None:

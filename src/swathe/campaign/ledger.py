@@ -17,17 +17,23 @@ from swathe.campaign.workers.messages import OUTPUT
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.space.columns import ERROR, OK, STATUSES, TIMEOUT
-from swathe.space.keys import Keys
+from swathe.space.keys import Keys, scramble
 
 ABSENT = len(STATUSES)  # The status of a run that the store lacks.
 OK_CODE, ERROR_CODE, TIMEOUT_CODE = map(STATUSES.index, (OK, ERROR, TIMEOUT))
+Replicates = range | NDArray[np.integer]  # The same for every setting; or one for each, and settings may then repeat.
+
+
+def run_keys(keys: Keys, replicates: NDArray[np.integer]) -> Keys:
+    return scramble(keys) + replicates.astype(np.uint64)
 
 
 class Ledger:
-    def __init__(self, workspace: Workspace, keys: Keys, replicates: range, segments: Sequence[Segment]) -> None:
+    def __init__(self, workspace: Workspace, keys: Keys, replicates: Replicates, segments: Sequence[Segment]) -> None:
         self._study, self._options, self._retries = workspace.study, workspace.study.options, workspace.retries
         self.keys, self.segments, self.replicates = keys, segments, replicates
-        runs = len(keys) * len(replicates)
+        self.each = len(replicates) if isinstance(replicates, range) else 1
+        runs = len(keys) * self.each
         self.status = np.full(runs, ABSENT, np.uint8)
         self.segment = np.full(runs, -1, np.int32)
         self.row = np.zeros(runs, np.int32)
@@ -49,19 +55,31 @@ class Ledger:
             (self.status == TIMEOUT_CODE) & hurried[self.segment]
         )
 
+    def locate(self, runs: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The row among the keys, and the replicate, of each of these runs."""
+        rows, offsets = np.divmod(runs.astype(np.int64), self.each)
+        if isinstance(self.replicates, range):
+            return rows, offsets + self.replicates.start
+        return rows, self.replicates[rows].astype(np.int64)
+
     def error_of(self, run: int) -> str:
         stored = self.segments[self.segment[run]].read(["error"])["error"][self.row[run]].as_py()
         return str(stored or self.lacking[self.gave[run]])
 
     def _enter_all(self) -> None:
-        order = np.argsort(self.keys).astype(np.int32)
-        ordered, count = self.keys[order], len(self.replicates)
+        keys = self.keys if isinstance(self.replicates, range) else run_keys(self.keys, self.replicates)
+        order = np.argsort(keys).astype(np.int32)
+        ordered, count = keys[order], self.each
         if (ordered[1:] == ordered[:-1]).any():
             raise SwatheError("two settings share a key, which happens about once in 10^6 campaigns; change 'seed'.")
         for numbers in self._bundles():
             tables = [self.segments[number].read(ENTRY) for number in numbers]
             table, sizes = pa.concat_tables(tables).combine_chunks(), list(map(len, tables))
-            settings, replicates = table["setting"].to_numpy(), table["replicate"].to_numpy() - self.replicates.start
+            settings, replicates = table["setting"].to_numpy(), table["replicate"].to_numpy()
+            if isinstance(self.replicates, range):
+                replicates = replicates - self.replicates.start
+            else:
+                settings, replicates = run_keys(settings, replicates), 0 * replicates
             # Searching in order keeps to the cache. Of two entries of a run, the later must stay so.
             rows = np.argsort(settings, kind="stable" if len(numbers) > 1 else None)
             places = np.searchsorted(ordered, settings[rows]).clip(max=len(ordered) - 1)

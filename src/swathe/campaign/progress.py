@@ -6,19 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from swathe.campaign.designs import Designs
 from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
-from swathe.campaign.rounds import by_replicate, chosen_rows
+from swathe.campaign.rounds import calibration_rows, ledger_of
 from swathe.campaign.schedule import first_listed
+from swathe.campaign.searches import Search
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
 from swathe.campaign.workspace import Workspace
 from swathe.space.columns import OK, STATUSES
 
 NO_RUNS = np.zeros(0, np.int64)
+CALIBRATION = "(calibration)"  # It counts as one design.
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,11 @@ class DesignProgress:
     example_error: str
     invalidated: int  # Remaining runs that the store has for another version of the model.
     needing_series: int  # Remaining runs that were made, but without a series that the study now wants.
+    unchosen: int = 0  # Remaining runs that wait for earlier runs.
 
     @property
     def runs(self) -> int:
         return self.done + self.failed.total() + self.remaining
-
-    @property
-    def unchosen(self) -> int:
-        """The remaining runs whose settings a calibration has still to choose."""
-        return self.remaining if self.to_run is NO_RUNS else 0
 
     @property
     def counts(self) -> dict[str, object]:
@@ -78,29 +77,37 @@ class Progress:
             self.workspace, self.designs.keys(design), range(self.workspace.study.replicates(design)), self.segments
         )
 
-    def of_all(self) -> list[DesignProgress]:
-        """A calibration counts as one design."""
+    @property
+    def names(self) -> list[str]:
         study = self.workspace.study
-        return [*map(self.of, study.simulated), *([self._of_rounds()] if study.round_sizes else [])]
+        return [*study.simulated, *[CALIBRATION] * bool(study.round_sizes), *study.adaptive]
 
-    def _of_rounds(self) -> DesignProgress:
-        workspace, failed, done, seconds, error = self.workspace, Counter[str](), 0, 0.0, ""
-        for number, size in enumerate(workspace.study.round_sizes, 1):
-            for columns, replicate, _ in by_replicate(workspace, chosen_rows(workspace, number), slice(size)):
-                ledger = Ledger(workspace, workspace.study.keys(columns), replicate, self.segments)
-                failures = np.flatnonzero((ledger.status != OK_CODE) & ~ledger.due)
-                failed.update(STATUSES[code] for code in ledger.status[failures])
-                done, seconds = done + int((ledger.status == OK_CODE).sum()), seconds + float(ledger.seconds.sum())
-                error = error or (ledger.error_of(failures[0]) if len(failures) else "")
-        runs, made = sum(workspace.study.round_sizes), done + failed.total()
-        mean_seconds = seconds / made if made else np.nan
-        return DesignProgress("(calibration)", runs, done, failed, runs - made, NO_RUNS, mean_seconds, error, 0, 0)
+    def of_all(self) -> list[DesignProgress]:
+        return [
+            self.of(name) if name in self.workspace.study.simulated else self._of_rounds(name) for name in self.names
+        ]
+
+    def chosen(self, name: str) -> tuple[pa.Table, int]:
+        """The runs that rounds have chosen so far, and how many there are to be."""
+        if name == CALIBRATION:
+            return calibration_rows(self.workspace), sum(self.workspace.study.round_sizes)
+        return Search(self.workspace, name).progress()
+
+    def _of_rounds(self, name: str) -> DesignProgress:
+        rows, runs = self.chosen(name)
+        ledger = ledger_of(self.workspace, rows, self.segments)
+        made, succeeded = ~ledger.due, ledger.status == OK_CODE
+        failures = np.flatnonzero(made & ~succeeded)
+        failed, left = Counter(STATUSES[code] for code in ledger.status[failures]), runs - int(made.sum())
+        seconds = float(ledger.seconds[made].mean(dtype=float)) if made.any() else np.nan
+        error = ledger.error_of(failures[0]) if len(failures) else ""
+        return DesignProgress(name, runs, int(succeeded.sum()), failed, left, NO_RUNS, seconds, error, 0, 0, left)
 
     def of(self, design: str) -> DesignProgress:
         if not self.designs.can_generate(design):
             rows = self.workspace.study.estimated_rows(design)
             runs = rows * self.workspace.study.replicates(design)
-            return DesignProgress(design, rows, 0, Counter(), runs, NO_RUNS, np.nan, "", 0, 0)
+            return DesignProgress(design, rows, 0, Counter(), runs, NO_RUNS, np.nan, "", 0, 0, runs)
         ledger = self.ledger(design)
         keys, replicates, due = ledger.keys, ledger.replicates, ledger.due
         failed = np.flatnonzero((ledger.status != OK_CODE) & ~due)

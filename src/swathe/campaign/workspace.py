@@ -18,6 +18,7 @@ from swathe.files.digests import digest, file_digest, package_digest
 from swathe.files.provenance import FORMAT, stamped
 from swathe.models.networks.model import NetworkModel
 from swathe.models.revisions import was_misread
+from swathe.space.expressions import names_in, parse
 from swathe.study.study import Study
 
 
@@ -143,11 +144,24 @@ class Workspace:
     @cached_property
     def calibration_digest(self) -> str:
         study = self.study
-        others = [self.runs_digest(name) for name in study.options.designs if name not in study.forecasts]
+        others = [self.runs_digest(name) for name in study.samples]
         own = self.run_digest if study.round_sizes else None
         return digest(
             package_digest("swathe.stages.calibration"), self.data_digest, study.options.calibration, own, others
         )
+
+    def goal_digest(self, design: str) -> str:
+        """What an adaptive design is to find. Its budget and its rounds are left out, so that they can change."""
+        goal, reduce = self.study.adaptive[design].goal, self.study.options.series.reduce
+        named = [name for text in (*goal.values, *goal.conditions) for name in names_in(parse(text))]
+        formulas = {name: reduce[name].formula for name in named if name in reduce}
+        asked = goal.model_dump(exclude_defaults=True)
+        return digest(self.identity_digest, self._space_digest, design, asked, formulas)
+
+    def search_digest(self, design: str) -> str:
+        """All that decides which of its chosen runs an adaptive design's table has."""
+        options = self.study.adaptive[design]
+        return digest(self.goal_digest(design), options.runs, options.until, options.batch, self.run_digest)
 
     def require_unchanged(self, unchanged: bool) -> None:
         if not unchanged:

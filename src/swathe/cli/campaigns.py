@@ -32,7 +32,7 @@ from swathe.workflow.config import Slurm, workspaces_for
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:
     for workspace in workspaces_for(options.study, options.results):
         study, progress = workspace.study, Progress(workspace)
-        if study.simulated or study.round_sizes or (study.options.model and not study.options.designs):
+        if study.makes_runs or (study.options.model and not study.options.designs):
             print(f"{study.label}: model {study.model.label}, version {workspace.fingerprint}, in {workspace.folder}")
             yield progress, progress.of_all()
         else:
@@ -109,8 +109,8 @@ def plan(options: Namespace) -> int:
             print("All runs are made.")
         if unchosen := sum(design.unchosen for design in designs):
             print(
-                f"No pilot times the {counted(unchosen, 'run')} that the calibration has still to choose. To time the "
-                "model, start with 'runs: 25' and see `swathe status` after raising it; those runs count."
+                f"No pilot times the {counted(unchosen, 'run')} that earlier runs have still to decide. To time the "
+                "model, start with a small budget and see `swathe status` after raising it; those runs count."
             )
     return int(hopeless)
 
@@ -160,7 +160,7 @@ def _pilot_works(study: Study, results: Sequence[Result]) -> bool:
     errors = [error for result in results if (error := failure_of(study, result))]
     if errors:
         print(f"{len(errors):,} of the {len(results):,} pilot runs failed. The first: {errors[0]}")
-    if len(errors) < len(results) and len(study.simulated) == len(study.options.designs):
+    if len(errors) < len(results) and len(study.simulated) + len(study.adaptive) == len(study.options.designs):
         given = dict.fromkeys(name for result in results for name in result[3])
         with at(study.label):
             check_analyses(study, study.known_outputs or [*given, *study.options.series.reduce])

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from swathe.design.covering.request import Group, groups_to_cover
+from swathe.design.goals import Goal
 from swathe.errors import SwatheError
-from swathe.schema import Count, ExistingPath, OneOrMore, Section, at, by_kind, refuse_unknown_keys
+from swathe.schema import Count, ExistingPath, Number, OneOrMore, Section, at, by_kind, refuse_unknown_keys
 from swathe.space.expressions import Columns, Scalar
 from swathe.space.feasibility import valid_share
 from swathe.space.parameters import Continuous
@@ -17,6 +18,8 @@ from swathe.space.region import Space
 
 MAX_ROWS = 20_000_000
 MAX_CHUNKS = 10_000
+MAX_ADAPTIVE_RUNS, MAX_ADAPTIVE_PARAMETERS, MAX_ROUNDS = 20_000, 30, 200
+USUAL_BATCH, GROWTH = 8, 0.2
 Chunks = Annotated[Count, Field(le=MAX_CHUNKS)]
 
 
@@ -138,6 +141,56 @@ class Posterior(Design):
         return self.size
 
 
+class Adaptive(Design):
+    """Runs chosen in rounds, each from what the earlier ones have shown about the goal."""
+
+    runs: Annotated[Count, Field(le=MAX_ADAPTIVE_RUNS)]
+    goal: Goal
+    until: Annotated[Number, Field(gt=0)] | None = None
+    batch: Count | None = None
+
+    @property
+    def confirming_runs(self) -> int:
+        """Those at the end that measure the chosen settings on fresh seeds."""
+        return [0, min(max(3, round(self.runs / 15)), 100), min(max(6, self.runs // 5), 300)][len(self.goal.objectives)]
+
+    def round_ends(self, space: Space) -> list[int]:
+        """The runs made by the end of each round of the search. A larger budget begins with a smaller one's rounds."""
+        batch, last = self.batch or USUAL_BATCH, self.runs - self.confirming_runs
+        ends = [batch * math.ceil(spread_runs(space) / batch)]
+        while ends[-1] < last:
+            ends.append(ends[-1] + batch * (1 if self.batch else max(1, round(GROWTH * ends[-1] / batch))))
+        return [*ends[:-1], last]
+
+    def check(self, space: Space) -> None:
+        if self.sample or self.replicates:
+            raise SwatheError("an adaptive design chooses its own rows and replicates; drop 'sample' and 'replicates'.")
+        if len(space.names) > MAX_ADAPTIVE_PARAMETERS:
+            raise SwatheError(
+                f"there are {len(space.names):,} parameters, and an adaptive design takes {MAX_ADAPTIVE_PARAMETERS} at "
+                "most; fix those that matter least."
+            )
+        if space.box_size == 1:
+            raise SwatheError("the space has one setting, so there is nothing to choose; use {kind: point}.")
+        if self.runs - self.confirming_runs < (least := len(space.names) + 3):
+            confirming = f", and {self.confirming_runs} more to confirm" * bool(self.confirming_runs)
+            raise SwatheError(
+                f"runs: the search takes at least {least} runs{confirming}; {spread_runs(space) * 4} is a good start."
+            )
+        if self.goal.boundary and (self.until or 0) >= 0.5:
+            raise SwatheError("until: for a boundary this is the share of the space that may be misjudged, like 0.01.")
+        if (rounds := len(self.round_ends(space))) > MAX_ROUNDS:
+            raise SwatheError(f"batch: this makes {rounds:,} rounds, and the limit is {MAX_ROUNDS}; raise or drop it.")
+
+    def _full_rows(self, space: Space) -> float:
+        return min(self.runs, space.box_size)
+
+
+def spread_runs(space: Space) -> int:
+    """How many an adaptive design spreads evenly before it begins to choose."""
+    return 4 * len(space.names) + 8
+
+
 class Point(Design):
     """One setting."""
 
@@ -195,6 +248,7 @@ KINDS: dict[str, type[Section]] = {
     "factorial": Factorial,
     "saltelli": Saltelli,
     "posterior": Posterior,
+    "adaptive": Adaptive,
     "point": Point,
     "table": Table,
     "runs": Runs,

@@ -23,6 +23,7 @@ from swathe.surrogates.threads import in_threads
 from swathe.surrogates.validation import cross_validate
 
 HOLDOUT = "holdout"
+UNSCORED = "the training design is adaptive, and so no fair sample to score on; add a test design"
 THREADED_SETTINGS = 1000  # A tree of fewer is mostly Python's work, which threads cannot share.
 
 
@@ -41,13 +42,16 @@ class PredictionAnalysis:
         max_failed_share: float,
     ) -> None:
         self._space, self._options, self._seed, self._generated = space, options, seed % 2**31, table.generated
+        self._adaptive = table.adaptive
+        if table.adaptive:
+            options.refuse_quantiles(design)
         values = {
             outcome.value: Value(parse(outcome.value), f"outcomes.{name}.value")
             for name, outcome in options.outcomes.items()
         }
         self._reader = RunReader(space, values, max_failed_share)
         samples = self._reader.read(design, table)
-        held = held_out(fold_keys(space, samples.columns), HOLDOUT_PARTS) & hold_out
+        held = held_out(fold_keys(space, samples.columns), HOLDOUT_PARTS) & (hold_out and not table.adaptive)
         self._training, self._holdout = samples.take(~held), samples.take(held)
         for name, outcome in options.outcomes.items():
             _check_labels(name, outcome.expand(name)[0], samples.labels(outcome.value))
@@ -68,11 +72,13 @@ class PredictionAnalysis:
             usable = target.truth(training)[0]  # An infinite value has a class, but is no number.
             groups.setdefault((target.outcome.value, usable.tobytes()), []).append(target)
         encoder = Encoder.of(space, training.columns)
-        shared = [SharedTraining(encoder, group, training, self._seed) for group in groups.values()]
+        shared = [
+            SharedTraining(encoder, group, training, self._seed, adaptive=self._adaptive) for group in groups.values()
+        ]
         cross_validate([one.validation for one in shared], cores)
         validation = {
             "selection": [row for one in shared for row in one.selection()],
-            "learning": [row for one in shared for row in one.learning_curves(cores)],
+            "learning": [row for one in shared if not self._adaptive for row in one.learning_curves(cores)],
         }
 
         names = list(self._learnable) if "forest" in options.learners else []
@@ -81,7 +87,7 @@ class PredictionAnalysis:
         threads = cores if len(training) > THREADED_SETTINGS else 1
         packed = in_threads(lambda name: self._forest(name, searched), names, threads)
         forests: dict[str, Any] = dict(zip(names, packed, strict=True))
-        domain = Domain.of(space, training, targets, generated=self._generated)
+        domain = Domain.of(space, training, targets, generated=self._generated or self._adaptive)
         return Predictor(domain, self._targets, options.learners, [one.fit() for one in shared], forests, validation)
 
     def _forest_training(self, outcome: str) -> ForestTraining:
@@ -92,9 +98,15 @@ class PredictionAnalysis:
         return PackedForest(pack(self._forest_training(outcome).fit(scores)))
 
     def score(self, predictor: Predictor, tests: Mapping[str, RunTable], cores: int) -> dict[str, pd.DataFrame]:
+        for table in tests.values():
+            table.require_fair("scores")
         blocks = {name: self._reader.blocks(name, table) for name, table in tests.items()}
-        tables = score_tables(predictor, self._training, blocks or {HOLDOUT: [self._holdout]}, cores)
+        tables = score_tables(
+            predictor, self._training, blocks or {HOLDOUT: [self._holdout]}, cores, adaptive=self._adaptive
+        )
         scores = tables["scores"]
+        if self._adaptive and not tests:
+            scores["note"] = scores["note"].where(scores["outcome"].map(self._learnable).isna(), UNSCORED)
         for target in self._targets:
             for output, label, labels in self._reader.unseen_labels(target.outcome.value):
                 remark = f"no run has the {output} '{label}'. {suggest(label, labels).removesuffix('.')}"

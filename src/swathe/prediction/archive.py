@@ -25,11 +25,13 @@ from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.support import Support
 from swathe.surrogates.surrogate import Surrogate
 from swathe.surrogates.trees import Trees
+from swathe.surrogates.uneven_kernel import Bumps, UnevenKernel, UnevenSum
 
 CLASSES = (
     *(Predictor, SharedFit, PackedForest, Readout, LabelReadout, Target, Outcome, Bounds, Bound, Units),
     *(Domain, Support, Gap, Band, Comparison),
     *(Surrogate, Encoder, Regression, Basis, Chaos, KernelSum, Network, ProductSum, Quadratic, Trees),
+    *(UnevenSum, UnevenKernel, Bumps),
 )
 
 

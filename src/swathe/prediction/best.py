@@ -9,6 +9,8 @@ from swathe.prediction.readouts import LabelReadout, Readout, along, knots_of
 from swathe.prediction.tally import Tally
 from swathe.prediction.targets import Target
 from swathe.surrogates.encoder import Encoder
+from swathe.surrogates.features import Floats
+from swathe.surrogates.learners import UNEVEN
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Response, Samples
 from swathe.surrogates.validation import CrossValidation
@@ -17,13 +19,23 @@ from swathe.surrogates.validation import CrossValidation
 class SharedTraining:
     """Of outcomes that have one expression, and values at the same settings. Its `validation` is to be run first."""
 
-    def __init__(self, encoder: Encoder, targets: Sequence[Target], training: Samples, seed: int) -> None:
+    def __init__(
+        self, encoder: Encoder, targets: Sequence[Target], training: Samples, seed: int, *, adaptive: bool
+    ) -> None:
         self._targets, self._samples = targets, training.take(targets[0].truth(training)[0])
         # The thresholds of one statistic have a column in common.
         self._columns = list({(target.statistic, target.is_number): target for target in targets}.values())
+        # An adaptive design's runs crowd, and repeat, where its process wanted them, so that process is the learner.
+        if adaptive and _are_means_of_numbers(targets, runs := self._samples.values[targets[0].outcome.value]):
+            self._columns = self._columns[:1]
+            self._knots, self._linear = [knots_of(self._samples.means(runs), linear=True)], [True]
+            response = self._samples.response(along(runs, self._knots[0], linear=True))
+            self.validation = CrossValidation(encoder, response, seed=seed, first=[UNEVEN], reserve=[])
+            return
         if targets[0].names:
             scaled = targets[0].shares(self._samples)
         else:
+            self._linear = [target.is_number for target in self._columns]
             pairs = [(target.values(self._samples), target.is_number) for target in self._columns]
             self._knots = [knots_of(values, linear=linear) for values, linear in pairs]
             scaled = np.column_stack([along(v, k, linear=n) for (v, n), k in zip(pairs, self._knots, strict=True)])
@@ -41,9 +53,9 @@ class SharedTraining:
         if target.names:
             return LabelReadout.learn(target, target.labels(values), validation.targets[rows], means)
         options = [
-            Readout.learn(target, column, self._knots[column], other.is_number, values, means, errors)
+            Readout.learn(target, column, self._knots[column], self._linear[column], values, means, errors)
             for column, other in enumerate(self._columns)
-            if other.statistic == target.statistic and other.is_number >= target.is_number
+            if other.statistic == target.statistic and self._linear[column] >= target.is_number
         ]
 
         def brier_score(readout: Readout) -> float:
@@ -74,3 +86,10 @@ class SharedTraining:
                     tally.add(truth[held], readouts[fold].predict(target, means, validation.uncertainties[held]))
                 score, error = tally.score
                 yield {"outcome": target.name, "settings": settings, "score": score, "standard_error": error}
+
+
+def _are_means_of_numbers(targets: Sequence[Target], runs: Floats) -> bool:
+    """And not of labels, of two values alone, or of any that blew up."""
+    runs = runs[~np.isnan(runs)]
+    plain = all(not target.names and target.outcome.share is None for target in targets)
+    return plain and len(np.unique(runs)) > 2 and bool((np.abs(runs) < targets[0].limit).all())

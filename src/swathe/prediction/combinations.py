@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from swathe.prediction.options import digits_to_tell_apart
-from swathe.prediction.tally import Z_95
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats, is_named
+from swathe.surrogates.intervals import Z_95
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Counts, Samples
 

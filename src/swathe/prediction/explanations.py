@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from swathe.design.sampled import take
-from swathe.prediction.tally import skill, wilson_interval
+from swathe.prediction.tally import skill
 from swathe.prediction.targets import Prediction, Target
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
 from swathe.surrogates.features import Floats, plain_columns, stacked
 from swathe.surrogates.gaps import Box, as_condition, in_boxes
+from swathe.surrogates.intervals import wilson_interval
 from swathe.surrogates.results import Row
 from swathe.surrogates.rules import find_rules
 from swathe.surrogates.samples import Samples

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from swathe.design.kinds import Design, Factorial, Point, Sampled
+from swathe.design.kinds import Adaptive, Design, Factorial, Point, Sampled
 from swathe.errors import SwatheError, counted
 from swathe.schema import Count, FileName, Number, OneOrMore, Section, at
 from swathe.space.expressions import parse
 from swathe.space.region import Space
-from swathe.surrogates.options import check_design_name, kind_over_runs
+from swathe.surrogates.options import check_design_name, kind_over_runs, require_fair, unfair_for
 
 MAX_CLASSES = 100
 MIN_SETTINGS = 5
@@ -94,12 +94,14 @@ def _value_alone(given: Any) -> Any:
 
 
 def _spread(designs: Mapping[str, Design]) -> list[str]:
-    return [name for name, design in designs.items() if not isinstance(design, Point)]
+    return [name for name, design in designs.items() if not isinstance(design, Point | Adaptive)]
 
 
 def _most_settings(design: Design, space: Space) -> float:
     if isinstance(design, Point):
         return 1
+    if isinstance(design, Adaptive):  # Its warm start counts too.
+        return math.inf
     size = design.size if isinstance(design, Sampled) else math.inf
     return min(size, space.box_size, design.sample or math.inf)
 
@@ -117,7 +119,8 @@ class PredictionOptions(Section):
         return [outcome for name, options in self.outcomes.items() for outcome in options.expand(name)]
 
     def training_design(self, designs: Mapping[str, Design]) -> str:
-        usual = [*(["train"] if "train" in designs else []), *_spread(designs), *designs]
+        adaptive = [name for name, design in designs.items() if isinstance(design, Adaptive)]
+        usual = [*(["train"] if "train" in designs else []), *adaptive, *_spread(designs), *designs]
         return self.train or usual[0]
 
     def test_designs(self, designs: Mapping[str, Design]) -> list[str]:
@@ -128,6 +131,9 @@ class PredictionOptions(Section):
         check_design_name("train", self.train, designs)
         for name in self.tests or ():
             check_design_name("tests", name, designs)
+            require_fair(name, designs, "scores")
+        if isinstance(designs[self.training_design(designs)], Adaptive):
+            self.refuse_quantiles(self.training_design(designs))
         if self.training_design(designs) in self.test_designs(designs):
             raise SwatheError("tests: the training design cannot also be a test; drop it here.")
         self.check_names(outputs, space)
@@ -144,6 +150,13 @@ class PredictionOptions(Section):
                 raise SwatheError(
                     f"outcomes: the name '{name}' is taken by another column of the predictions; rename it."
                 )
+
+    def refuse_quantiles(self, design: str) -> None:
+        """For a training design that is adaptive."""
+        for name in (name for name, options in self.outcomes.items() if options.quantiles):
+            raise SwatheError(
+                f"outcomes.{name}: give 'cuts', or train on another design than '{design}': {unfair_for('quantiles')}"
+            )
 
     def _check_sizes(self, designs: Mapping[str, Design], space: Space) -> None:
         name, tests = self.training_design(designs), self.test_designs(designs)

@@ -85,12 +85,14 @@ class Test:
 
 
 def score_tables(
-    predictor: Predictor, training: Samples, designs: Mapping[str, Iterable[Samples]], cores: int
+    predictor: Predictor, training: Samples, designs: Mapping[str, Iterable[Samples]], cores: int, *, adaptive: bool
 ) -> dict[str, pd.DataFrame]:
+    """How often classes occur is counted in the training settings, or if they are `adaptive` in the first test."""
     targets, overlap = {target.name: target for target in predictor.targets}, Overlap(predictor.space, training)
     scopes = [Scope([targets[name] for name in outcomes], support) for outcomes, support in predictor.domain.supports]
     tests = {name: Test(predictor, scopes, overlap, blocks, cores) for name, blocks in designs.items()}
     rows: dict[str, list[Row]] = defaultdict(list)
+    sizes = {} if adaptive else {target.name: target.counts for target in predictor.targets}
     for scope in scopes:
         samples = {name: test.samples[scope] for name, test in tests.items()}
         first = [sample for sample in samples.values() if len(sample) > 1][:1]
@@ -103,18 +105,21 @@ def score_tables(
             leaders = {t.name: _leaders(t, predictor, rows["importance"]) for t in classified}
             rows["phases"] += phase_maps(classified, scope.support, ask, leaders)
         for target in scope.targets:
-            if not target.is_number and len(target.classes) == 2 and scope.support.share < MAX_GAP:
-                rows["tipping"] += tipping(target, scope.support, training)
+            for fair in () if target.is_number else first if adaptive else [training]:
+                if len(target.classes) == 2 and scope.support.share < MAX_GAP:
+                    rows["tipping"] += tipping(target, scope.support, fair)
+                rows["combinations"] += frequency_differences(predictor.space, fair, target)
+                sizes.setdefault(target.name, tuple(np.bincount(target.truth(fair)[1], minlength=len(target.classes))))
             for table, row in _scores(target, scope, sorted(predictor.learners), tests, training):
                 rows[table].append(row)
-            if forest := predictor.forests.get(target.name):
+            if not adaptive and (forest := predictor.forests.get(target.name)):
                 rows["importance"] += impurity_importances(target, scope.support, training, forest().importances)
             if not target.is_number:
                 rows["rules"] += measured_rules(target, scope.support, training, samples)
-                rows["combinations"] += frequency_differences(predictor.space, training, target)
     for target in predictor.targets:
-        for label, meaning, count in zip(target.classes, target.meanings, target.counts, strict=False):
-            size = {"settings": count, "share": count / max(1, sum(target.counts))}
+        counts = np.array(sizes.get(target.name, [np.nan] * len(target.counts)))
+        for label, meaning, count in zip(target.classes, target.meanings, counts, strict=False):
+            size = {"settings": count, "share": count / max(1, counts.sum())}
             rows["balance"].append({"outcome": target.name, "class": as_text(label), "meaning": meaning} | size)
         for learner, name in product(predictor.learners, tests) if target.note else ():
             rows["scores"].append({"outcome": target.name, "learner": learner, "test": name, "note": target.note})

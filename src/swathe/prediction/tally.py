@@ -10,9 +10,9 @@ from scipy.special import stdtrit
 
 from swathe.prediction.targets import Prediction, Target
 from swathe.surrogates.features import Floats, Mask
+from swathe.surrogates.intervals import wilson_interval
 from swathe.surrogates.samples import Samples
 
-Z_95 = 1.959964
 CALIBRATION_BINS = 10
 
 
@@ -125,10 +125,3 @@ def skill(target: Target, truth: NDArray[Any], answer: NDArray[Any]) -> float:
     tally = Tally(target)
     tally.add(truth, Prediction(answer))
     return tally.score[0]
-
-
-def wilson_interval(hits: int, cases: int) -> tuple[float, float]:
-    if not cases:
-        return np.nan, np.nan
-    half = Z_95 * np.sqrt(hits * (1 - hits / cases) + Z_95**2 / 4)
-    return (hits + Z_95**2 / 2 - half) / (cases + Z_95**2), (hits + Z_95**2 / 2 + half) / (cases + Z_95**2)

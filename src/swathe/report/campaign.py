@@ -27,6 +27,7 @@ from swathe.report.drawing import (
 )
 from swathe.report.page import Listing, Picture, Section, Table
 from swathe.report.words import listed, percent
+from swathe.space.columns import NO_FAIR_SAMPLE
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Parameter, as_text
 from swathe.space.region import Space
@@ -53,6 +54,11 @@ class DesignFacts:
     seconds: float
     omissions: pd.DataFrame
     outputs: pd.DataFrame  # A sample of its runs.
+    adaptive: bool
+
+
+def only_of_its_runs(design: str) -> str:
+    return f"What is shown here of '{design}' holds for those runs alone: {NO_FAIR_SAMPLE}."
 
 
 def design_section(space: Space, designs: Sequence[DesignFacts]) -> Section:
@@ -115,6 +121,7 @@ def draw_histograms(axes: Any, parameter: Parameter, values: Mapping[str, Any], 
 
 
 def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Section:
+    designs = sorted(designs, key=lambda design: design.adaptive)  # The first stands for the space.
     table = pd.DataFrame({"design": d.name, "runs": d.statuses.total(), **d.statuses} for d in designs).fillna(0)
     table["core time"] = [duration(d.seconds) if d.seconds else "" for d in designs]
     statuses, seconds = sum((d.statuses for d in designs), Counter[str]()), sum(d.seconds for d in designs)
@@ -156,7 +163,7 @@ def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Secti
                 f"never crosses {reduction.level:g} within {counted(reduction.within, 'step')}. These are censored: "
                 f"{name} counts them as {reduction.within:,}, so its mean is a lower bound."
             )
-    section.blocks += _outputs(designs[0])
+    section.blocks += [*_outputs(designs[0]), *(only_of_its_runs(d.name) for d in designs if d.adaptive)]
     return section
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from swathe.design.kinds import Adaptive
 from swathe.errors import counted
 from swathe.report.campaign import DesignFacts
 from swathe.report.page import Section
@@ -20,6 +21,7 @@ KINDS = {
     "covering": "a covering array",
     "saltelli": "a Saltelli design",
     "posterior": "a sample of the posterior",
+    "adaptive": "adaptive",
     "point": "a single point",
     "table": "a given table",
     "runs": "runs made elsewhere",
@@ -63,11 +65,25 @@ def _campaign(study: Study, designs: Sequence[DesignFacts]) -> Iterator[str]:
             f"The design '{design.name}' was {KINDS[design.kind]}, with {counted(design.rows, 'setting')} and "
             f"{counted(design.statuses.total(), 'run')}"
         )
-    if study.simulated or study.round_sizes:
+    for name, options_of_design in study.adaptive.items():
+        yield from _adaptive(name, options_of_design)
+    if study.makes_runs:
         common = f", apart from {listed(list(space.common_seeds))} (common random numbers)" * bool(space.common_seeds)
         yield f"Each run's seed followed from the study's seed ({options.seed}), its replicate and its values{common}"
     if failed := sum(design.statuses.total() - design.statuses["ok"] for design in designs):
         yield f"We left out {counted(failed, 'run')} that failed"
+
+
+def _adaptive(name: str, design: Adaptive) -> Iterator[str]:
+    aim = (
+        "over the space" if design.goal.fit else "near the boundary" if design.goal.boundary else "among likely optima"
+    )
+    yield (
+        f"The runs of '{name}' were chosen in rounds, after a start that was spread evenly, to reduce the variance "
+        f"{aim} of a Gaussian process whose roughness and noise vary from place to place (Binois et al., 2019)"
+    )
+    if design.confirming_runs:
+        yield "Its last round measured the chosen settings on seeds that the search had not used"
 
 
 def _calibration(study: Study, tables: Tables) -> Iterator[str]:
@@ -125,5 +141,7 @@ def _prediction(study: Study, tables: Tables) -> Iterator[str]:
         "a held-out fifth of the settings" if name == "holdout" else f"'{name}'"
         for name in tables["scores"]["test"].unique()
     ]
-    if learners:
+    if learners and not tables["scores"]["settings"].any():
+        yield f"Outcomes were predicted by {listed(learners)}, and not scored"
+    elif learners:
         yield f"Outcomes were predicted by {listed(learners)}, and scored on {listed(tests)}, which no fit had seen"

@@ -16,8 +16,11 @@ MAX_SHOWN = 6
 SHARES = ["balanced accuracy", "ceiling", "low", "high", "interval coverage", "calibration error"]
 
 
-def prediction_section(space: Space, tables: Tables, families: Mapping[str, Sequence[Outcome]]) -> Section:
-    """A family is the outcomes that one entry of the study makes."""
+def prediction_section(
+    space: Space, tables: Tables, families: Mapping[str, Sequence[Outcome]], *, adaptive: bool
+) -> Section:
+    """A family is the outcomes that one entry of the study makes. `adaptive` is said of the training design."""
+    counted_in = "first test" if adaptive else "training"
     scores = tables["scores"].assign(score=lambda t: t["balanced_accuracy"].fillna(t["r_squared"]))
     scored = scores.dropna(subset="score")
     learner, tests = scores["learner"].min(), scores["test"].unique()
@@ -51,8 +54,10 @@ def prediction_section(space: Space, tables: Tables, families: Mapping[str, Sequ
         section.blocks.append(effects.phases(space, phases, tables["tipping"], classes))
     if shown:
         section.blocks += [
-            figures.balance(balance),
-            Table("The classes, and their sizes in the training design.", tables["balance"], ["share"], folded=True),
+            figures.balance(balance, counted_in),
+            Table(
+                f"The classes, and their sizes in the {counted_in} design.", tables["balance"], ["share"], folded=True
+            ),
             *figures.precision_and_recall(on_test["classes"], families, test),
             figures.confusion(on_test["confusion"], shown, learner, test),
             figures.calibration(on_test["calibration"], test),
@@ -62,7 +67,7 @@ def prediction_section(space: Space, tables: Tables, families: Mapping[str, Sequ
     combinations = tables["combinations"][tables["combinations"]["outcome"].isin(shown)]
     if len(combinations):
         last = combinations[combinations["class"] == combinations.groupby("outcome")["class"].transform("last")]
-        caption = "The strongest combinations. Support is the number of training settings that hold one."
+        caption = f"The strongest combinations. Support is the number of {counted_in} settings that hold one."
         section.blocks += [
             figures.combinations(last),
             Table(caption, last.groupby(["outcome", "t"]).head(3), folded=True),
@@ -78,7 +83,11 @@ def prediction_section(space: Space, tables: Tables, families: Mapping[str, Sequ
     if len(tables["selection"]):
         numbers = list(main.dropna(subset="r_squared").index)
         caption = "The candidates for 'best', with their cross-validated errors on a standard scale."
-        section.blocks += [figures.learning(tables["learning"], [*shown, *numbers][:MAX_SHOWN] or list(main.index)[:1])]
+        section.blocks += (
+            [figures.learning(tables["learning"], [*shown, *numbers][:MAX_SHOWN] or list(main.index)[:1])]
+            if not adaptive
+            else []
+        )
         section.blocks += [Table(caption, tables["selection"], folded=True)]
     if len(left_out := tables["left_out"].query("failed + no_value > 0")):
         caption = "Runs left out of the prediction."

@@ -47,7 +47,7 @@ def scores(table: pd.DataFrame) -> Picture:
     return finish(axes, "scores", caption, data)
 
 
-def balance(table: pd.DataFrame) -> Picture:
+def balance(table: pd.DataFrame, design: str) -> Picture:
     groups = dict(iter(table.groupby("outcome", sort=False)))
     [axes] = panels(1, rows_height(len(groups)), width=8)
     for row, classes in enumerate(groups.values()):
@@ -58,9 +58,9 @@ def balance(table: pd.DataFrame) -> Picture:
             if share > 1 + len(name):
                 colour = "white" if shade > 0.55 else "black"
                 axes.text(end - share / 2, row, short(name), ha="center", va="center", size=7.5, color=colour)
-    axes.set(xlabel="% of training settings", xlim=(0, 100))
+    axes.set(xlabel=f"% of {design} settings", xlim=(0, 100))
     label_rows(axes, list(groups))
-    return finish([axes], "balance", "The balance of classes in the training design.", table, folded=True)
+    return finish([axes], "balance", f"The balance of classes in the {design} design.", table, folded=True)
 
 
 def precision_and_recall(

@@ -7,8 +7,8 @@ import pandas as pd
 
 from swathe.errors import counted
 from swathe.prediction.options import Outcome
-from swathe.prediction.tally import Z_95
 from swathe.report.words import listed, percent
+from swathe.surrogates.intervals import Z_95
 
 Tables = Mapping[str, pd.DataFrame]
 SLIGHT = 0.15  # Of the way from guessing to a perfect score.

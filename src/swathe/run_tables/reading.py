@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from swathe.run_tables.roles import STEP_COUNTER, Roles, codes_of, combined, is_
 from swathe.run_tables.simulators import fixed_inputs, mesa_arguments, refuse_survivors_means
 from swathe.run_tables.steps import runs_in
 from swathe.run_tables.unfinished import unfinished_runs
-from swathe.space.columns import ERROR, OK, STATUSES
+from swathe.space.columns import ERROR, OK, ROUND, STATUSES, chosen_in_rounds
 from swathe.space.frames import read_settings, to_frame
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
@@ -54,6 +55,8 @@ def read_runs(
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
     if not len(sheet):
         raise SwatheError("the table has no rows.")
+    rounds = sheet.numbers(ROUND) if chosen_in_rounds(sheet.names, space.inputs) else None
+    sheet = sheet if rounds is None else replace(sheet, cells=sheet.cells.drop(columns=ROUND))
     settings = read_settings(sheet, space)
     setting = pd.factorize(setting_keys(settings))[0]
     asked = [*named, *series.needed]
@@ -86,6 +89,7 @@ def read_runs(
     seeds = pd.Series(finals.column(roles.seed).to_numpy(object) if roles.seed else [pd.NA] * len(finals))
     runs = to_frame(space, settings).assign(
         **{name: column for name, column in space.with_derived(settings).items() if name in space.derived},
+        **{} if rounds is None else {ROUND: rounds[rows[last_rows]]},
         replicate=0,
         seed=pd.to_numeric(seeds, errors="coerce", dtype_backend="numpy_nullable"),
         status=status,

@@ -34,6 +34,7 @@ def analyse(
     space: Space, design: str, table: RunTable, options: ScenarioOptions, *, max_failed_share: float, exhaustive: bool
 ) -> dict[str, pd.DataFrame]:
     """`exhaustive` says that the design's settings are all that matter, and no sample of the space."""
+    table.require_fair("contrasts")
     reader = RunReader(
         space, {name: Value(Name(name), "outputs", finite=True) for name in options.outputs}, max_failed_share
     )

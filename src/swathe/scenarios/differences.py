@@ -7,8 +7,8 @@ from scipy.special import stdtrit
 
 from swathe.scenarios.pairs import Pairs
 from swathe.surrogates.features import Floats
+from swathe.surrogates.intervals import skewed_quantiles
 
-RESAMPLES, MAX_RESAMPLED = 1000, 2000
 FEW_CHANGES = 10
 
 
@@ -51,7 +51,7 @@ class Sampling:
         error, below, above = np.sqrt(variances.sum()), 0.0, 0.0
         if error > 0:
             freedom = 1 / ((variances / variances.sum()) ** 2 / (sizes - 1)).sum()  # Satterthwaite's.
-            below, above = error * np.maximum(stdtrit(freedom, 0.975), _skewed_quantiles(deviations))
+            below, above = error * np.maximum(stdtrit(freedom, 0.975), skewed_quantiles(deviations))
         if (changes := np.count_nonzero(cases)) < min(FEW_CHANGES, len(cases) / 2):
             # Rare changes may have been missed. By the rule of three, so many more could come, either way.
             reach = 3 * (np.abs(cases).max() if changes else np.ptp(self._cases)) / len(cases)
@@ -80,12 +80,3 @@ class Sampling:
         totals = sign * (np.array([gap.mean for gap in gaps]) + draws * reach)
         best = totals == totals.max(axis=1, keepdims=True)
         return (best / best.sum(axis=1, keepdims=True)).mean(axis=0)
-
-
-def _skewed_quantiles(deviations: Floats) -> Floats:
-    """By the studentised bootstrap, how many standard errors the interval reaches below and above the mean."""
-    if not 5 <= len(deviations) <= MAX_RESAMPLED:
-        return np.zeros(2)
-    samples = np.random.default_rng(0).choice(deviations, (RESAMPLES, len(deviations)))
-    spread = np.maximum(samples.std(axis=1, ddof=1), 0.2 * deviations.std())
-    return np.quantile(samples.mean(axis=1) / spread * len(deviations) ** 0.5, [0.975, 0.025]) * [1, -1]

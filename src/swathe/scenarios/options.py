@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from swathe.design.kinds import Design, Point, Posterior, Saltelli
+from swathe.design.kinds import Adaptive, Design, Point, Posterior, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.schema import OneOrMore, Section
 from swathe.space.expressions import Scalar
 from swathe.space.parameters import Continuous, as_text
 from swathe.space.region import Space
-from swathe.surrogates.options import check_design_name
+from swathe.surrogates.options import check_design_name, require_fair
 
 MAX_LEVELS = 50
 Direction = Literal["lower", "higher"]
@@ -27,7 +27,10 @@ class ScenarioOptions(Section):
 
     def chosen_design(self, designs: Mapping[str, Design]) -> str:
         """By default one from the posterior, or else the first that spreads over the space."""
-        ranks = {name: isinstance(d, Saltelli | Point) - isinstance(d, Posterior) for name, d in designs.items()}
+        ranks = {
+            name: isinstance(d, Saltelli | Point) + 2 * isinstance(d, Adaptive) - isinstance(d, Posterior)
+            for name, d in designs.items()
+        }
         return self.design or min(ranks, key=ranks.__getitem__)
 
     def direction(self, output: str) -> Direction:
@@ -51,6 +54,7 @@ class ScenarioOptions(Section):
     def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
         check_design_name("design", self.design, designs)
         self.check_names(outputs, space)
+        require_fair(self.chosen_design(designs), designs, "contrasts")
         if isinstance(designs[self.chosen_design(designs)], Saltelli):
             raise SwatheError(
                 "the rows of a saltelli design are no fair sample; add one like {kind: sobol, size: 200}."

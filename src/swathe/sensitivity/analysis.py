@@ -55,6 +55,8 @@ def analyse(
 
     Without `effects`, there are no curves, interactions or maps.
     """
+    for table in designs.values():
+        table.require_fair("indices")
     [(main, table), *_] = designs.items()
     if not (outputs := list(dict.fromkeys(options.outputs or table.outputs))):
         raise SwatheError(f"{table.source}: its runs have no output.")

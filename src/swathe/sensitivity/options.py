@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from swathe.design.kinds import Covering, Design, Point, Saltelli, Sampled
+from swathe.design.kinds import Adaptive, Covering, Design, Point, Saltelli, Sampled
 from swathe.errors import SwatheError, counted, suggest
 from swathe.schema import OneOrMore, Section, Share, at
 from swathe.space.expressions import parse
 from swathe.space.feasibility import valid_share
 from swathe.space.region import Space
-from swathe.surrogates.options import check_design_name, kind_over_runs, named_levels, too_wide
+from swathe.surrogates.options import check_design_name, kind_over_runs, named_levels, require_fair, too_wide
 
 
 class SensitivityOptions(Section):
@@ -21,13 +21,15 @@ class SensitivityOptions(Section):
     tolerance: Share = 0.05  # The share of variance that fixing parameters may cost.
 
     def chosen_design(self, designs: Mapping[str, Design]) -> str:
-        """By default a Saltelli design, or else the first that is not a single point."""
-        ranked = sorted(designs, key=lambda n: (not isinstance(designs[n], Saltelli), isinstance(designs[n], Point)))
-        return self.design or ranked[0]
+        """By default a Saltelli design, or else the first that spreads over the space."""
+        ranks = {name: isinstance(d, Point | Adaptive) - isinstance(d, Saltelli) for name, d in designs.items()}
+        return self.design or min(ranks, key=ranks.__getitem__)
 
     def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
         check_design_name("design", self.design, designs)
         check_design_name("baseline", self.baseline, designs)
+        for name in filter(None, (self.chosen_design(designs), self.baseline)):
+            require_fair(name, designs, "indices")
         if self.groups and isinstance(designs[self.chosen_design(designs)], Saltelli):
             raise SwatheError("groups: each group needs runs of its own here, so list them in the saltelli design.")
         self.check_names(outputs, space)

@@ -52,6 +52,10 @@ class Space:
         return list(self.parameters)
 
     @property
+    def inputs(self) -> list[str]:
+        return [*self.parameters, *self.derived]
+
+    @property
     def box_size(self) -> float:
         """The number of combinations of levels, valid or not."""
         return math.prod(math.inf if isinstance(p, Continuous) else float(p.count) for p in self.parameters.values())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from graphlib import TopologicalSorter
+from itertools import pairwise
 
 from swathe.campaign.versions import Version
 from swathe.campaign.workspace import Workspace
@@ -24,6 +25,8 @@ SENSITIVITY_TABLES = (
 )
 SCENARIO_TABLES = ("contrasts", "winners", "flips", "regimes", "left_out")
 CALIBRATION_TABLES = ("summary", "checks", "undetermined", "fitted", "rounds")
+ADAPTIVE_TABLES = ("rounds", "best", "confirmation", "estimates")
+WARM_START = "adaptive/{part}/warm_start.parquet"
 VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
 FEW_PICTURES = 1000
 Stages = Mapping[str, Stage]
@@ -39,6 +42,7 @@ def stages_of(workspace: Workspace) -> dict[str, Stage]:
         _samples,
         _calibration,
         _forecasts,
+        _adaptive,
         _scenarios,
         _prediction,
         _sensitivity,
@@ -52,9 +56,8 @@ def stages_of(workspace: Workspace) -> dict[str, Stage]:
 
 
 def _samples(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
-    names = [name for name in workspace.study.options.designs if name not in workspace.study.forecasts]
-    yield from _designs(workspace, stages, names, [])
-    yield from _runs(workspace, stages, names)
+    yield from _designs(workspace, stages, workspace.study.samples, [])
+    yield from _runs(workspace, stages, workspace.study.samples)
 
 
 def _forecasts(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
@@ -78,19 +81,68 @@ def _designs(workspace: Workspace, stages: Stages, names: list[str], after: list
 
 
 def _runs(workspace: Workspace, stages: Stages, names: list[str]) -> Iterator[Stage]:
-    study = workspace.study
-    tables = ["runs", "series"] if study.options.series.keep else ["runs"]
     for name in names:
-        yield Stage(
-            workspace,
-            "collect_" + "_and_".join(tables),
-            "runs",
-            "swathe.campaign.collect:collect" if name in study.simulated else "swathe.campaign.imports:import_runs",
-            [f"{table}/{{part}}.parquet" for table in tables],
-            after=[stages[f"design-{name}"]],
-            part=name,
-            given_digest=workspace.runs_digest(name),
+        simulated = name in workspace.study.simulated
+        function = "swathe.campaign.collect:collect" if simulated else "swathe.campaign.imports:import_runs"
+        yield _collection(workspace, function, stages[f"design-{name}"], workspace.runs_digest(name))
+
+
+def _collection(workspace: Workspace, function: str, design: Stage, given_digest: str = "") -> Stage:
+    tables = ["runs", "series"] if workspace.study.options.series.keep else ["runs"]
+    rule, patterns = "collect_" + "_and_".join(tables), [f"{table}/{{part}}.parquet" for table in tables]
+    return Stage(workspace, rule, "runs", function, patterns, None, [design], design.part, given_digest=given_digest)
+
+
+def _chunks(chosen: Stage, runs: int, chunks: int | None = None) -> list[Stage]:
+    """The jobs that make a round's runs."""
+    workspace = chosen.workspace
+    count = min(runs, chunks or workspace.study.chunks_for(runs))
+    stage = partial(
+        Stage,
+        workspace,
+        "simulate_round",
+        "chunk",
+        "swathe.stages.rounds:simulate",
+        needs="pool",
+        evaluates=True,
+        analysis=chosen.analysis,
+    )
+    parts = (f"{chosen.part}-{chunk}of{count}" for chunk in range(1, count + 1))
+    return [stage(["work/round-runs/{part}.parquet"], workspace.run_digest, [chosen], part) for part in parts]
+
+
+def _adaptive(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
+    """They come after all other runs, so that the warm start does not depend on which job finishes first."""
+    study, stage = workspace.study, partial(Stage, workspace)
+    for name, design in study.adaptive.items():
+        last = [each for each in stages.values() if each.kind in ("runs", "chunk")]
+        ends = design.round_ends(study.space)
+        sizes = [end - start for start, end in pairwise([0, *ends])] + [design.confirming_runs] * bool(
+            design.goal.objectives
         )
+        for number, size in enumerate(sizes, 1):
+            basis = [workspace.goal_digest(name), workspace.run_digest, design.until, size, number > len(ends)]
+            patterns = ["work/choices/{part}/rows.parquet", "work/choices/{part}/answers.parquet"]
+            chosen = stage(
+                "choose_runs", "choice", "swathe.stages.adaptive:choose", patterns, basis, last, f"{name}-{number}"
+            )
+            yield from (last := [chosen, *_chunks(chosen, size, design.chunks)])
+        function = "swathe.stages.adaptive:write_design"
+        yield (
+            rows := stage(
+                "generate_design",
+                "design",
+                function,
+                ["designs/{part}.parquet"],
+                workspace.search_digest(name),
+                last,
+                name,
+            )
+        )
+        yield (runs := _collection(workspace, "swathe.stages.adaptive:collect", rows))
+        patterns = [f"adaptive/{{part}}/{stem}.csv" for stem in ADAPTIVE_TABLES]
+        patterns.append(WARM_START)
+        yield stage("answer_goal", "answer", "swathe.stages.adaptive:conclude", patterns, after=[runs], part=name)
 
 
 def _calibration(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
@@ -108,22 +160,8 @@ def _calibration(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
             list(evidence),
             str(number),
         )
-        yield chosen
-        for chunk in range(count := min(size, study.chunks_for(size))):
-            evidence.append(
-                stage(
-                    "simulate_round",
-                    "chunk",
-                    "swathe.stages.calibration:simulate",
-                    ["work/round-runs/{part}.parquet"],
-                    [workspace.run_digest, count],
-                    [chosen],
-                    f"{number}-{chunk}",
-                    needs="pool",
-                    evaluates=True,
-                )
-            )
-            yield evidence[-1]
+        yield from (chosen, *(chunks := _chunks(chosen, size)))
+        evidence += chunks
     yield stage(
         "infer_posterior",
         "calibration",
@@ -143,7 +181,8 @@ def _prediction(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
     if not (prediction := options.prediction):
         return
     stage = partial(Stage, workspace, needs="cores", analysis=PREDICTION)
-    training = stages[f"runs-{prediction.training_design(options.designs)}"]
+    design = prediction.training_design(options.designs)
+    training = stages[f"{'answer' if design in workspace.study.adaptive else 'runs'}-{design}"]
     tests = [stages[f"runs-{name}"] for name in prediction.test_designs(options.designs)]
     basis = [options.max_failed_share, bool(tests)]
     searches = [

@@ -42,9 +42,10 @@ def run_campaign(workspace: Workspace, pool: Pool) -> list[str]:
 def _make(workspace: Workspace, stages: Sequence[Stage], pool: Pool) -> None:
     if designs := list(filter(None, (stage.simulated_design for stage in stages))):
         pool.warm_up(workspace.study.options.execution.ranks)
-    _perform_all([stage for stage in stages if stage.kind == "design"], pool)
+    first = [stage for stage in stages if stage.kind == "design" and stage.part not in workspace.study.adaptive]
+    _perform_all(first, pool)
     _simulate(workspace, designs, pool)
-    _perform_all([stage for stage in stages if stage.kind != "design"], pool)
+    _perform_all([stage for stage in stages if stage not in first], pool)
 
 
 def update_without_runs(stage: Stage, cores: int) -> None:

@@ -47,7 +47,7 @@ def perform(stage: Stage, pool: "Pool") -> None:
 
 def call(stage: Stage, pool: "Pool") -> None:
     function, workspace = pkgutil.resolve_name(stage.function), stage.workspace
-    if stage.kind in ("design", "runs"):  # These are made below the layer of stages.
+    if stage.function.startswith("swathe.campaign."):  # These are made below the layer of stages.
         function(workspace, stage.part)
     elif tables := function(workspace, stage, pool if stage.needs == "pool" else pool.cores):
         from swathe.stages.tables import write_result
@@ -83,7 +83,7 @@ def settle(workspace: Workspace, stages: Mapping[str, Stage]) -> list[str]:
 def prepare(workspace: Workspace, stages: Mapping[str, Stage]) -> list[str]:
     """Tidy up after an interruption or damage. Returns what the user must know before any run is made."""
     settle(workspace, stages)
-    if not workspace.study.simulated and not workspace.study.round_sizes:
+    if not workspace.study.makes_runs:
         return []
     notices = [*mend(workspace), *([describe_change(workspace)] if has_just_changed(workspace) else [])]
     return [f"{workspace.study.label}: {notice}" for notice in notices]

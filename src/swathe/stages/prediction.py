@@ -8,6 +8,7 @@ from swathe.files.atomic import replacing
 from swathe.prediction import archive
 from swathe.prediction.analysis import PredictionAnalysis
 from swathe.prediction.options import PredictionOptions
+from swathe.stages.declarations import WARM_START
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result, run_table
 
@@ -21,6 +22,10 @@ def _analysis(workspace: Workspace) -> PredictionAnalysis:
     study, options = workspace.study.options, _options(workspace)
     design = options.training_design(study.designs)
     table = run_table(workspace, design, "prediction")._replace(generated=not isinstance(study.designs[design], Table))
+    if design in workspace.study.adaptive:  # Its runs went where those of the warm start were not.
+        warm = read_result(workspace, workspace.folder / WARM_START.format(part=design))
+        runs = pd.concat([read_result(workspace, workspace.table("runs", design)), *[warm] * bool(len(warm))])
+        table = table._replace(blocks=lambda _: [runs], runs=len(runs))
     return PredictionAnalysis(
         workspace.study.space,
         design,
@@ -38,7 +43,7 @@ def search(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataF
 
 
 def fit(workspace: Workspace, stage: Stage, cores: int) -> None:
-    searches = [read_result(workspace, path) for path in stage.inputs[1:]]
+    searches = [read_result(workspace, earlier.outputs[0]) for earlier in stage.after if earlier.kind == "search"]
     predictor = _analysis(workspace).fit(cores, pd.concat(searches) if searches else None)
     with replacing(stage.outputs[0]) as draft:
         draft.write_bytes(archive.to_bytes(predictor, workspace.provenance()))

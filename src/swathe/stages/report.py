@@ -13,8 +13,9 @@ from swathe.campaign.designs import Designs
 from swathe.campaign.workspace import Workspace
 from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
+from swathe.report.adaptive import adaptive_section
 from swathe.report.calibration import calibration_section
-from swathe.report.campaign import DesignFacts, design_section, provenance_section, runs_section
+from swathe.report.campaign import DesignFacts, design_section, only_of_its_runs, provenance_section, runs_section
 from swathe.report.detector import detector_section
 from swathe.report.drawing import styled
 from swathe.report.methods import methods_section
@@ -31,7 +32,7 @@ from swathe.space.stored import to_columns
 from swathe.stages.declarations import CALIBRATION, DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
 from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
-from swathe.stages.tables import BLOCK_SERIES, output_names, read_result, row_count, run_blocks
+from swathe.stages.tables import BLOCK_SERIES, output_names, read_result, row_count, run_blocks, run_table
 from swathe.surrogates.features import Floats
 from swathe.surrogates.omissions import Omissions
 
@@ -58,6 +59,10 @@ def sections_of(report: Stage) -> list[Section]:
         Section(analysis, [f"{analysis} gave no answer. {reason}"], [f"This analysis was refused. {reason}"])
         for analysis, reason in refused.items()
     ]
+    for stage in (stage for stage in report.after if stage.kind == "answer"):
+        answers = {path.stem: read_result(workspace, path) for path in stage.outputs}
+        runs = read_result(workspace, stage.inputs[0])
+        sections.append(adaptive_section(study.space, stage.part, study.adaptive[stage.part], runs, answers))
     for analysis, section in SECTIONS.items():
         paths = [path for stage in report.after if stage.analysis == analysis for path in stage.outputs]
         if paths and analysis not in refused:
@@ -70,7 +75,10 @@ def sections_of(report: Stage) -> list[Section]:
             sections.append(section(workspace, tables, facts))
             sections += filter(None, (_explorer(path) for path in paths if path.name == "predictor.zip"))
     if designs:
-        sections += [runs_section(designs, study.options.series), *_series(workspace)]
+        sections += [
+            runs_section(designs, study.options.series),
+            *_series(workspace, [d.name for d in designs if d.adaptive]),
+        ]
         sections.append(design_section(study.space, designs))
     return [*sections, provenance_section(workspace.provenance()), methods_section(study, designs, answered)]
 
@@ -86,7 +94,10 @@ def _prediction(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
     prediction = workspace.study.options.prediction
     assert prediction
     return prediction_section(
-        workspace.study.space, tables, {name: outcome.expand(name) for name, outcome in prediction.outcomes.items()}
+        workspace.study.space,
+        tables,
+        {name: outcome.expand(name) for name, outcome in prediction.outcomes.items()},
+        adaptive=run_table(workspace, prediction.training_design(workspace.study.options.designs), "").adaptive,
     )
 
 
@@ -113,7 +124,7 @@ SECTIONS: dict[str, Callable[[Workspace, Tables, Facts], Section]] = {
 }
 
 
-def _series(workspace: Workspace) -> Iterator[Section]:
+def _series(workspace: Workspace, adaptive: list[str]) -> Iterator[Section]:
     options, samples = workspace.study.options, {}
     for design in options.designs if options.series.keep else ():
         with parquet.reading(workspace.table("series", design)) as file:
@@ -125,7 +136,10 @@ def _series(workspace: Workspace) -> Iterator[Section]:
                 if kept:
                     samples[design, name] = kept
     if samples:
-        yield series_section(samples, options.model.definition.maps if isinstance(options.model, BuiltinModel) else {})
+        maps = options.model.definition.maps if isinstance(options.model, BuiltinModel) else {}
+        section = series_section(samples, maps)
+        section.blocks += map(only_of_its_runs, adaptive)
+        yield section
 
 
 def _facts(workspace: Workspace, name: str) -> DesignFacts:
@@ -153,6 +167,7 @@ def _facts(workspace: Workspace, name: str) -> DesignFacts:
         seconds,
         omissions.table(),
         pd.concat(samples),
+        run_table(workspace, name, "").adaptive,
     )
 
 

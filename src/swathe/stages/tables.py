@@ -14,7 +14,7 @@ from swathe.errors import SwatheError, suggest
 from swathe.files.provenance import stamped
 from swathe.files.tables import write_table
 from swathe.models.builtin import BuiltinModel
-from swathe.space.columns import RUN_COLUMNS
+from swathe.space.columns import RUN_COLUMNS, chosen_in_rounds, outputs_among
 from swathe.space.region import Space
 from swathe.surrogates.runs import RunTable
 
@@ -28,7 +28,7 @@ def row_count(path: Path) -> int:
 
 def output_names(path: Path, space: Space) -> list[str]:
     with parquet.reading(path) as file:
-        return [name for name in file.schema_arrow.names if name not in (*space.names, *space.derived, *RUN_COLUMNS)]
+        return outputs_among(file.schema_arrow.names, space.inputs)
 
 
 def run_blocks(path: Path, space: Space, wanted: Collection[str]) -> Iterator[pd.DataFrame]:
@@ -51,7 +51,10 @@ def run_table(workspace: Workspace, design: str, analysis: str) -> RunTable:
     path, space = workspace.table("runs", design), workspace.study.space
     source = f"{workspace.study.label}: {analysis}: design '{design}'"
     series = {name: partial(series_blocks, workspace, design, name) for name in series_over_time(workspace)}
-    return RunTable(source, partial(run_blocks, path, space), row_count(path), output_names(path, space), False, series)
+    with parquet.reading(path) as file:
+        adaptive = chosen_in_rounds(file.schema_arrow.names, space.inputs)
+    blocks = partial(run_blocks, path, space)
+    return RunTable(source, blocks, row_count(path), output_names(path, space), False, series, adaptive)
 
 
 def series_over_time(workspace: Workspace) -> list[str]:

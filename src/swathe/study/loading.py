@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from swathe.adaptive.goals import check_goal
 from swathe.design.kinds import Posterior, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model, UserModel
@@ -72,6 +73,9 @@ def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Pat
 
 
 def check_analyses(study: Study, outputs: list[str] | None) -> None:
+    for name, design in study.adaptive.items():
+        with at(f"designs.{name}"):
+            check_goal(design.goal, study.space, outputs)
     for key in ("calibration", "scenarios", "prediction", "sensitivity"):
         if section := getattr(study.options, key):
             with at(key):
@@ -105,6 +109,10 @@ def _check_designs(study: Study) -> None:
     for name, design in designs.items():
         with at(f"designs.{name}"):
             _require_known(design.builds_on, designs, "there is no design")
+            if other := next((other for other in design.builds_on if other in study.adaptive), None):
+                raise SwatheError(
+                    f"'{other}' is adaptive, so its rows are not known beforehand; give it 'exclude: {name}' instead."
+                )
             design.check(study.space)
             refuse_too_many_runs(study.estimated_rows(name), study.replicates(name))
             if isinstance(design, Saltelli) and study.replicates(name) < 2:
@@ -133,22 +141,22 @@ def _check_calibration(study: Study) -> None:
         return
     if calibration.runs and not options.model:
         raise SwatheError("calibration.runs: the study has no model to run; drop this key to use its tables alone.")
-    if not calibration.runs and len(options.designs) == len(study.forecasts):
+    if not calibration.runs and not study.samples:
         raise SwatheError("calibration.runs: give the budget of model runs, such as 1000.")
 
 
 def _check_model(study: Study) -> None:
     options = study.options
     if options.model is None:
-        if study.simulated:
+        if made := [*study.simulated, *study.adaptive]:
             raise SwatheError(
-                f"model: this key is required to run the design '{study.simulated[0]}'. "
+                f"model: this key is required to run the design '{made[0]}'. "
                 "A table of runs made elsewhere is {kind: runs, path: ...}."
             )
         return
     _check_values(study, options.model)
     repeats = study.round_sizes and (study.space.box_size < np.inf or study.space.common_seeds)
-    if repeats or any(study.replicates(design) > 1 for design in study.simulated):
+    if repeats or study.adaptive or any(study.replicates(design) > 1 for design in study.simulated):
         with at("replicates"):
             options.model.check_replicates()
     _require_known(options.outputs, options.model.known_outputs(), "outputs: the model has no output")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from swathe.design.kinds import MAX_CHUNKS, Posterior, Runs, Saltelli
+from swathe.design.kinds import MAX_CHUNKS, Adaptive, Posterior, Runs, Saltelli
 from swathe.errors import SwatheError
 from swathe.files.digests import file_digest
 from swathe.models.base import Model
@@ -78,9 +78,32 @@ class Study:
 
     @property
     def simulated(self) -> list[str]:
-        """The designs whose runs swathe makes, in the order written, but with those from the posterior last."""
-        made = [name for name, design in self.options.designs.items() if not isinstance(design, Runs)]
+        """The designs whose rows are known before their runs start, in order, with those from the posterior last."""
+        made = [name for name, design in self.options.designs.items() if not isinstance(design, Runs | Adaptive)]
         return sorted(made, key=self.forecasts.__contains__)
+
+    @property
+    def adaptive(self) -> dict[str, Adaptive]:
+        return {name: design for name, design in self.options.designs.items() if isinstance(design, Adaptive)}
+
+    @property
+    def samples(self) -> list[str]:
+        """The designs that wait for no runs."""
+        return [name for name in self.options.designs if name not in (*self.forecasts, *self.adaptive)]
+
+    @property
+    def makes_runs(self) -> bool:
+        return bool(self.simulated or self.adaptive or self.round_sizes)
+
+    def withheld_from(self, design: str) -> list[str]:
+        """The designs whose settings an adaptive one must neither choose nor learn from. A test has to stay unseen."""
+        designs, prediction = self.options.designs, self.options.prediction
+        tested = prediction and prediction.training_design(designs) == design
+        return list(
+            dict.fromkeys(
+                [*designs[design].exclude, *(prediction.test_designs(designs) if tested and prediction else ())]
+            )
+        )
 
     @property
     def forecasts(self) -> list[str]:
@@ -131,7 +154,7 @@ class Study:
     def policy_of(self, design: str) -> str | None:
         """The parameter at each of whose levels the design's settings are run."""
         scenarios, options = self.options.scenarios, self.options.designs[design]
-        return scenarios.by if scenarios and not isinstance(options, Runs | Saltelli) else None
+        return scenarios.by if scenarios and not isinstance(options, Runs | Saltelli | Adaptive) else None
 
     def estimated_rows(self, design: str) -> int:
         rows, policy = self.options.designs[design].estimated_rows(self.space), self.policy_of(design)

@@ -10,13 +10,15 @@ from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
 from swathe.surrogates.functions import Function, Regression, magnified
 from swathe.surrogates.gaussian_process import fit_matern, fit_product, tune_matern, tune_product
+from swathe.surrogates.uneven_tuning import fit_uneven
 
+UNEVEN = "uneven process"
 ROUGH_ROWS = 150
 Tunings = dict[tuple[Any, bytes], Any]  # By learner and rows.
 
 
 class Learner(NamedTuple):
-    # From inputs, standardised targets, and a seed or else what `tune` has given.
+    # From inputs, standardised targets, and a seed, or what `tune` has given, or the replicates that it `weighs`.
     train: Callable[[Encoder, Floats, Floats, Any], Function]
     most_rows: int  # It learns from no more.
     least_rows: int = 0  # It is not tried on fewer.
@@ -28,14 +30,27 @@ class Learner(NamedTuple):
     narrow: bool = False  # It is too slow for many targets, parameters or named levels.
     magnifies: bool = False  # It also gets the columns that stretch the ends of each range.
     averaged: bool = False  # Its fits vary so much that the folds' are averaged at any size.
+    weighs: bool = False  # It allows for unequal replicates and noise.
+    on_request: bool = False  # It enters only a race in which it is to go first.
 
 
-def fit(learner: Learner, encoder: Encoder, inputs: Floats, targets: Floats, seed: int, tunings: Tunings) -> Regression:
+def fit(
+    learner: Learner,
+    encoder: Encoder,
+    inputs: Floats,
+    targets: Floats,
+    seed: int,
+    tunings: Tunings,
+    replicates: tuple[np.ndarray, Floats] | None = None,
+) -> Regression:
     """The targets, a column each, must be on comparable scales. Fits that start with the same rows share a tuning."""
     fine, parts = encoder.fine & learner.magnifies, []
     inputs, (offset, scale) = magnified(inputs, fine), _offset_and_scale(targets)
     for columns in np.split(np.arange(targets.shape[1]), targets.shape[1] if learner.per_target else 1):
         given = _tuned(learner, encoder, inputs, targets[:, columns], tunings) if learner.tune else seed
+        if learner.weighs:
+            counts, variances = replicates or (np.ones(len(targets)), np.zeros(targets.shape))
+            given = counts, variances[:, columns] / scale**2
         parts.append(learner.train(encoder, inputs, (targets - offset)[:, columns] / scale, given))
     return Regression(parts, fine, offset, scale)
 
@@ -69,6 +84,7 @@ def _general(name: str) -> Callable[..., Any]:
 
 # The slowest come first, and so start first.
 LEARNERS = {
+    UNEVEN: Learner(fit_uneven, 4000, per_target=True, weighs=True, on_request=True),
     "neural network": Learner(_general("fit_network"), 10**6, 300, magnifies=True, averaged=True),
     "product-kernel process": Learner(fit_product, 2500, tune=tune_product, narrow=True),
     "sparse chaos": Learner(fit_chaos, 4000, per_target=True, narrow=True),

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from swathe.design.kinds import Adaptive, Design
 from swathe.errors import SwatheError, suggest
+from swathe.space.columns import NO_FAIR_SAMPLE
 from swathe.space.expressions import Call, Expression, Kind, Name, equalities_in, kind_of, labels_named, names_in
 from swathe.space.parameters import Levels
 from swathe.space.region import Space, check_condition
@@ -14,6 +16,15 @@ MAX_PARAMETERS, MAX_NAMED_LEVELS = 100, 100
 def check_design_name(key: str, name: str | None, designs: Mapping[str, object]) -> None:
     if name is not None and name not in designs:
         raise SwatheError(f"{key}: there is no design '{name}'. {suggest(name, designs)}")
+
+
+def unfair_for(results: str) -> str:
+    return f"{NO_FAIR_SAMPLE}, and {results} from them would mislead; use a design such as {{kind: sobol, size: 200}}."
+
+
+def require_fair(name: str, designs: Mapping[str, Design], results: str) -> None:
+    if isinstance(designs[name], Adaptive):
+        raise SwatheError(f"design '{name}': {unfair_for(results)}")
 
 
 def kind_over_runs(

@@ -8,13 +8,13 @@ import pandas as pd
 
 from swathe.errors import SwatheError
 from swathe.schema import at
-from swathe.space.columns import OK, RUN_COLUMNS
+from swathe.space.columns import OK, chosen_in_rounds, outputs_among
 from swathe.space.expressions import Columns, Expression, Kind, Name, evaluate_with_gaps, labels_named, names_in
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
 from swathe.surrogates.features import Floats, row_count
 from swathe.surrogates.omissions import Omissions
-from swathe.surrogates.options import kind_over_runs
+from swathe.surrogates.options import kind_over_runs, unfair_for
 from swathe.surrogates.samples import Samples, joined, label_code
 
 
@@ -29,11 +29,16 @@ class RunTable(NamedTuple):
     generated: bool = False  # Whether swathe drew its settings from the declared space.
     # By series, blocks with the parameters and that series, whose cells are arrays, or None for a run that failed.
     series: Mapping[str, Callable[[], Iterable[pd.DataFrame]]] = {}
+    adaptive: bool = False  # Whether its settings were chosen in the light of earlier runs.
 
     @classmethod
     def of(cls, source: str, runs: pd.DataFrame, space: Space) -> "RunTable":
-        outputs = [name for name in runs if name not in (*space.names, *space.derived, *RUN_COLUMNS)]
-        return cls(source, lambda _: [runs], len(runs), outputs)
+        outputs, adaptive = outputs_among(list(runs), space.inputs), chosen_in_rounds(list(runs), space.inputs)
+        return cls(source, lambda _: [runs], len(runs), outputs, adaptive=adaptive)
+
+    def require_fair(self, results: str) -> None:
+        if self.adaptive:
+            raise SwatheError(f"{self.source}: {unfair_for(results)}")
 
 
 class Value(NamedTuple):

@@ -58,7 +58,8 @@ class Fit(NamedTuple):
     def make(self) -> None:
         race, rows = self.validation, self.rows
         data = race.encoder, race.inputs[rows], race.targets[rows]
-        race.fits[self.key] = fit(LEARNERS[self.learner], *data, race.seed + self.fold + 1, race.tunings)
+        replicates = race.response.counts[rows], race.response.variances[rows]
+        race.fits[self.key] = fit(LEARNERS[self.learner], *data, race.seed + self.fold + 1, race.tunings, replicates)
 
 
 class CrossValidation:
@@ -94,6 +95,7 @@ class CrossValidation:
             name
             for name, kind in LEARNERS.items()
             if rows >= kind.least_rows and not (kind.narrow and wide) and not (kind.flattens and effects)
+            if name in first or not kind.on_request
         ]
         self.running = [name for name in able if name in first] or able
         self._reserve = [name for name in able if name not in self.running and (reserve is None or name in reserve)]

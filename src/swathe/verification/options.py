@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PlainValidator
 
-from swathe.design.kinds import Design, Runs
+from swathe.design.kinds import Adaptive, Design, Runs
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model
 from swathe.models.networks.fault import Fault
@@ -25,11 +25,13 @@ class OnDesign(Section):
     design: str | None = None
 
     def chosen_design(self, designs: Mapping[str, Design]) -> str:
-        return self.design or next(iter(designs))
+        return self.design or min(designs, key=lambda name: isinstance(designs[name], Adaptive))
 
     def _check_design(self, designs: Mapping[str, Design]) -> None:
         if (name := self.chosen_design(designs)) not in designs or isinstance(designs[name], Runs):
             raise SwatheError(f"design: there is no design '{name}' to run. {suggest(name, designs)}")
+        if isinstance(designs[name], Adaptive):
+            raise SwatheError(f"design: '{name}' is adaptive, and seeks its own goal; add one like {{kind: point}}.")
 
 
 class DetectorOptions(OnDesign):

@@ -69,6 +69,8 @@ function basisValues(basis, inputs) {
   return values.slice(2);
 }
 
+const matern = (square) => (1 + Math.sqrt(5 * square) + (5 * square) / 3) * Math.exp(-Math.sqrt(5 * square));
+
 const FUNCTIONS = {
   Regression({ parts, magnifies, offset, scale }, inputs) {
     const fractions = inputs.filter((_, n) => magnifies[n]).map((value) => (clip(value, -1, 1) + 1) / 2);
@@ -87,8 +89,7 @@ const FUNCTIONS = {
   KernelSum({ kernel, length_scales, centres, weights, offset }, inputs) {
     const covariances = centres.map((centre) => {
       const square = sum(inputs.map((value, n) => ((value - centre[n]) / length_scales[n]) ** 2));
-      const distance = Math.sqrt(5 * square);
-      return kernel === "Gaussian" ? Math.exp(-square) : (1 + distance + distance ** 2 / 3) * Math.exp(-distance);
+      return kernel === "Gaussian" ? Math.exp(-square) : matern(square);
     });
     return product(covariances, weights).map((value) => value + offset);
   },
@@ -99,6 +100,24 @@ const FUNCTIONS = {
   ProductSum({ bases, weighted, weights }, inputs) {
     const factors = bases.map((basis, n) => product(basisValues(basis, inputs), weighted[n]));
     return product(weights.map((_, n) => factors.reduce((all, factor) => all * (1 + (factor[n] ?? 0)), 1)), weights);
+  },
+  UnevenSum({ kernel, centres, weights }, inputs) {
+    const { bases, shares, bumps } = kernel, constant = shares.reduce((all, share) => all * (1 - share), 1);
+    const place = ({ column, levels }, point) => (levels ? argmax(point.slice(column, column + levels)) : point[column]);
+    const deviation = (point) => {
+      const squares = bumps.centres.map((centre) => sum(centre.map((value, n) => (value - point[n]) ** 2)));
+      const heights = [...squares.map((s) => Math.exp(-s / (2 * bumps.width ** 2))), ...point.map((v) => clip(v, -1, 1)), 1];
+      return Math.exp(kernel.usual[0] + 3.5 * Math.tanh(product(heights, kernel.swings)[0] / 3.5));
+    };
+    const own = deviation(inputs);
+    const covariances = centres.map((centre) => {
+      const gaps = bases.map((b) => Math.min((place(b, inputs) - place(b, centre)) ** 2, b.levels ? 1 : Infinity));
+      const bell = (n) => 1 - shares[n] + shares[n] * Math.exp(-gaps[n] / (2 * kernel.smooth_scales[n] ** 2));
+      const smooth = (gaps.reduce((all, _, n) => all * bell(n), 1) - constant) / (1 - constant);
+      const rough = matern(sum(gaps.map((gap, n) => gap / kernel.rough_scales[n] ** 2)));
+      return 4 + kernel.smooth_variance * smooth + own * deviation(centre) * rough;
+    });
+    return [dot(covariances, weights)];
   },
   Trees({ roots, columns, thresholds, children, leaves, divisor, offset }, inputs) {
     const reached = roots.map((node) => {

@@ -1,0 +1,1 @@
+"""Adaptive designs: the runs so far in, the next runs and the answer out."""

@@ -1,0 +1,165 @@
+"""What an adaptive design found, in sentences."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from swathe.adaptive.rounds import FORESEEN, has_settled
+from swathe.adaptive.surfaces import JUDGED_BY
+from swathe.design.kinds import Adaptive
+from swathe.errors import counted
+from swathe.report.words import listed, number, percent
+from swathe.space.columns import OK
+from swathe.space.parameters import Continuous, written
+from swathe.space.region import Space
+
+Tables = Mapping[str, pd.DataFrame]
+AT_THE_END = 0.002  # Of a parameter's distribution.
+FALLING = 0.85  # The ratio of two uncertainties below which the later counts as smaller.
+
+
+def answers(space: Space, name: str, design: Adaptive, runs: pd.DataFrame, tables: Tables) -> list[str]:
+    goal, last = design.goal, tables["rounds"].iloc[-1]
+    if goal.fit:
+        found = [_fit(goal.fit, last["uncertainty"], tables["estimates"])]
+    elif goal.boundary:
+        found = [_boundary(goal.boundary, last, tables["estimates"], everywhere=(runs["status"] == OK).all())]
+    else:
+        found = list((_best if len(goal.objectives) == 1 else _front)(space, design, tables))
+    return [*found, " ".join([*_spending(name, design, runs, tables["rounds"]), *_outlook(design, tables["rounds"])])]
+
+
+def _fit(text: str, error: float, estimates: pd.DataFrame) -> str:
+    if np.isnan(error):
+        return f"Every run gave the same value of {text}."
+    low, high = estimates["mean"].min(), estimates["mean"].max()
+    return (
+        f"The mean of {text} goes from about {number(low, high - low)} to {number(high, high - low)}. By the fit's own "
+        f"reckoning, its typical error over the space is {error:.2g}."
+    )
+
+
+def _boundary(text: str, last: pd.Series, estimates: pd.DataFrame, *, everywhere: bool) -> str:
+    sense = "on average over seeds" if estimates[JUDGED_BY].iloc[0] == "the mean" else "in most runs"
+    where = "the space" if everywhere else "the part of the space where runs work"
+    return (
+        f"{text} holds, {sense}, in {percent(round(last['estimate'], 4))} of {where} (95% interval "
+        f"{percent(round(last['low'], 4))} to {percent(round(last['high'], 4))}). By the fit's own reckoning, it puts "
+        f"{percent(last['uncertainty'])} of the settings on the wrong side of the boundary."
+    )
+
+
+def _setting(space: Space, row: pd.Series) -> str:
+    values = []
+    for name, parameter in space.parameters.items():
+        value = row[name]
+        if isinstance(parameter, Continuous):
+            span = np.ptp(parameter.quantile(np.array([0.25, 0.75])))
+            value = number(value, min(span, abs(value)) / 10 if parameter.shape == "log" else span / 10)
+        values.append(f"{name} = {written(value)}")
+    return listed(values, most=10)
+
+
+def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
+    [(text, sign)], best, fresh = design.goal.objectives, tables["best"].astype(object), tables["confirmation"]
+    first, limits = best.iloc[0], f", keeping {listed(design.goal.limits)}," * bool(design.goal.limits)
+    span, place = first["high"] - first["low"], _setting(space, first)
+    found = f"The {'lowest' if sign > 0 else 'highest'} mean of {text}{limits} was found at {place}."
+    if first["note"]:
+        found = (
+            f"The search for the {'lowest' if sign > 0 else 'highest'} {text} ended at {place}, but {first['note']}."
+        )
+    if first["fresh_runs"]:
+        found += (
+            f" There, {counted(first['fresh_runs'], 'run')} on fresh seeds give {number(first['mean'], span)} (95% "
+            f"interval {number(first['low'], span)} to {number(first['high'], span)})."
+        )
+    yield found
+    if doubtful := list(fresh.loc[fresh["kept"] == "within noise", "quantity"]):
+        yield f"It lies so near the limit {listed(doubtful)} that the fresh runs alone cannot show which side it is on."
+    for row in fresh[fresh["surprising"] > 0].itertuples():
+        expected, mean = (number(value, abs(row.expected - row.mean)) for value in (row.expected, row.mean))
+        yield (
+            f"For {row.quantity} the search expected {expected} and the fresh runs give {mean}, so its fit is poor "
+            "there, and another setting may be better; raise 'runs'."
+        )
+    if len(best) > 1:
+        yield (
+            f"Several settings tie: the runs cannot tell it from {counted(len(best) - 1, 'other')} well apart from it, "
+            f"{'such as' if len(best) > 2 else 'which is'} {_setting(space, best.iloc[1])}."
+        )
+    ends = {
+        n: p.quantile(np.array([AT_THE_END, 1 - AT_THE_END]))
+        for n, p in space.parameters.items()
+        if isinstance(p, Continuous)
+    }
+    if outermost := [n for n, (low, high) in ends.items() if (best[n] < low).all() or (best[n] > high).all()]:
+        yield f"It is at an end of the range of {listed(outermost, most=5)}, so a wider range may hold a better one."
+
+
+def _front(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
+    texts, fresh, best = design.goal.values, tables["confirmation"], tables["best"]
+    means = fresh.pivot(index="row", columns="quantity", values="mean")[texts]
+    spans = (means.max() - means.min()) / 10
+    first, last = (listed([f"{t} = {number(means[t].iloc[row], spans[t])}" for t in texts]) for row in (0, -1))
+    if len(best) == 1:
+        place = _setting(space, best.astype(object).iloc[0])
+        yield f"One setting seems best for both {listed(texts)}: {place}. It gives {first}."
+    else:
+        yield (
+            f"{listed(texts)} trade off. {counted(len(best), 'setting')} span their Pareto front, from {first} at one "
+            f"end to {last} at the other, as measured on fresh seeds."
+        )
+    for note, count in best.loc[best["note"] != "", "note"].value_counts().items():
+        yield f"For {count} of them, {note}."
+
+
+def _spending(name: str, design: Adaptive, runs: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
+    warm = int(rounds["warm_runs"].iloc[-1])
+    yield (
+        f"'{name}' made {counted(len(runs), 'run')} in {counted(runs['round'].max(), 'round')}"
+        f"{f', and learnt from {warm:,} that were already stored' * bool(warm)}."
+    )
+    if failed := (runs["status"] != OK).sum():
+        yield f"Of its runs, {failed:,} failed. It kept away from where most do, and says nothing of those settings."
+    if design.until and has_settled(rounds, design.until):
+        stopped = ", and stopped" * (len(runs) < design.runs)
+        yield f"It reached the precision of {design.until:g} that 'until' asks for{stopped}."
+    elif design.until:
+        yield f"The budget ran out before it had kept to the precision of {design.until:g} for two rounds."
+
+
+def _outlook(design: Adaptive, rounds: pd.DataFrame) -> Iterator[str]:
+    """From how the uncertainty fell over the last doubling of the runs."""
+    known, goal = rounds.dropna(subset="uncertainty"), design.goal
+    if np.isnan(now := rounds["uncertainty"].iloc[-1]):
+        yield "The runs cannot show how far to trust this; more runs, or other ranges, may find what they have not."
+        return
+    if len(goal.objectives) == 1:
+        yield (
+            f"By the fit's own reckoning, no setting is likely to be better by more than {now:.2g}, unless in a narrow "
+            "spot that no run came near."
+        )
+    sizes = np.diff(rounds["runs"], prepend=0)[-3:]
+    if (recent := rounds["foreseen"][-3:]).notna().all() and (
+        share := np.average(recent, weights=sizes)
+    ) < FORESEEN + 0.1:
+        yield (
+            f"Only {share:.0%} of the last rounds' runs fell within the 95% intervals foreseen for them, so the fit is "
+            "surer than it should be, and more runs would help."
+        )
+        return
+    totals = known["runs"] + known["warm_runs"]
+    if not len(earlier := known[totals <= 0.6 * totals.iloc[-1]]):
+        yield "There were too few rounds to tell whether more runs would help."
+    elif now < FALLING * (before := earlier["uncertainty"][-2:].min()):
+        shown = percent if goal.boundary or len(goal.objectives) == 2 else "{:.2g}".format
+        yield (
+            f"Since about half of the runs were made, the uncertainty has fallen from {shown(before)} to {shown(now)}, "
+            "so more runs would probably cut it further. "
+            + ("Lowering 'until'" if has_settled(rounds, design.until) else "Raising 'runs'")
+            + " goes on from here."
+        )
+    else:
+        yield "The last half of the runs hardly cut the uncertainty, so a few more runs would help little."
