@@ -155,3 +155,11 @@ def test_the_influenza_example_is_near_its_exact_posterior(tmp_path, monkeypatch
     spread = np.average((grid - centre) ** 2, axis=0, weights=weights) ** 0.5
     draws = swathe.run(folder / "study.yaml", tmp_path).table("calibration/posterior")[["beta", "gamma"]]
     assert (abs(draws.median() - centre) < spread).all() and (draws.std() / spread).between(0.8, 1.6).all()
+
+
+def test_a_table_is_calibrated_under_the_baseline_too(project):
+    x = np.tile(np.linspace(0, 9, 100), 2)
+    runs = pd.DataFrame({"x": x, "plan": np.repeat(["act", "wait"], 100)})
+    runs["y"] = np.random.default_rng(0).normal(np.where(runs["plan"] == "act", x / 2, x), 0.2)
+    posterior = swathe.calibrate(with_calibration(project, **POLICIES).path, runs, {"y": 3})["posterior"]
+    assert set(posterior["plan"]) == {"wait"} and posterior["x"].mean() == pytest.approx(3, abs=0.15)

@@ -4,27 +4,15 @@ Stop it at any moment and start it again. The optimiser is seeded, so it asks fo
 and gets those that were already run from the store.
 """
 
-import numpy as np
 import pandas as pd
 from scipy.optimize import differential_evolution
 
 import swathe
 
-PEOPLE = 20_000
-
-
-def epidemic(params, seed):
-    random = np.random.default_rng(seed)
-    susceptible, infected, cases = round(PEOPLE * (1 - params["vaccinated"])), 20, 0
-    while infected:
-        pressure = 0.5 * (1 - params["distancing"]) * infected / PEOPLE
-        new = random.binomial(susceptible, 1 - np.exp(-pressure))
-        susceptible, infected, cases = susceptible - new, infected + new - random.binomial(infected, 0.2), cases + new
-    return {"cost": 3 * cases / PEOPLE + params["vaccinated"] ** 2 + 2 * params["distancing"] ** 2}
-
-
 share = {"min": 0, "max": 0.9}
-campaign = swathe.Campaign({"model": epidemic, "parameters": {"vaccinated": share, "distancing": share}})
+campaign = swathe.Campaign(
+    {"model": {"python": "model.py:epidemic"}, "parameters": {"vaccinated": share, "distancing": share}}
+)
 
 
 def mean_costs(points):

@@ -11,10 +11,13 @@ from swathe.calibration.analysis import analyse
 from swathe.calibration.data import Data
 from swathe.calibration.options import CalibrationOptions
 from swathe.calibration.rounds import FRESH, ROUND, Evidence
+from swathe.errors import SwatheError
 from swathe.files.tables import TableSource, describe_source
 from swathe.models.series import SeriesOptions
 from swathe.run_tables import read_runs
+from swathe.scenarios.options import ScenarioOptions
 from swathe.schema import at
+from swathe.space.stored import to_columns, to_stored
 from swathe.study.spaces import SpaceSource, load_inputs
 
 
@@ -67,6 +70,9 @@ def calibrate(
         section = inputs.analysis.calibration
         options = CalibrationOptions.replaced(section, inputs.folder, observed=given, noise=noise, draws=draws)
         options.check({}, None, inputs.space)
+    with at("scenarios"):
+        if scenarios := ScenarioOptions.replaced(section) if (section := inputs.analysis.scenarios) else None:
+            scenarios.check_names(None, inputs.space)
     outputs = [name for name in options.observed if name not in options.series]
     reduce = {name: how for name, how in inputs.analysis.series.reduce.items() if name in outputs}
     with at(describe_source(runs)):
@@ -75,6 +81,10 @@ def calibrate(
         table = table.assign(
             **{ROUND: 0, FRESH: False}, **{n: pd.Series(cells, dtype=object) for n, cells in series.items()}
         )
-        return analyse(
-            Evidence.of(inputs.space, Data(options.observed, options.noise), table), options.draws, inputs.seed
-        )
+        studied = inputs.space
+        if scenarios:  # The data were observed under the baseline.
+            table, studied = table[scenarios.is_baseline(studied, table)], scenarios.at_baseline(studied)
+            if not len(table):
+                raise SwatheError(f"no run is at the baseline of '{scenarios.by}', under which the data were observed.")
+            table = table.assign(**to_stored(studied, to_columns(inputs.space, table)))
+        return analyse(Evidence.of(studied, Data(options.observed, options.noise), table), options.draws, inputs.seed)

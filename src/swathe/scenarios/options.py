@@ -1,17 +1,20 @@
 """The `scenarios` section of a study file."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from swathe.design.kinds import Adaptive, Design, Point, Posterior, Saltelli
 from swathe.errors import SwatheError, suggest
 from swathe.schema import OneOrMore, Section
 from swathe.space.expressions import Scalar
-from swathe.space.parameters import Continuous, as_text
+from swathe.space.parameters import Continuous, Levels, as_text
 from swathe.space.region import Space
+from swathe.space.stored import to_columns
 from swathe.surrogates.options import check_design_name, require_fair
 
 MAX_LEVELS = 50
@@ -50,6 +53,14 @@ class ScenarioOptions(Section):
                 f"baseline: '{self.baseline}' is no level of '{self.by}'. {suggest(self.baseline, levels)}"
             )
         return code
+
+    def at_baseline(self, space: Space) -> Space:
+        """With the policy held there."""
+        baseline = Levels(tuple(space.policy(self.by).values[[self.baseline_code(space)]].tolist()))
+        return replace(space, parameters={**space.parameters, self.by: baseline})
+
+    def is_baseline(self, space: Space, runs: Any) -> NDArray[np.bool_]:
+        return space.policy(self.by).codes(to_columns(space, runs)[self.by]) == self.baseline_code(space)
 
     def check(self, designs: Mapping[str, Design], outputs: Sequence[str] | None, space: Space) -> None:
         check_design_name("design", self.design, designs)

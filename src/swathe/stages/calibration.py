@@ -58,10 +58,8 @@ def _runs_before(stage: Stage) -> Iterator[pd.DataFrame]:
             for name in study.observed_series:
                 with parquet.reading(earlier.outputs[1]) as file:
                     runs[name] = file.read([name])[name].to_pandas()
-        if scenarios := study.options.scenarios:
-            levels = to_columns(study.space, runs)[scenarios.by]
-            runs = runs[study.calibrated_space.policy(scenarios.by).codes(levels) == 0]
-        yield runs
+        scenarios = study.options.scenarios
+        yield runs[scenarios.is_baseline(study.space, runs)] if scenarios else runs
 
 
 def _evidence(workspace: Workspace, runs: pd.DataFrame) -> Evidence:

@@ -20,7 +20,6 @@ from swathe.models.shipping import Parcel
 from swathe.models.user_values import as_plain_data
 from swathe.space.expressions import Columns, names_in, parse
 from swathe.space.keys import Keys, setting_keys
-from swathe.space.parameters import Levels
 from swathe.space.region import Space
 from swathe.study.probe import Probe
 from swathe.study.schema import StudyFile
@@ -122,11 +121,7 @@ class Study:
     @cached_property
     def calibrated_space(self) -> Space:
         """The data were observed under the baseline of any policy."""
-        if not (scenarios := self.options.scenarios):
-            return self.space
-        code = scenarios.baseline_code(self.space)
-        baseline = Levels(tuple(self.space.policy(scenarios.by).values[[code]].tolist()))
-        return replace(self.space, parameters={**self.space.parameters, scenarios.by: baseline})
+        return self.options.scenarios.at_baseline(self.space) if self.options.scenarios else self.space
 
     @property
     def known_outputs(self) -> list[str] | None:

@@ -75,7 +75,9 @@ class Tuning:
         def objective(steps: Floats) -> tuple[float, Floats]:
             offsets = roots @ steps
             (cost, gradient), (humility, slopes) = self.cost(self._usual + offsets), self._humility(offsets)
-            return (cost + humility + steps @ steps / 2) / COST_UNIT, ((gradient + slopes) @ roots + steps) / COST_UNIT
+            return float(cost + humility + steps @ steps / 2) / COST_UNIT, (
+                (gradient + slopes) @ roots + steps
+            ) / COST_UNIT
 
         bounds = np.outer(self._reach, [-1, 1])
         start = np.linalg.solve(roots, (self.logs - self._usual) * np.minimum(deviations / 0.5, 1) ** 2)
