@@ -5,14 +5,13 @@ and gets those that were already run from the store.
 """
 
 import pandas as pd
+from model import epidemic
 from scipy.optimize import differential_evolution
 
 import swathe
 
 share = {"min": 0, "max": 0.9}
-campaign = swathe.Campaign(
-    {"model": {"python": "model.py:epidemic"}, "parameters": {"vaccinated": share, "distancing": share}}
-)
+campaign = swathe.Campaign({"model": epidemic, "parameters": {"vaccinated": share, "distancing": share}})
 
 
 def mean_costs(points):

@@ -21,8 +21,9 @@ SURE = float(ndtri(0.95))  # The deviations by which a setting must be within a 
 RELIABLE = 0.9  # Below this reliability, only a setting that has worked can be named.
 STEPS, LEADERS, FRONT, CONTENDERS, REPEATS = (0.25, 0.1, 0.05, 0.015, 0.004), 6, 60, 500, 100
 LEAST_RETURN = 0.02  # A gain in one objective is none if it is less than this share of its cost in the other.
+FLANKS = 200  # Settings with no hope of their own, which can be the best at showing which way an optimum lies.
 EXPLORING = 8
-CHECKING = 4  # The leader is run again and again, however sure the fit is, since it may lead by a lucky streak.
+CHECKING = 8  # The leader is run again and again, however sure the fit is, since it may lead by a lucky streak.
 
 
 class Contest(NamedTuple):
@@ -91,7 +92,7 @@ class Optimum:
             take(part, sampler.drawn(hope / 2, CONTENDERS // 2))
             for part, hope in ((pool, hopes), (further, self._hope(further)))
         )
-        candidates = distinct(leaders, *hopeful, promising)
+        candidates = distinct(leaders, *hopeful, promising, sampler.around(leaders, FLANKS, 0.05, 0.4))
         objectives, limits = ([p.joint(candidates) for p in kind] for kind in (beliefs.processes, beliefs.conditions))
         draws = self.signs[:, None, None] * [draws_of(joint, sampler.random) for joint in objectives]
         excess = np.zeros((DRAWS, row_count(candidates))) + 1e9 * (beliefs.reliability(candidates) == 0)
