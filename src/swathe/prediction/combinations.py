@@ -1,6 +1,7 @@
 """Combination frequency differences (Kuhn et al., as used by Olsen et al., 2023), which need no learner."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -46,9 +47,11 @@ def frequency_differences(space: Space, training: Samples, target: Target) -> It
 
     Combinations are ranked by the end of the interval nearest zero, so one seen in few settings cannot lead.
     """
+    usable, labels = target.truth(training)
+    usable[usable], labels = (known := labels < len(target.classes)), labels[known]
+    target = replace(target, counts=tuple(np.bincount(labels, minlength=len(target.classes))))
     if np.count_nonzero(target.counts) < 2:
         return
-    usable, labels = target.truth(training)
     bins = [binned(name, training.columns[name][usable], is_named(p)) for name, p in space.parameters.items()]
     strength = [np.nanmax(np.abs(_differences(_counts([one], labels, target), target)[0])) for one in bins]
     telling = np.argsort(strength, kind="stable")[::-1]

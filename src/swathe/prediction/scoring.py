@@ -108,8 +108,8 @@ def score_tables(
             for fair in () if target.is_number else first if adaptive else [training]:
                 if len(target.classes) == 2 and scope.support.share < MAX_GAP:
                     rows["tipping"] += tipping(target, scope.support, fair)
+                sizes[target.name] = tuple(np.bincount(target.truth(fair)[1], minlength=len(target.classes)))
                 rows["combinations"] += frequency_differences(predictor.space, fair, target)
-                sizes.setdefault(target.name, tuple(np.bincount(target.truth(fair)[1], minlength=len(target.classes))))
             for table, row in _scores(target, scope, sorted(predictor.learners), tests, training):
                 rows[table].append(row)
             if not adaptive and (forest := predictor.forests.get(target.name)):

@@ -20,8 +20,9 @@ EVEN = 1e-3
 SPREADS = np.array([EVEN, 0.2, 0.35, 0.6, 1, 1.5, 2.2])  # Prior deviations of a swing, for the evidence to choose from.
 EVEN_ODDS = 1.0  # The logarithm of the prior odds on an even deviation.
 MAX_CELLS, MAX_ROWS = 1_200_000, 450  # Tuned on. The first bounds the parameters times the square of the rows.
-OWN_SPREADS, SHARED_SPREADS = (0.7, 1.5, 1), (0.7, 2, 0)
+OWN_SPREADS, SHARED_SPREADS = (0.7, 1.5, 1), (1.3, 3, 0)
 FAINT_ROUGHNESS, FAINT_NOISE, LONG_ROUGHNESS = 0.8, 1.0, 0.25  # The logarithms that each cost half a unit.
+FEW_RUNS = 50
 COST_UNIT = 15  # The search's first step is as long as the gradient.
 
 
@@ -101,7 +102,8 @@ class Tuning:
             pulls[0] / LONG_ROUGHNESS * rates / rates.sum(),
             -pulls[1:] / [FAINT_ROUGHNESS, FAINT_NOISE],
         )
-        return float(pulls @ (scores - pulls / 2)), slopes
+        weight = min(1, FEW_RUNS / self.observations.counts.sum())
+        return weight * float(pulls @ (scores - pulls / 2)), weight * slopes
 
     def kernel(self, logs: Floats) -> UnevenKernel:
         (smooth, shares, rough), usual, swings = self._parts(logs)
