@@ -144,7 +144,7 @@ def test_an_optimum_keeps_a_limit_or_says_that_none_does():
     best = search(model, {"minimise": "y", "limits": "risk <= 0.75"}, 60)[1]["best"].iloc[0]
     assert best.a * best.b >= 0.25 and best.a + best.b < 1.06 and not best.note
     best = search(model, {"minimise": "y", "limits": "risk <= -1"}, 28)[1]["best"].iloc[0]
-    assert best.note == "on fresh seeds it breaks the limit risk <= -1"
+    assert "found no setting" in best.note and "breaks the limit risk <= -1" in best.note and best.a * best.b > 0.9
 
 
 def test_equal_optima_tie_and_unequal_ones_do_not():
@@ -160,6 +160,53 @@ def test_rare_disasters_count_in_the_mean():
 
     space = read_space({"a": UNIT, "plan": ["risky", "safe"]})
     assert search(model, {"minimise": "y"}, 100, space)[1]["best"].plan[0] == "safe"
+
+
+@pytest.mark.parametrize("far", [lambda t: 0, lambda t: 1e9 * (t.a > 0.8)])
+def test_values_over_many_orders_of_magnitude_do_not_hide_the_optimum(far):
+    def model(t, e):
+        return {"y": np.exp(25 * ((t.a - 0.3) ** 2 + (t.b - 0.6) ** 2)) * (1 + 0.05 * e) + far(t)}
+
+    best = search(model, {"minimise": "y"}, 56)[1]["best"].iloc[0]
+    assert np.hypot(best.a - 0.3, best.b - 0.6) < 0.06 and 0.8 < best.low < best.high < 1.4
+
+
+def test_an_extreme_run_that_does_not_repeat_widens_the_answer_everywhere():
+    def model(t, e):
+        return {"y": 1 + t.a + np.where(t.replicate + t.index == 3, 20, 0) * (t.replicate == 0) * (len(t) == 16)}
+
+    runs, tables = search(model, {"minimise": "y"}, 35)
+    assert (runs.a == runs.a[3]).sum() > 1 and tables["answer"].uncertainty > 1 and tables["best"].high[0] > 3
+
+
+def test_an_infinite_value_is_on_its_side_of_a_boundary():
+    model = lambda t, e: {"y": np.where(t.a > 0.6, np.inf, t.a - 0.5 + 0.01 * e)}  # noqa: E731
+    assert search(model, {"boundary": "y > 0"}, 32)[1]["answer"].estimate == pytest.approx(0.5, abs=0.03)
+
+
+def test_failures_by_chance_close_no_part_of_the_space():
+    def model(t, e):
+        return {"y": ((t.a - 0.3) ** 2 + (t.b - 0.6) ** 2 + 0.005 * e).where(t.a * 1e6 % 1 > 0.25)}
+
+    for seed in range(3):
+        best = search(model, {"minimise": "y"}, 40, seed=seed)[1]["best"].iloc[0]
+        assert np.hypot(best.a - 0.3, best.b - 0.6) < 0.06
+
+
+def test_a_chance_near_one_does_not_tie_with_one_near_zero():
+    model = lambda t, e: {"y": 1.0 * (ndtr(e) < t.a)}  # noqa: E731
+    assert search(model, {"maximise": "y"}, 24, read_space({"a": UNIT}))[1]["best"].a.min() > 0.4
+
+
+def test_a_confirmed_setting_that_the_runs_no_longer_favour_is_not_called_the_best():
+    runs, goal = (
+        pd.DataFrame(Sampler(SQUARE, 1).spread(30)),
+        Adaptive(kind="adaptive", runs=50, goal={"minimise": "y"}).goal,
+    )
+    runs = runs.assign(status="ok", y=runs.a + runs.b + 0.01 * np.random.default_rng(0).normal(size=30))
+    fresh = pd.DataFrame({"a": 0.5, "b": 0.5, "status": "ok", "y": [0.99, 1, 1.01]})
+    best = Evidence(SQUARE, goal, runs, 30, 0, NO_KEYS).tables(fresh)["best"]
+    assert "favour another setting" in best.note[0] and best["mean"][1] == pytest.approx(0, abs=0.05)
 
 
 @pytest.mark.slow

@@ -137,6 +137,7 @@ def test_a_model_that_gives_nothing_to_follow_costs_one_round(project, body, wor
         ({"until": 5}, {}, "share of the space"),
         ({"replicates": 2}, {}, "chooses its own"),
         ({}, {"parameters": {"round": [1, 2]}}, "rename"),
+        ({"goal": {"minimise": "y"}}, {"parameters": {"note": [1, 2]}}, "rename"),
         ({}, {"model": None}, "required to run"),
         ({}, {"sensitivity": {}}, "indices from them would mislead"),
         ({}, {"parameters": {"x": [1, 2]}, "scenarios": {"by": "x", "outputs": "y", "better": "lower"}}, "contrasts"),

@@ -64,7 +64,10 @@ def choose_batch(beliefs: Beliefs, plan: Plan, count: int) -> Columns:
     """A setting that comes again is a replicate. A larger count begins with a smaller one's runs."""
     turns = np.arange(count) % plan.exploring == plan.exploring - 1
     turns &= len(beliefs.samples) + np.arange(count) < MAX_SETTINGS
-    chosen = stacked([_worthiest(beliefs, plan, count - turns.sum()), _loneliest(beliefs, turns.sum())])
+    wanted = take(
+        stacked([beliefs.to_recheck, _worthiest(beliefs, plan, count - turns.sum())]), slice(count - turns.sum())
+    )
+    chosen = stacked([wanted, _loneliest(beliefs, turns.sum())])
     return take(chosen, np.argsort(np.argsort(turns, kind="stable")))
 
 

@@ -23,7 +23,10 @@ FRONT_REPLICATES, MAX_FRONT = 3, 25
 BORROWED_RUNS = 3  # The fit's estimate of the noise counts for so many.
 MAX_TIES, APART = 9, 0.2  # A tie differs from the others by a level, or by this share of some parameter's range.
 TIED = 2.5  # The deviations by which a setting may trail. The leader was chosen for being ahead, hence the margin.
+PROBIT_ERROR = 0.25  # Near a chance of 0 or 1 the probit's error is large, and says nothing of what ties.
 COLUMNS = "row quantity runs failed mean low high expected surprising kept"
+BETTER = "seems better than the first row, but has no fresh runs"
+BEATEN = "runs that were made again since then favour another setting; raise 'runs' to go on from there"
 UNSEEN_LIMITS = "the search found no setting that surely keeps the limits, and this one comes nearest"
 
 
@@ -45,13 +48,11 @@ def confirmed(optimum: Optimum, fresh: Samples) -> dict[str, pd.DataFrame]:
     ends = [measured.loc[measured["quantity"] == text, ["mean", "low", "high"]].to_numpy() for text in texts]
     about = {"fresh_runs": np.bincount(fresh.setting, complete(fresh)).astype(int), "note": notes}
     if len(texts) == 1:
-        best = pd.DataFrame(
-            to_stored(space, fresh.columns) | dict(zip(("mean", "low", "high"), ends[0].T, strict=True)) | about
-        )
-        return {
-            "confirmation": measured,
-            "best": pd.concat([best, *_ties(optimum, fresh.columns, ends[0][0])], ignore_index=True),
-        }
+        table = to_stored(space, fresh.columns) | dict(zip(("mean", "low", "high"), ends[0].T, strict=True)) | about
+        best = pd.concat([pd.DataFrame(table), *_rivals(optimum, fresh.columns, ends[0][0])], ignore_index=True)
+        if (best["note"] == BETTER).any():
+            best.loc[0, "note"] = "; ".join(filter(None, [notes[0], BEATEN]))
+        return {"confirmation": measured, "best": best}
     values = {
         (f"{text}:mean" if text in space.names else text) if end == "mean" else f"{text}:{end}": column
         for text, part in zip(texts, ends, strict=True)
@@ -80,7 +81,10 @@ def _measurements(optimum: Optimum, fresh: Samples) -> Iterator[Row]:
         ):
             limit = limits.get(text)
             values = fresh.values[SIDE + text if limit and not limit.is_share else text][fresh.setting == row]
-            usable, (expected, uncertainty, noise) = values[~np.isnan(values)], np.ravel(process.predict(setting))
+            usable, (expected, uncertainty, noise) = (
+                values[~np.isnan(values)].clip(-1e300, 1e300),
+                np.ravel(process.predict(setting)),
+            )
             mean, low, high = _mean_with_interval(usable, process, noise)
             reach = np.hypot(high - mean if expected > mean else mean - low, Z_95 * uncertainty)
             least, most = np.sort(limit.sign * (np.array([low, high]) - limit.level)) if limit else (np.nan, np.nan)
@@ -120,12 +124,12 @@ def _mean_with_interval(values: Floats, process: Process, noise: float) -> tuple
 def _note(rows: pd.DataFrame, shortfall: float) -> str:
     failed, runs = rows["failed"].max(), rows["runs"].max()
     notes = [f"on fresh seeds it breaks the limit {text}" for text in rows.loc[rows["kept"] == "no", "quantity"]]
-    notes += [UNSEEN_LIMITS] * bool(0 < shortfall < 1e9 and not notes and set(rows["kept"]) != {"", "yes"})
+    notes = [UNSEEN_LIMITS] * bool(0 < shortfall < 1e9 and set(rows["kept"]) != {"", "yes"}) + notes
     notes += [f"{failed} of its {runs} fresh runs failed or gave no value"] * bool(failed)
     return "; ".join(notes)
 
 
-def _ties(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.DataFrame]:
+def _rivals(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.DataFrame]:
     """Other settings that the fit cannot tell from the chosen one. Each value is that one's, plus their fitted gap."""
     beliefs, [sign], [process] = optimum.beliefs, optimum.signs, optimum.beliefs.processes
     others = stacked([optimum.contest.candidates, take(beliefs.fair, slice(256))])
@@ -134,7 +138,9 @@ def _ties(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.Da
     spreads = np.sqrt((np.diag(joint.covariance) + joint.covariance[0, 0] - 2 * joint.covariance[0]).clip(0))
     behind = sign * (joint.mean - joint.mean[0])
     # Where little is known, a setting is no tie merely for that, so the gap must be small beside the best's own error.
-    close = behind <= TIED * np.minimum(spreads, 2 * np.sqrt(joint.covariance[0, 0])) + 1e-4
+    own = np.sqrt(joint.covariance[0, 0]) if process.units else min(np.sqrt(joint.covariance[0, 0]), PROBIT_ERROR)
+    close = behind <= TIED * np.minimum(spreads, 2 * own) + 1e-4
+    is_beaten = behind.min() < -TIED * spreads[behind.argmin()] - 0.01
     places, rows = beliefs.sampler.quantiles(columns), [0]
     reach = np.array(
         [
@@ -147,8 +153,8 @@ def _ties(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.Da
         far = np.flatnonzero(distances >= max(1, 0.7 * distances.max()))
         rows.append(int(far[behind[far].argmin()]))
         distances = np.minimum(distances, (np.abs(places - places[rows[-1]]) / reach).max(axis=1))
-    if rows := sorted(rows[1:], key=behind.__getitem__):
-        centres = joint.mean[0] + sign * behind[rows].clip(0)
+    if rows := [int(behind.argmin())] if is_beaten else sorted(rows[1:], key=behind.__getitem__):
+        centres = joint.mean[0] + sign * (behind[rows] if is_beaten else behind[rows].clip(0))
         gaps = process.restored(centres) - process.restored(joint.mean[:1])
         doubts = (
             process.restored(centres + Z_95 * spreads[rows]) - process.restored(centres - Z_95 * spreads[rows])
@@ -158,4 +164,4 @@ def _ties(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.Da
         )
         table = to_stored(beliefs.space, take(columns, np.array(rows)))
         table |= dict(zip(("mean", "low", "high"), ends if process.units else ends.clip(0, 1), strict=True))
-        yield pd.DataFrame(table).assign(fresh_runs=0, note="ties with the first row")
+        yield pd.DataFrame(table).assign(fresh_runs=0, note=BETTER if is_beaten else "ties with the first row")

@@ -14,7 +14,8 @@ from swathe.surrogates.options import kind_over_runs
 def check_goal(goal: Goal, space: Space, outputs: Sequence[str] | None) -> None:
     if ROUND in (*space.inputs, *(outputs or ())):
         raise SwatheError(f"its runs get a column '{ROUND}'; rename the parameter or output of that name.")
-    for name in {"mean", "low", "high"}.intersection(space.names if len(goal.objectives) < 2 else ()):
+    taken = ["mean", "low", "high"] * (len(goal.objectives) < 2) + ["fresh_runs", "note"] * bool(goal.objectives)
+    for name in (name for name in taken if name in space.names):
         raise SwatheError(
             f"its answer has a column '{name}'; rename that parameter, and pass it on with derived: {{{name}: ...}}."
         )
@@ -22,7 +23,9 @@ def check_goal(goal: Goal, space: Space, outputs: Sequence[str] | None) -> None:
         with at(f'goal: "{text}"'):
             kind, names = kind_over_runs(parse(text), space, outputs), names_in(parse(text))
             if text in goal.conditions and kind != "flag":
-                raise SwatheError("this is a value, not a condition; compare it with something, as in y > 0.")
+                raise SwatheError(
+                    "this is a value, not a condition; compare it with something, as in y > 0 or ok == true."
+                )
             if kind not in ("number", "flag") or not names:
                 raise SwatheError("this is no number that the runs give; name an output.")
             if text in goal.conditions and all(name in (*space.names, *space.derived) for name in names):

@@ -39,7 +39,9 @@ class Contest(NamedTuple):
 class Optimum:
     """It cuts the variance of the differences among settings drawn by their chance of being the best."""
 
-    def __init__(self, beliefs: Beliefs) -> None:
+    def __init__(self, beliefs: Beliefs, named: Columns | None = None) -> None:
+        """With a setting that has been `named` the best, the answer is about that one."""
+        self._named = [named] if named else []
         self.beliefs, self._sampler = beliefs, beliefs.sampler
         self.signs = np.array([objective.sign for objective in beliefs.goal.objectives])
 
@@ -51,7 +53,7 @@ class Optimum:
         """How far each setting is from being fit to name: 0 if it surely works and keeps the limits."""
         reliability, tried = self.beliefs.reliability(columns), setting_keys(self.beliefs.worked)
         works = (reliability >= RELIABLE) | ((reliability > 0) & np.isin(setting_keys(columns), tried))
-        return np.maximum(SURE - self.beliefs.margins(columns), 0).sum(axis=0) + 1e9 * ~works
+        return self.beliefs.excesses(columns, SURE) + 1e9 * ~works
 
     @cached_property
     def _tried(self) -> Columns:
@@ -92,7 +94,7 @@ class Optimum:
             take(part, sampler.drawn(hope / 2, CONTENDERS // 2))
             for part, hope in ((pool, hopes), (further, self._hope(further)))
         )
-        candidates = distinct(leaders, *hopeful, promising, sampler.around(leaders, FLANKS, 0.05, 0.4))
+        candidates = distinct(*self._named, leaders, *hopeful, promising, sampler.around(leaders, FLANKS, 0.05, 0.4))
         objectives, limits = ([p.joint(candidates) for p in kind] for kind in (beliefs.processes, beliefs.conditions))
         draws = self.signs[:, None, None] * [draws_of(joint, sampler.random) for joint in objectives]
         excess = np.zeros((DRAWS, row_count(candidates))) + 1e9 * (beliefs.reliability(candidates) == 0)

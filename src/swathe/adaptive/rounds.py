@@ -16,16 +16,17 @@ from swathe.design.goals import Goal
 from swathe.design.kinds import spread_runs
 from swathe.design.sampled import sequence, take
 from swathe.errors import SwatheError, counted
+from swathe.space.columns import OK
 from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
 from swathe.surrogates.features import Floats, row_count
-from swathe.surrogates.intervals import Z_95
 from swathe.surrogates.threads import one_thread
 
 FORESEEN = 0.7  # The share of a round's runs that must fall within their forecasts for the fit to be believed.
-HISTORY = ["round", "runs", "warm_runs", *Answer._fields, "foreseen"]
+WILD_MISS = 10  # Times the reach of a forecast.
+HISTORY = ["round", "runs", "warm_runs", *Answer._fields, "foreseen", "no_value", "avoided", "erratic"]
 
 
 @dataclass(frozen=True)
@@ -89,28 +90,43 @@ class Evidence:
     @one_thread()
     def forecast(self, columns: Columns) -> Floats:
         """The ends of the 95% interval of a run at each setting, for the goal's first value. NaN for a 0 or a 1."""
-        if self._beliefs is None or not (process := (self._beliefs.processes or self._beliefs.conditions)[0]).units:
+        if self._beliefs is None:
             return np.full((2, row_count(columns)), np.nan)
-        mean, uncertainty, noise = np.squeeze(process.predict(columns), 2)
-        return mean + np.array([[-Z_95], [Z_95]]) * np.hypot(uncertainty, noise)
+        return (self._beliefs.processes or self._beliefs.conditions)[0].forecast(columns)
+
+    @property
+    @one_thread()
+    def troubles(self) -> tuple[int, float, bool]:
+        """The runs without a value, the share of the space that is avoided, and whether rare extremes dominate."""
+        if (beliefs := self._beliefs) is None:
+            return int((self.runs["status"] != OK).sum()), 0.0, False
+        avoided = (
+            (beliefs.reliability(take(beliefs.fair, slice(1024))) == 0).mean()
+            if (lacking := int((~complete(beliefs.samples)).sum()))
+            else 0
+        )
+        return lacking, float(avoided), bool(beliefs.erratic)
 
     def share_within(self, rows: np.ndarray, forecast: Floats) -> float:
-        """Of these runs, which had this forecast before they were made."""
+        """Of these runs, which had this forecast before they were made. It is 0 if any missed it wildly."""
         if self._beliefs is None:
             return np.nan
         samples, values = self._beliefs.samples, np.empty(len(self.runs))
         settings = pd.Index(samples.keys).get_indexer(setting_keys(to_columns(self.space, self.runs)))
         name = self.goal.values[0] if self.goal.values else f"{SIDE}{self.goal.boundary}"
         values[np.argsort(settings, kind="stable")] = samples.values.get(name, np.nan)
-        inside = ((forecast[0] <= values[rows]) & (values[rows] <= forecast[1]))[~np.isnan(values[rows] + forecast[0])]
-        return float(inside.mean()) if len(inside) else np.nan
+        misses = np.abs(values[rows] - forecast.mean(axis=0)) / (np.ptp(forecast, axis=0) / 2 + 1e-300)
+        if not len(misses := misses[~np.isnan(misses)]):
+            return np.nan
+        return float((misses <= 1).mean()) if misses.max() < WILD_MISS else 0.0
 
     @one_thread()
     def tables(self, fresh: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """`fresh` has the runs that confirm an optimum."""
         blank = pd.DataFrame(columns=list(dict.fromkeys([*self.space.names, "mean", "low", "high"])))
         if isinstance(seeker := self._seeker, Optimum):
-            return confirmed(seeker, read_samples(self.space, self.goal, fresh)) | {"estimates": blank}
+            samples = read_samples(self.space, self.goal, fresh)
+            return confirmed(Optimum(seeker.beliefs, samples.columns), samples) | {"estimates": blank}
         return {"estimates": seeker.estimates(), "best": blank, "confirmation": pd.DataFrame(columns=COLUMNS.split())}
 
 

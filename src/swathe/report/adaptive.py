@@ -39,7 +39,9 @@ def adaptive_section(space: Space, name: str, design: Adaptive, runs: pd.DataFra
         caption = "The fresh runs at each chosen setting, beside what the search expected of them."
         section.blocks.append(Table(caption, tables["confirmation"], folded=True))
     caption = "The answer after each round. Foreseen is the share of its runs that fell within their 95% forecasts."
-    section.blocks.append(Table(caption, tables["rounds"].dropna(axis=1, how="all"), ["foreseen"], folded=True))
+    section.blocks.append(
+        Table(caption, tables["rounds"].dropna(axis=1, how="all"), ["foreseen", "avoided"], folded=True)
+    )
     return section
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from swathe.adaptive.confirmation import BETTER
 from swathe.adaptive.rounds import FORESEEN, has_settled
 from swathe.adaptive.surfaces import JUDGED_BY
 from swathe.design.kinds import Adaptive
 from swathe.errors import counted
 from swathe.report.words import listed, number, percent
-from swathe.space.columns import OK
-from swathe.space.parameters import Continuous, written
+from swathe.space.parameters import Continuous, Levels, written
 from swathe.space.region import Space
 
 Tables = Mapping[str, pd.DataFrame]
@@ -24,10 +24,22 @@ def answers(space: Space, name: str, design: Adaptive, runs: pd.DataFrame, table
     if goal.fit:
         found = [_fit(goal.fit, last["uncertainty"], tables["estimates"])]
     elif goal.boundary:
-        found = [_boundary(goal.boundary, last, tables["estimates"], everywhere=(runs["status"] == OK).all())]
+        found = [_boundary(goal.boundary, last, tables["estimates"])]
     else:
         found = list((_best if len(goal.objectives) == 1 else _front)(space, design, tables))
-    return [*found, " ".join([*_spending(name, design, runs, tables["rounds"]), *_outlook(design, tables["rounds"])])]
+    for parameter, levels in _untried(space, runs, tables["warm_start"]):
+        found.append(
+            f"No run had {parameter} = {listed(levels, 'or', most=5)}, so nothing is known of that; raise 'runs'."
+        )
+    return [*found, " ".join([*_spending(name, design, runs, tables["rounds"]), *_outlook(design, tables)])]
+
+
+def _untried(space: Space, *tables: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Levels) and parameter.kind != "number":
+            tried = {written(value) for table in tables for value in table[name]}
+            if untried := [text for text in map(written, parameter.levels) if text not in tried]:
+                yield name, untried
 
 
 def _fit(text: str, error: float, estimates: pd.DataFrame) -> str:
@@ -40,9 +52,9 @@ def _fit(text: str, error: float, estimates: pd.DataFrame) -> str:
     )
 
 
-def _boundary(text: str, last: pd.Series, estimates: pd.DataFrame, *, everywhere: bool) -> str:
+def _boundary(text: str, last: pd.Series, estimates: pd.DataFrame) -> str:
     sense = "on average over seeds" if estimates[JUDGED_BY].iloc[0] == "the mean" else "in most runs"
-    where = "the space" if everywhere else "the part of the space where runs work"
+    where = "the part of the space where runs give a value" if last["avoided"] else "the space"
     return (
         f"{text} holds, {sense}, in {percent(round(last['estimate'], 4))} of {where} (95% interval "
         f"{percent(round(last['low'], 4))} to {percent(round(last['high'], 4))}). By the fit's own reckoning, it puts "
@@ -64,7 +76,7 @@ def _setting(space: Space, row: pd.Series) -> str:
 def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
     [(text, sign)], best, fresh = design.goal.objectives, tables["best"].astype(object), tables["confirmation"]
     first, limits = best.iloc[0], f", keeping {listed(design.goal.limits)}," * bool(design.goal.limits)
-    span, place = first["high"] - first["low"], _setting(space, first)
+    span, place = max(first["high"] - first["low"], 1e-4 * abs(first["mean"])), _setting(space, first)
     found = f"The {'lowest' if sign > 0 else 'highest'} mean of {text}{limits} was found at {place}."
     if first["note"]:
         found = (
@@ -72,18 +84,13 @@ def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
         )
     if first["fresh_runs"]:
         found += (
-            f" There, {counted(first['fresh_runs'], 'run')} on fresh seeds give {number(first['mean'], span)} (95% "
+            f" There, {counted(first['fresh_runs'], 'run')} on fresh seeds gave {number(first['mean'], span)} (95% "
             f"interval {number(first['low'], span)} to {number(first['high'], span)})."
         )
     yield found
-    if doubtful := list(fresh.loc[fresh["kept"] == "within noise", "quantity"]):
-        yield f"It lies so near the limit {listed(doubtful)} that the fresh runs alone cannot show which side it is on."
-    for row in fresh[fresh["surprising"] > 0].itertuples():
-        expected, mean = (number(value, abs(row.expected - row.mean)) for value in (row.expected, row.mean))
-        yield (
-            f"For {row.quantity} the search expected {expected} and the fresh runs give {mean}, so its fit is poor "
-            "there, and another setting may be better; raise 'runs'."
-        )
+    yield from _doubts(fresh)
+    if first["note"]:
+        return
     if len(best) > 1:
         yield (
             f"Several settings tie: the runs cannot tell it from {counted(len(best) - 1, 'other')} well apart from it, "
@@ -98,12 +105,26 @@ def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
         yield f"It is at an end of the range of {listed(outermost, most=5)}, so a wider range may hold a better one."
 
 
+def _doubts(fresh: pd.DataFrame) -> Iterator[str]:
+    if doubtful := list(fresh.loc[fresh["kept"] == "within noise", "quantity"].unique()):
+        yield f"The fresh runs are too few to show by themselves that {listed(doubtful)} holds; that rests on the fit."
+    for row in fresh[fresh["surprising"] > 0].drop_duplicates("quantity").itertuples():
+        expected, mean = (number(value, abs(row.expected - row.mean)) for value in (row.expected, row.mean))
+        yield (
+            f"For {row.quantity} the search expected {expected}, and the fresh runs, with a mean of {mean}, do not "
+            "bear it out. Its fit is poor there, and another setting may be better; raise 'runs', and drop any 'until'."
+        )
+
+
 def _front(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
     texts, fresh, best = design.goal.values, tables["confirmation"], tables["best"]
     means = fresh.pivot(index="row", columns="quantity", values="mean")[texts]
     spans = (means.max() - means.min()) / 10
     first, last = (listed([f"{t} = {number(means[t].iloc[row], spans[t])}" for t in texts]) for row in (0, -1))
-    if len(best) == 1:
+    if (best["note"] != "").all():
+        yield f"The search for the Pareto front of {listed(texts)} found no sound setting: {best['note'].iloc[0]}."
+        return
+    if len(best) == 1 or first == last:
         place = _setting(space, best.astype(object).iloc[0])
         yield f"One setting seems best for both {listed(texts)}: {place}. It gives {first}."
     else:
@@ -113,6 +134,7 @@ def _front(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
         )
     for note, count in best.loc[best["note"] != "", "note"].value_counts().items():
         yield f"For {count} of them, {note}."
+    yield from _doubts(fresh)
 
 
 def _spending(name: str, design: Adaptive, runs: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
@@ -121,8 +143,13 @@ def _spending(name: str, design: Adaptive, runs: pd.DataFrame, rounds: pd.DataFr
         f"'{name}' made {counted(len(runs), 'run')} in {counted(runs['round'].max(), 'round')}"
         f"{f', and learnt from {warm:,} that were already stored' * bool(warm)}."
     )
-    if failed := (runs["status"] != OK).sum():
-        yield f"Of its runs, {failed:,} failed. It kept away from where most do, and says nothing of those settings."
+    last = rounds.iloc[-1]
+    if last["no_value"]:
+        yield f"In the search, {counted(last['no_value'], 'run')} failed or gave no finite value."
+    if last["avoided"]:
+        yield f"It kept out of about {last['avoided']:.0%} of the space for that, and says nothing of those settings."
+    if last["erratic"]:
+        yield "Rare extreme runs dominate the mean, so it takes many runs to tell settings apart."
     if design.until and has_settled(rounds, design.until):
         stopped = ", and stopped" * (len(runs) < design.runs)
         yield f"It reached the precision of {design.until:g} that 'until' asks for{stopped}."
@@ -130,11 +157,17 @@ def _spending(name: str, design: Adaptive, runs: pd.DataFrame, rounds: pd.DataFr
         yield f"The budget ran out before it had kept to the precision of {design.until:g} for two rounds."
 
 
-def _outlook(design: Adaptive, rounds: pd.DataFrame) -> Iterator[str]:
+def _outlook(design: Adaptive, tables: Tables) -> Iterator[str]:
     """From how the uncertainty fell over the last doubling of the runs."""
-    known, goal = rounds.dropna(subset="uncertainty"), design.goal
+    rounds, goal = tables["rounds"], design.goal
+    if goal.objectives and (tables["confirmation"]["surprising"].any() or BETTER in list(tables["best"]["note"])):
+        return  # The fit's reckoning has been refuted, or is of another setting.
+    known = rounds.dropna(subset="uncertainty")
     if np.isnan(now := rounds["uncertainty"].iloc[-1]):
         yield "The runs cannot show how far to trust this; more runs, or other ranges, may find what they have not."
+        return
+    if not now:
+        yield "By the fit's own reckoning the answer is settled, and more runs would not help."
         return
     if len(goal.objectives) == 1:
         yield (
@@ -152,9 +185,9 @@ def _outlook(design: Adaptive, rounds: pd.DataFrame) -> Iterator[str]:
         return
     totals = known["runs"] + known["warm_runs"]
     if not len(earlier := known[totals <= 0.6 * totals.iloc[-1]]):
-        yield "There were too few rounds to tell whether more runs would help."
+        yield "The earlier rounds give nothing to judge by, but more runs would probably help."
     elif now < FALLING * (before := earlier["uncertainty"][-2:].min()):
-        shown = percent if goal.boundary or len(goal.objectives) == 2 else "{:.2g}".format
+        shown = percent if goal.boundary else "{:.2g}".format
         yield (
             f"Since about half of the runs were made, the uncertainty has fallen from {shown(before)} to {shown(now)}, "
             "so more runs would probably cut it further. "

@@ -1,6 +1,6 @@
 """A Gaussian process's whole posterior, which tells what a further run anywhere would teach about everywhere else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from swathe.space.expressions import Columns
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats
+from swathe.surrogates.intervals import Z_95
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.samples import Response, Samples, lots
 from swathe.surrogates.surrogate import Estimate
@@ -17,6 +18,22 @@ from swathe.surrogates.uneven_kernel import UnevenKernel, UnevenSum
 from swathe.surrogates.uneven_tuning import EVEN, JITTER, Observations, Tuning, condition, factorised, tune_uneven
 
 RETUNINGS, SWEEPS, DAMPING = 4, 8, 0.6
+
+
+class Compressed(NamedTuple):
+    """A scale on which values many orders of magnitude from `centre` stay within sight of those near it."""
+
+    centre: float
+    reach: float  # Within this of the centre it is nearly linear.
+    side: int  # That on which it compresses; 0 for both.
+
+    def standard(self, values: Floats) -> Floats:
+        offsets = (values - self.centre) / self.reach
+        return np.where(self.side * offsets >= 0, np.arcsinh(np.arcsinh(offsets)), offsets)
+
+    def restored(self, values: Floats) -> Floats:
+        offsets = np.where(self.side * values >= 0, np.sinh(np.sinh(np.clip(values, -6, 6))), values)
+        return self.centre + self.reach * offsets
 
 
 class Joint(NamedTuple):
@@ -32,17 +49,32 @@ class Process:
     """Its own scale is standard units, or for a value that is 0 or 1 the probit of its chance."""
 
     encoder: Encoder
-    units: Units | None
+    units: Units | Compressed | None
     function: UnevenSum
     factor: Floats  # Cholesky's, of the covariance of the observations.
 
     @classmethod
-    def of(cls, encoder: Encoder, samples: Samples, values: Floats) -> "Process":
-        """From a value for each run, which is NaN where there is none."""
+    def of(
+        cls,
+        encoder: Encoder,
+        samples: Samples,
+        values: Floats,
+        scale: Compressed | None = None,
+        *,
+        erratic: bool = False,
+    ) -> "Process":
+        """From a value for each run, which is NaN where there is none.
+
+        Where rare extreme runs make it `erratic`, all its variance is taken for noise that can strike anywhere.
+        """
         usable = values[~np.isnan(values)]
-        units = None if np.isin(usable, (0, 1)).all() else _standard_units(usable)
+        units = None if np.isin(usable, (0, 1)).all() else scale or _standard_units(usable)
         observations = observations_of(encoder, samples.response(units.standard(values) if units else values))
-        if units:
+        if units and erratic:
+            observations = observations._replace(known_noise=1 / observations.counts)
+            kernel = Tuning(encoder.bases, observations).search([EVEN, EVEN], 50)
+            kernel = replace(kernel, usual=kernel.usual * [1, 0])
+        elif units:
             kernel = tune_uneven(encoder.bases, observations)
         else:
             kernel = _tune_probit(Tuning(encoder.bases, observations))
@@ -81,11 +113,20 @@ class Process:
         mean, deviation = self.marginal(columns)
         if self.units:
             noise = self.function.kernel.deviations(self.encoder(columns))[1]
-            parts = self.restored(mean), deviation * self.units.size, noise * self.units.size
+            parts = self.restored(mean), self._half_width(mean, deviation), self._half_width(mean, noise)
         else:
             chance = ndtr(mean / np.hypot(1, deviation))
-            parts = chance, (ndtr(mean + deviation) - ndtr(mean - deviation)) / 2, np.sqrt(chance * (1 - chance))
+            parts = chance, self._half_width(mean, deviation), np.sqrt(chance * (1 - chance))
         return Estimate(*(part[:, None] for part in parts))
+
+    def _half_width(self, mean: Floats, deviation: Floats) -> Floats:
+        return self.restored(mean + deviation) / 2 - self.restored(mean - deviation) / 2
+
+    def forecast(self, columns: Columns) -> Floats:
+        """The ends of the 95% interval of a run at each setting; NaN for a 0 or a 1."""
+        mean, deviation = self.marginal(columns)
+        noise = self.function.kernel.deviations(self.encoder(columns))[1] if self.units else np.nan
+        return self.restored(mean + np.array([[-Z_95], [Z_95]]) * np.hypot(deviation, noise))
 
     def _explained(self, inputs: Floats) -> tuple[Floats, Floats, Floats]:
         kernel = self.function.kernel
