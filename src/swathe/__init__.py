@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from swathe.api.calibration import calibrate as calibrate
     from swathe.api.campaign import Campaign as Campaign
     from swathe.api.campaign import run as run
+    from swathe.api.comparison import assert_same_model as assert_same_model
+    from swathe.api.comparison import compare as compare
     from swathe.api.covering import cover as cover
     from swathe.api.covering import coverage as coverage
     from swathe.api.prediction import fit_predictor as fit_predictor
@@ -32,6 +34,8 @@ _HOMES = {
     "RULES": "swathe.workflow.template",
     "SwatheError": "swathe.errors",
     "calibrate": "swathe.api.calibration",
+    "compare": "swathe.api.comparison",
+    "assert_same_model": "swathe.api.comparison",
     "cover": "swathe.api.covering",
     "coverage": "swathe.api.covering",
     "partitioned": "swathe.models.registry",

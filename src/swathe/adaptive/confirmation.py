@@ -11,6 +11,7 @@ from swathe.adaptive.optimum import Optimum, evenly_along
 from swathe.adaptive.settings import distinct
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
+from swathe.space.keys import setting_keys
 from swathe.space.stored import to_stored
 from swathe.surrogates.features import Floats, stacked
 from swathe.surrogates.intervals import Z_95, skewed_quantiles
@@ -26,7 +27,7 @@ TIED = 2.5  # The deviations by which a setting may trail. The leader was chosen
 PROBIT_ERROR = 0.25  # Near a chance of 0 or 1 the probit's error is large, and says nothing of what ties.
 COLUMNS = "row quantity runs failed mean low high expected surprising kept"
 BETTER = "seems better than the first row, but has no fresh runs"
-BEATEN = "runs that were made again since then favour another setting; raise 'runs' to go on from there"
+BEATEN = "the runs as they now stand favour another setting; raise 'runs' to go on from there"
 UNSEEN_LIMITS = "the search found no setting that surely keeps the limits, and this one comes nearest"
 
 
@@ -140,7 +141,8 @@ def _rivals(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.
     # Where little is known, a setting is no tie merely for that, so the gap must be small beside the best's own error.
     own = np.sqrt(joint.covariance[0, 0]) if process.units else min(np.sqrt(joint.covariance[0, 0]), PROBIT_ERROR)
     close = behind <= TIED * np.minimum(spreads, 2 * own) + 1e-4
-    is_beaten = behind.min() < -TIED * spreads[behind.argmin()] - 0.01
+    leader = int(np.isin(setting_keys(columns), setting_keys(take(optimum.leaders, slice(1)))).argmax())
+    is_beaten = behind[leader] < -TIED * spreads[leader] - 0.01
     places, rows = beliefs.sampler.quantiles(columns), [0]
     reach = np.array(
         [
@@ -153,7 +155,7 @@ def _rivals(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.
         far = np.flatnonzero(distances >= max(1, 0.7 * distances.max()))
         rows.append(int(far[behind[far].argmin()]))
         distances = np.minimum(distances, (np.abs(places - places[rows[-1]]) / reach).max(axis=1))
-    if rows := [int(behind.argmin())] if is_beaten else sorted(rows[1:], key=behind.__getitem__):
+    if rows := [leader] if is_beaten else sorted(rows[1:], key=behind.__getitem__):
         centres = joint.mean[0] + sign * (behind[rows] if is_beaten else behind[rows].clip(0))
         gaps = process.restored(centres) - process.restored(joint.mean[:1])
         doubts = (

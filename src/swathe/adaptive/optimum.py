@@ -19,7 +19,7 @@ from swathe.surrogates.process import Joint, density
 
 SURE = float(ndtri(0.95))  # The deviations by which a setting must be within a limit to be named the best.
 RELIABLE = 0.9  # Below this reliability, only a setting that has worked can be named.
-STEPS, LEADERS, FRONT, CONTENDERS, REPEATS = (0.25, 0.1, 0.05, 0.015, 0.004), 6, 60, 500, 100
+STEPS, LEADERS, FRONT, CONTENDERS, REPEATS = (0.1, 0.05, 0.015, 0.004), 6, 60, 500, 100
 LEAST_RETURN = 0.02  # A gain in one objective is none if it is less than this share of its cost in the other.
 FLANKS = 200  # Settings with no hope of their own, which can be the best at showing which way an optimum lies.
 EXPLORING = 8
@@ -63,8 +63,11 @@ class Optimum:
 
     @cached_property
     def leaders(self) -> Columns:
-        """The best first, or the front in the order of the first objective."""
-        columns = self._leading(distinct(self._tried, self._sampler.spread(600)))
+        """The best first, or the front in the order of the first objective.
+
+        They are sought from settings that have been run, since far from those a fit can promise anything.
+        """
+        columns = self._leading(self._tried)
         for step in STEPS:
             columns = self._leading(distinct(columns, self._sampler.around(columns, 250, step / 4, step)))
         return columns

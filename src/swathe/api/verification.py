@@ -1,12 +1,17 @@
 """Comparing two simulators by their traces."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from swathe.errors import SwatheError
+from swathe.graphs.graph import Graph, Nodes
 from swathe.graphs.partitions import partition_of
 from swathe.graphs.reading import read_graph
 from swathe.schema import at
+from swathe.verification.grids import likeliest_grid, read_grid_side
 from swathe.verification.sides import read_side
 from swathe.verification.verdict import Verdict, judge
 
@@ -26,10 +31,11 @@ def verify(
     Parameters
     ----------
     graph
-        The network of both simulators, as `read_graph` takes it.
+        The network of both simulators, as `read_graph` takes it. None, or "grid", for a model on a grid.
     reference, candidate
         An array of states with the shape (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz file, or
-        a table with the columns `run`, `step`, `node` and `state`.
+        a table with the columns `run`, `step`, `node` and `state`. On a grid, the nodes are an array's last two
+        axes, or a table's columns `x` and `y`.
     partition : array, mapping or path, optional
         Each node's rank in the candidate.
     level : float
@@ -59,11 +65,26 @@ def verify(
     >>> verdict.passed, verdict.findings[0]
     (False, 'nodes in state 0 change 27% more often to state 1 than in the reference')
     """
-    graph, sides = read_graph(graph), []
+    return verify_on_graph(graph, reference, candidate, partition, level=level, paired=paired, seed=seed)[2]
+
+
+def verify_on_graph(
+    graph: Any, reference: Any, candidate: Any, partition: Any, **options: Any
+) -> tuple[Graph, Nodes | None, Verdict]:
+    """With the graph and the ranks, which a report draws."""
+    on_grid, sides, notes = graph is None or (isinstance(graph, str) and graph == "grid"), list[Any](), list[str]()
+    graph = None if on_grid else read_graph(graph)
     if isinstance(partition, str) and not os.path.exists(partition):
         raise SwatheError(f"partition: there is no file '{partition}'.")
-    ranks = None if partition is None else partition_of(graph, partition)
     for name, source in (("reference", reference), ("candidate", candidate)):
         with at(os.fspath(source) if isinstance(source, str | os.PathLike) else name):
-            sides.append(read_side(source, graph))
-    return judge(graph, sides[0], sides[1], ranks, level=level, paired=paired, seed=seed)
+            sides.append(read_grid_side(source) if on_grid else read_side(source, graph))
+    if on_grid:
+        graph, *notes = likeliest_grid(*sides)
+        partition = (
+            np.ravel(partition) if np.ndim(partition) == 2 and np.shape(partition) == sides[0].shape else partition
+        )
+        sides = [each.side for each in sides]
+    ranks = None if partition is None else partition_of(graph, partition)
+    verdict = judge(graph, sides[0], sides[1], ranks, **options)
+    return graph, ranks, replace(verdict, notes=[*verdict.notes, *notes])

@@ -78,7 +78,7 @@ class Evaluator:
         def observe(finished: Finished, dispatcher: Dispatcher) -> None:
             dispatcher.cautious = False
             # Leaving out a run of a simulator under test could hide the very fault that is sought.
-            for position, result in finished if self._study.probe else ():
+            for position, result in finished if self._study.records_traces else ():
                 if failure := failure_of(self._study, result):
                     raise SwatheError(f"with seed {runs['seed'][position]}: {failure}")
 
@@ -95,7 +95,7 @@ class Evaluator:
         if has_just_changed(self.workspace) and not self._study.probe:
             log.warning("%s: %s", self._study.label, describe_change(self.workspace))
         self.workspace.version.note()
-        return Runner(self.workspace, self._pool, keep_failures=not self._study.probe)
+        return Runner(self.workspace, self._pool, keep_failures=not self._study.records_traces)
 
     def _explain_failure(self, ledger: Ledger) -> None:
         """With no successful run to name the outputs, the table takes those of other stored runs."""

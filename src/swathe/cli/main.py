@@ -126,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the posterior and the other tables go")
 
     add = command("verify", "verifications", "Test whether two simulators are the same model. Exits 0 if so, 1 if not.")
-    add("graph", type=Path)
+    add("graph", type=Path, nargs="?", help="the network; leave it out for traces on a grid")
     add("reference", type=Path, help="the trusted simulator's traces: .npy, or a table of run, step, node and state")
     add("candidate", type=Path, help="the new simulator's traces")
     add("--partition", type=Path, metavar="TABLE", help="the columns node and rank")
@@ -134,6 +134,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--independent", action="store_true", help="the sides share no seed, so runs need not be paired")
     add("-o", "--output", type=Path, metavar="FILE", help="a table of the suspect edges, nodes, ranks and steps")
     add("--report", type=Path, metavar="FILE", help="a page with the findings and a picture of them")
+
+    add = command(
+        "compare", "comparisons", "Test whether two tables of runs are of one model. Exits 0 if so, 1 if not."
+    )
+    add("reference", type=Path, help="the trusted model's runs: a row for each run, or for each step of each run")
+    add("candidate", type=Path, help="the new model's runs")
+    add("--parameters", nargs="+", action="extend", metavar="NAME", help="the columns that hold the settings")
+    add("--outputs", nargs="+", action="extend", default=[], metavar="NAME", help="default: all other columns")
+    add("--level", type=float, default=0.05, help="the chance of a false alarm (default: 0.05)")
+    add("--report", type=Path, metavar="FILE", help="a page with the findings and both sides' outputs")
 
     add = command("stage", "stages", "Do one job of the workflow. Snakemake calls this.")
     add("action")

@@ -4,14 +4,11 @@ from argparse import Namespace
 
 from swathe.api import verification
 from swathe.files.tables import write_table
-from swathe.graphs.partitions import partition_of
-from swathe.graphs.reading import read_graph
 
 
 def verify(options: Namespace) -> int:
-    graph, sides = read_graph(options.graph), (options.reference, options.candidate)
-    ranks = partition_of(graph, options.partition) if options.partition else None
-    verdict = verification.verify(graph, *sides, ranks, level=options.level, paired=not options.independent)
+    sides, keys = (options.reference, options.candidate), {"level": options.level, "paired": not options.independent}
+    graph, ranks, verdict = verification.verify_on_graph(options.graph, *sides, options.partition, **keys, seed=0)
     print(verdict)
     tables = verdict.tables()
     if options.output:

@@ -17,7 +17,8 @@ PAINTS = {"green": "#0072B2", "yellow": "#F0E442", "red": "#D55E00"}  # Blue sta
 
 
 def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
-    scores, ranked = tables["scores"], tables["hardest"]
+    every, ranked = tables["scores"], tables["hardest"]
+    scores, temporal = every[every["learner"] != "temporal"], every[every["learner"] == "temporal"].set_index("test")
     kept = ranked.dropna(subset="slot").sort_values("slot")
     withheld = kept["withheld"].sum()
     answers = [
@@ -29,7 +30,8 @@ def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
         where = "the withheld kind of fault" if test == "withheld" else "unseen configurations"
         answers.append(
             f"On {where}, it tells a faulty picture from a correct one with an accuracy of {accuracy.min():.1%} to "
-            f"{accuracy.max():.1%}, by order and learner. Guessing gives 50%."
+            f"{accuracy.max():.1%}, by order and learner. From a whole run's transitions, the learner 'temporal' reaches "
+            f"{temporal.loc[test, 'accuracy']:.1%}. Guessing gives 50%."
         )
     if len(others := scores[(scores["order"] != "original") & (scores["test"] == "in sample")].dropna(subset="gain")):
         margin = scipy.special.stdtrit(others["folds"] - 1, 1 - 0.025 / len(others)) * others["gain_error"]
@@ -39,7 +41,8 @@ def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
     caption = "Means over the outer folds, with standard errors. Gain is the accuracy less that of the original order."
     blocks: list[Block] = [
         _scores(scores),
-        Table(caption, scores, [*MEASURES, "gain", "accuracy_error", "gain_error"], folded=True),
+        _temporal(tables["slots"], tables["pooled"]),
+        Table(caption, every, [*MEASURES, "gain", "accuracy_error", "gain_error"], folded=True),
         _distances(ranked),
         _curves(tables["curves"], kept.set_index("slot")),
         Table("The configurations kept.", kept[["slot", "values", "fault", "distance", "changed_runs"]], folded=True),
@@ -63,6 +66,18 @@ def _scores(scores: pd.DataFrame) -> Picture:
         "Scores on single pictures, with faulty as the positive class, in nested cross-validation.",
         scores,
     )
+
+
+def _temporal(slots: pd.DataFrame, pooled: pd.DataFrame) -> Picture:
+    axes = panels(2, 2.8, width=10.4, sharey=True)
+    for number, (test, rows) in enumerate(pooled.groupby("test", sort=False)):
+        own = slots[slots["withheld"] == (test == "withheld")]
+        axes[0].plot(own["distance"], own["accuracy"], ls="", label=test, **series_style(number))
+        axes[1].plot(rows["runs"], rows["accuracy"], **series_style(number))
+    axes[0].set(xlabel="strength: distance between mean curves", ylabel="accuracy")
+    axes[1].set(xlabel="runs judged together", xticks=pooled["runs"].unique())
+    caption = "The learner 'temporal', by the strength of each configuration's fault and by the number of runs pooled."
+    return finish(axes, "temporal", caption, pd.concat([slots, pooled], ignore_index=True))
 
 
 def _distances(ranked: pd.DataFrame) -> Picture:

@@ -39,14 +39,16 @@ def methods_section(study: Study, designs: Sequence[DesignFacts], analyses: Mapp
     ):
         sentences += describe(study, analyses[key]) if key in analyses else ()
     if compare := "verification" in analyses and study.options.verification.compare:
+        compared = "the transitions of their nodes" if study.compares_traces else "their outputs"
         sentences.append(
-            f"The two simulators were compared by a permutation test on the transitions of their nodes, with "
-            f"{counted(compare.runs, 'run')} of each, at the level {compare.level:g}"
+            f"The two simulators were compared by a permutation test on {compared}, with "
+            f"{counted(study.compared_replicates, 'run')} of each at each setting, at the level {compare.level:g}"
         )
     if "the fault detector" in analyses:
         sentences.append(
             "Decision trees and random forests were trained to tell pictures of faulty runs from those of correct "
-            "ones, and scored by nested cross-validation over configurations"
+            "ones, and extremely randomised trees to tell whole runs by their transitions. All were scored by "
+            "cross-validation over configurations"
         )
     return Section("Methods", [], [" ".join(f"{sentence}." for sentence in sentences)])
 

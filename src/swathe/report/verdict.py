@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from swathe.report.drawing import COLOURS, GREY, WIDTH, dots, finish, label_rows, panels, rows_height
+from swathe.report.drawing import COLOURS, GREY, WIDTH, dots, finish, label_rows, measured, panels, rows_height
 from swathe.report.page import Picture, Section, Table
 
 if TYPE_CHECKING:
     from swathe.graphs.graph import Graph, Nodes
 
 MAX_EDGES = 50_000
+FAMILIES = "Each family of statistics, with its p-value adjusted for all of them."
 
 
 def verdict_section(tables: Mapping[str, pd.DataFrame], graph: "Graph", ranks: "Nodes | None") -> Section:
@@ -23,8 +24,22 @@ def verdict_section(tables: Mapping[str, pd.DataFrame], graph: "Graph", ranks: "
         section.blocks.append(_profile(tables["profile"]))
     if len(suspects):
         section.blocks.append(Table("The suspect edges, nodes, ranks and steps.", suspects, folded=len(suspects) > 15))
-    caption = "Each family of statistics, with its p-value adjusted for all of them."
-    section.blocks.append(Table(caption, tables["families"], folded=True))
+    section.blocks.append(Table(FAMILIES, tables["families"], folded=True))
+    return section
+
+
+def comparison_section(tables: Mapping[str, pd.DataFrame]) -> Section:
+    """Of two models' outputs."""
+    section = Section("Verification", tables["verdict"]["note"].iloc[0].split("\n"))
+    if groups := list(tables["profile"].groupby(["output", "along"], sort=False)):
+        axes = panels(len(groups), 2.3)
+        for panel, ((output, along), rows) in zip(axes, groups, strict=True):
+            for side, colour, line in (("reference", COLOURS[0], "-"), ("candidate", COLOURS[5], "--")):
+                panel.plot(rows["place"], rows[side], line, color=colour, label=side)
+            panel.set(xlabel=along, ylabel=measured(output))
+        caption = "Both sides over all settings: the quantiles of each output, and the mean course of each series."
+        section.blocks.append(finish(axes, "compared_outputs", caption, tables["profile"]))
+    section.blocks += [Table(FAMILIES, tables["families"], folded=True)] * bool(len(tables["families"]))
     return section
 
 

@@ -61,5 +61,5 @@ def unexplained(name: str) -> SwatheError:
     return SwatheError(
         f"'{name}' goes through the same values at each setting, so these rows may be no replicates. If it is the "
         "time, rename it 'step'; if it numbers the replicates, rename it 'replicate'; if it was varied, add it to the "
-        "study's parameters; and if it names outputs, give each its own column."
+        "parameters; and if it names outputs, give each its own column."
     )

@@ -17,49 +17,52 @@ log = logging.getLogger(__name__)
 
 MOST_ITEMS = 100  # Of a list whose items become outputs unasked.
 LIST = r"\[[^\[\]]*\]"
+ITEM = r'"[^"]*"|[^\s,]+'
 # Percentages, money and garbled numbers are no categories.
 DRESSED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*([de][+-]?\d+)? ?[-%$€£)]?"
 
 
 def with_items(sheet: Sheet, names: Sequence[str]) -> Sheet:
     """Add the columns named like `ages[0]`, from a column `ages` of lists."""
-    items: dict[str, list[list[str]]] = {}
+    items: dict[str, list[Any]] = {}
     columns = {}
     for name in names:
         match = re.fullmatch(r"(.+)\[(\d+)\]", name)
-        if match and not sheet.find(name) and sheet.find(match[1]) and _holds_lists(sheet, match[1]):
+        if match and not sheet.find(name) and sheet.find(match[1]) and holds_lists(sheet, match[1]):
             if match[1] not in items:
-                items[match[1]] = _items(sheet, match[1])
+                items[match[1]] = items_of(sheet, match[1])
             place = int(match[2])
             if place < max(map(len, items[match[1]])):
-                columns[name] = [row[place].strip("\"'") if place < len(row) else "" for row in items[match[1]]]
+                columns[name] = [str(row[place]).strip("\"'") if place < len(row) else "" for row in items[match[1]]]
     if not columns:
         return sheet
     added = pd.DataFrame(columns, sheet.cells.index, dtype="string")
     return replace(sheet, cells=pd.concat([sheet.cells, added], axis=1))
 
 
-def _holds_lists(sheet: Sheet, name: str) -> bool:
+def holds_lists(sheet: Sheet, name: str) -> bool:
     if pd.api.types.is_numeric_dtype(sheet.column(name)):
         return False
+    if any(isinstance(cell, list | np.ndarray) for cell in sheet.column(name).dropna()[:1]):
+        return True
     texts = sheet.texts(name)
     return bool((lists := texts.str.startswith("[")).any() and (lists | texts.str.lower().isin(MISSING)).all())
 
 
-def _items(sheet: Sheet, name: str) -> list[list[str]]:
-    column = sheet.column(name)
+def items_of(sheet: Sheet, name: str) -> list[Any]:
+    """Of each cell, which is a list in memory or as text."""
     return [
-        list(map(str, cell))
+        cell
         if isinstance(cell, list | np.ndarray)
-        else re.findall(r'"[^"]*"|[^\s,]+', text[1:-1] if re.fullmatch(LIST, text) else "")
-        for cell, text in zip(column, sheet.texts(name), strict=True)
+        else re.findall(ITEM, cell[1:-1] if re.fullmatch(LIST, str(cell)) else "")
+        for cell in sheet.column(name)
     ]
 
 
 def named_outputs(sheet: Sheet, names: Sequence[str]) -> dict[str, Any]:
     sheet = with_items(sheet, names)
     for name in names:
-        if _holds_lists(sheet, name):
+        if holds_lists(sheet, name):
             raise SwatheError(f"'{name}' holds lists; name an item of it, such as '{name}[0]'.")
     return {name: _categories(sheet, name) if _holds_categories(sheet, name) else sheet.numbers(name) for name in names}
 
@@ -68,9 +71,9 @@ def all_outputs(sheet: Sheet, names: Sequence[str]) -> dict[str, Any]:
     """Each of these columns that holds anything usable, and each item of its lists."""
     wanted, skipped = [], []
     for name in names:
-        if not _holds_lists(sheet, name):
+        if not holds_lists(sheet, name):
             wanted.append(name)
-        elif 0 < (count := max(map(len, _items(sheet, name)))) <= MOST_ITEMS:
+        elif 0 < (count := max(map(len, items_of(sheet, name)))) <= MOST_ITEMS:
             wanted += [f"{name}[{place}]" for place in range(count)]
         else:
             skipped.append(name)

@@ -38,6 +38,16 @@ class ImportedRuns(NamedTuple):
     series: dict[str, list[Any]]
 
 
+class SortedRuns(NamedTuple):
+    """The runs of a sheet, and where its rows went."""
+
+    runs: pd.DataFrame
+    sheet: Sheet  # Without any rows of agents.
+    layout: Layout
+    kept: Integers  # For each run, its number in the layout.
+    labels: list[str]  # The columns that tell a setting's runs apart.
+
+
 def read_runs(
     source: TableSource,
     space: Space,
@@ -53,6 +63,18 @@ def read_runs(
     series = series or SeriesOptions()
     named = [name for name in outputs if name not in series.reduce]
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
+    runs, sheet, layout, kept, _ = sort_into_runs(sheet, space, outputs, series)
+    align, succeeded = _at_own_steps if by_step else _on_one_grid, runs["status"] == OK
+    histories = {name: align(each, layout) for name, each in _histories(sheet, layout, series.keep).items()}
+    stored = {
+        name: [values[run] if ok else None for run, ok in zip(kept, succeeded, strict=True)]
+        for name, values in histories.items()
+    }
+    return ImportedRuns(runs, stored)
+
+
+def sort_into_runs(sheet: Sheet, space: Space, outputs: Sequence[str], series: SeriesOptions) -> SortedRuns:
+    named = [name for name in outputs if name not in series.reduce]
     if not len(sheet):
         raise SwatheError("the table has no rows.")
     rounds = sheet.numbers(ROUND) if chosen_in_rounds(sheet.names, space.inputs) else None
@@ -74,7 +96,7 @@ def read_runs(
     status, error = _statuses(finals)
     if grouped.clock and not sheet.find("status"):
         _fail_unfinished(status, error, unfinished_runs(sheet, roles, layout, space.names) & (status == OK), finals)
-    histories = _histories(sheet, grouped, series.needed)
+    histories = _histories(sheet, layout, [how.series for how in series.reduce.values()])
     values = named_outputs(finals, named) if outputs else _unnamed_outputs(sheet, finals, roles, grouped, inputs)
     steps = (
         np.split(np.where(np.isnan(layout.times), layout.position, layout.times), layout.firsts[1:])
@@ -104,9 +126,7 @@ def read_runs(
     kept = kept[np.argsort(pd.factorize(setting[kept])[0], kind="stable")]
     runs = runs.iloc[kept].reset_index(drop=True)
     runs["replicate"] = runs.groupby(setting[kept]).cumcount()
-    histories = {name: (_at_own_steps if by_step else _on_one_grid)(histories[name], layout) for name in series.keep}
-    stored = {name: [values[run] if status[run] == OK else None for run in kept] for name, values in histories.items()}
-    return ImportedRuns(runs, stored)
+    return SortedRuns(runs, sheet, layout, kept, roles.labels)
 
 
 def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
@@ -135,11 +155,11 @@ def _fail_unfinished(status: np.ndarray, error: np.ndarray, unfinished: np.ndarr
         )
 
 
-def _histories(sheet: Sheet, runs: Runs, names: Sequence[str]) -> dict[str, list[Floats]]:
-    if names and (runs.layout.lengths == 1).all():
+def _histories(sheet: Sheet, layout: Layout, names: Sequence[str]) -> dict[str, list[Floats]]:
+    if names and (layout.lengths == 1).all():
         raise SwatheError("the table has one row for each run, so no series; drop 'series' from the study.")
     sheet = with_items(sheet, names)
-    return {name: np.split(sheet.numbers(name)[runs.layout.rows], runs.layout.firsts[1:]) for name in names}
+    return {name: np.split(sheet.numbers(name)[layout.rows], layout.firsts[1:]) for name in names}
 
 
 def _on_one_grid(histories: list[Floats], layout: Layout) -> list[Floats]:

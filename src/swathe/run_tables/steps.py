@@ -82,7 +82,7 @@ def _role_of(table: Grouping, name: str) -> str | None:
     if is_text:
         is_date = table.sheet.texts(name).str.fullmatch(ISO_DATE).all()
         values = pd.factorize(table.sheet.texts(name), sort=True)[0].astype(float)
-    if np.isnan(values).any() or len(table.roles.others) < 2:
+    if not np.isfinite(values).all() or len(table.roles.others) < 2:
         return None
     listed, grid = Layout.as_listed(table.groups, values), np.unique(values)
     layout = listed.with_restarts()

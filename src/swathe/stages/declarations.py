@@ -28,6 +28,7 @@ CALIBRATION_TABLES = ("summary", "checks", "undetermined", "fitted", "rounds")
 ADAPTIVE_TABLES = ("rounds", "best", "confirmation", "estimates")
 WARM_START = "adaptive/{part}/warm_start.parquet"
 VERDICT_TABLES = ("verdict", "families", "suspects", "profile")
+COMPARISON_TABLES = ("verdict", "families", "detectable", "profile")
 FEW_PICTURES = 1000
 Stages = Mapping[str, Stage]
 
@@ -257,13 +258,16 @@ def _comparison(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
         "reference": workspace.version,
         "candidate": Version(workspace.store, study.spelt(compare.candidate), "candidate"),
     }
+    if not study.compares_traces:
+        yield from _output_comparison(workspace, stages, design, versions)
+        return
     sides = [
         stage(
             "trace_side",
             "side",
             "swathe.stages.sides:trace_side",
             ["verification/sides/{part}.parquet"],
-            [workspace.identity_digest, compare.runs, version.lineage],
+            [workspace.identity_digest, study.compared_replicates, version.lineage],
             [design],
             side,
             needs="cores",  # A user's simulator may be parallel itself.
@@ -280,6 +284,46 @@ def _comparison(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
         [f"verification/{name}.csv" for name in VERDICT_TABLES],
         [compare.level, compare.partition and file_digest(compare.partition)],
         [*sides, design],
+    )
+
+
+def _output_comparison(
+    workspace: Workspace, stages: Stages, design: Stage, versions: Mapping[str, Version]
+) -> Iterator[Stage]:
+    study, stage = workspace.study, partial(Stage, workspace, analysis=VERIFICATION)
+    assert study.options.verification.compare
+    rows, replicates = study.estimated_rows(design.part), study.compared_replicates
+    count = study.chunks_for(rows * replicates)
+    # The reference's runs are the study's own, which no two jobs may make at once, and no warm start may come to see.
+    after = {"reference": [each for each in stages.values() if each.kind in ("runs", "chunk")], "candidate": []}
+    simulate = partial(
+        stage,
+        "simulate_side",
+        "outputs",
+        "swathe.stages.comparison:simulate",
+        ["work/sides/{part}.parquet"],
+        needs="pool",
+        evaluates=True,
+    )
+    sides = [
+        simulate(
+            [workspace.run_digest, replicates, version.lineage], [design, *after[side]], f"{side}-{chunk}of{count}"
+        )
+        for side, version in versions.items()
+        for chunk in range(1, count + 1)
+    ]
+    tables = [
+        *(f"verification/{name}.csv" for name in COMPARISON_TABLES),
+        *(f"verification/sides/{side}.parquet" for side in versions),
+    ]
+    yield from sides
+    yield stage(
+        "compare_outputs",
+        "compare",
+        "swathe.stages.comparison:compare",
+        tables,
+        study.options.verification.compare.level,
+        sides,
     )
 
 
@@ -308,7 +352,7 @@ def _detector(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
             "learn",
             "swathe.stages.detector:learn",
             ["work/detector/{part}/folds.parquet", "work/detector/{part}/picture.parquet"],
-            [detector.frames, detector.image_size, detector.candidates],
+            [detector.frames, detector.image_size, detector.candidates, detector.black_lost_edges],
             [hardest, *traces],
             order,
             needs="cores",
@@ -316,6 +360,11 @@ def _detector(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
         )
         for order in detector.orders
     ]
+    patterns = ["work/temporal/folds.parquet", "verification/pooled.csv", "verification/slots.csv"]
+    function = "swathe.stages.detector:learn_temporal"
+    fits.append(
+        stage("learn_temporal", "temporal", function, patterns, after=[hardest, *traces], needs="pool", evaluates=True)
+    )
     yield from (*searches, hardest, *traces, *fits)
     tables = ["verification/scores.csv", "verification/pictures.csv"]
     yield stage("summarise_detector", "detector", "swathe.stages.detector:summarise", tables, after=fits)

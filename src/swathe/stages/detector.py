@@ -1,20 +1,26 @@
-"""The stages that learn to tell faulty pictures from correct ones."""
+"""The stages that learn to tell faulty runs from correct ones, by their pictures or by their transitions."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from swathe.campaign.trace_files import read_traces
+from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
+from swathe.models.networks.fault import Fault
+from swathe.models.networks.parts import lost_arcs
 from swathe.models.networks.simulation import graph_for
-from swathe.stages.faults import SIDES, Configurations, slots_in, trace_file
+from swathe.stages.faults import CHANGES, SIDES, Configurations, fault_in, slots_in, trace_file
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.verification import images
 from swathe.verification.detector import Examples, detect
+from swathe.verification.hardest import law_replicates
 from swathe.verification.options import MEASURES
 from swathe.verification.orders import effectiveness, order_of
+from swathe.verification.temporal import RunScores, judge_runs, pooled_accuracy
 
 SHOWN_SIZE = 100
 
@@ -32,9 +38,15 @@ def learn(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFr
     for slot, setting in slots["setting"].items():
         graph = graphs[setting]
         for side in SIDES:
+            drawn = np.ones(len(graph.neighbours), bool)
+            if options.black_lost_edges and side == "faulty":
+                drawn[lost_arcs(*configurations.graph_and_ranks(setting), fault_in(slots.loc[slot]))] = False
+            drawn = drawn[graph.owners < graph.neighbours]
             for trace in read_traces(file_of(slot, side)):
                 steps = images.frame_steps(trace.shape[0] - 1, options.frames)
-                features = images.pictures(graph, trace, palette, np.searchsorted(lit, pixels[graph]), len(lit), steps)
+                features = images.pictures(
+                    graph, trace, palette, np.searchsorted(lit, pixels[graph]), len(lit), steps, drawn
+                )
                 parts.append((features, np.full(len(steps), side == "faulty"), np.full(len(steps), slot)))
     examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
     known = examples.slots < options.hardest
@@ -51,9 +63,28 @@ def learn(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFr
     return {"folds": scores.assign(order=method), "picture": shown[counts.reshape(-1, 3).any(axis=1)]}
 
 
+def learn_temporal(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, pd.DataFrame]:
+    configurations, slots = Configurations(workspace), slots_in(stage)
+    options, evaluator = configurations.options, configurations.evaluator("traces", CHANGES, pool)
+    parts, states = [], len(configurations.model.definition.series)
+    for setting, rows in slots.groupby("setting"):
+        correct = configurations.traces(evaluator, setting, Fault(), law_replicates(options))
+        scores = RunScores(*configurations.graph_and_ranks(setting), correct, states)
+        for slot, side in product(rows.index, SIDES):
+            features = scores(list(read_traces(trace_file(stage.inputs[1].parent, options.jobs, slot, side))))
+            parts.append((features, np.full(len(features), side == "faulty"), np.full(len(features), slot)))
+    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    known = examples.slots < options.hardest
+    folds, judged = judge_runs(examples.take(known), examples.take(~known), workspace.study.options.seed % 2**31)
+    accuracy = ((judged["odds"] > 0) == judged["faulty"]).groupby(judged["slot"]).mean().rename("accuracy")
+    by_slot = slots[["slot", "values", "fault", "distance", "withheld"]].join(accuracy)
+    return {"folds": folds.assign(order="original"), "pooled": pooled_accuracy(judged), "slots": by_slot}
+
+
 def summarise(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:
-    folds, pictures = (
-        pd.concat([read_result(workspace, fit.outputs[n]) for fit in stage.after], ignore_index=True) for n in (0, 1)
+    folds = pd.concat([read_result(workspace, path) for path in stage.inputs], ignore_index=True)
+    pictures = pd.concat(
+        [read_result(workspace, fit.outputs[1]) for fit in stage.after if fit.kind == "learn"], ignore_index=True
     )
     keys = ["learner", "test", "fold"]
     original = (

@@ -19,10 +19,13 @@ from swathe.campaign.trace_files import write_traces
 from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError, counted
+from swathe.graphs.graph import Graph, Nodes
+from swathe.graphs.partitions import partition_of
 from swathe.graphs.traces import Trace
 from swathe.models.base import Simulator
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
+from swathe.models.networks.simulation import graph_for
 from swathe.models.outputs import Run
 from swathe.space.parameters import Levels, as_text
 from swathe.stages.stage import Stage
@@ -83,6 +86,23 @@ class Configurations:
         columns = {name: values[[setting]] for name, values in self._columns.items()}
         return evaluator.evaluate(columns | {FAULT: np.array([json.dumps(fault.strengths)], object)}, replicates)
 
+    def traces(self, evaluator: Evaluator, setting: int, fault: Fault, replicates: range) -> list[Trace]:
+        tables = self.evaluate(evaluator, setting, fault, replicates)
+        shape = int(tables["runs"]["trace.steps"][0].as_py()), int(tables["runs"]["trace.nodes"][0].as_py())
+        changes = (
+            [series.values.to_numpy().astype(kind) for series in tables["series"][name]]
+            for name, kind in zip(CHANGES, (np.int32, np.int32, np.uint8), strict=True)
+        )
+        return [Trace(shape, *columns) for columns in zip(*changes, strict=True)]
+
+    def graph_and_ranks(self, setting: int) -> tuple[Graph, Nodes]:
+        graph = graph_for(self.params(setting))
+        return graph, partition_of(graph, self.model.partition, self.model.parts)
+
+
+def fault_in(row: pd.Series) -> Fault:
+    return Fault(**{name: float(row[name]) for name in Fault.model_fields})
+
 
 def search(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, pd.DataFrame]:
     configurations = Configurations(workspace)
@@ -139,14 +159,8 @@ def trace(workspace: Workspace, stage: Stage, pool: Pool) -> None:
         path.mkdir(parents=True, exist_ok=True)
     for (slot, row), side in product(slots[slots.index % options.jobs == int(stage.part)].iterrows(), SIDES):
         setting, replicates = int(row["setting"]), replicates_of(slot, options, faulty=side == "faulty")
-        fault = Fault(**{name: float(row[name]) for name in Fault.model_fields if side == "faulty"})
-        tables = configurations.evaluate(evaluator, setting, fault, replicates)
-        shape = int(tables["runs"]["trace.steps"][0].as_py()), int(tables["runs"]["trace.nodes"][0].as_py())
-        changes = (
-            [series.values.to_numpy().astype(kind) for series in tables["series"][name]]
-            for name, kind in zip(CHANGES, (np.int32, np.int32, np.uint8), strict=True)
-        )
-        traces = (Trace(shape, *columns) for columns in zip(*changes, strict=True))
+        fault = fault_in(row) if side == "faulty" else Fault()
         about = workspace.provenance() | {"fault": fault.strengths, "values": configurations.describe(setting)}
+        traces = configurations.traces(evaluator, setting, fault, replicates)
         write_traces(trace_file(draft.parent, options.jobs, slot, side), zip(replicates, traces, strict=True), about)
     draft.replace(folder)

@@ -24,7 +24,7 @@ from swathe.report.prediction import prediction_section
 from swathe.report.scenarios import scenarios_section
 from swathe.report.sensitivity import sensitivity_section
 from swathe.report.series import series_section
-from swathe.report.verdict import verdict_section
+from swathe.report.verdict import comparison_section, verdict_section
 from swathe.report.writing import write_page
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns
@@ -109,6 +109,8 @@ def _sensitivity(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
 
 
 def _verdict(workspace: Workspace, tables: Tables, facts: Facts) -> Section:
+    if not workspace.study.compares_traces:
+        return comparison_section(tables)
     from swathe.stages.sides import graph_and_ranks  # This compiles kernels, which other reports need not wait for.
 
     return verdict_section(tables, *graph_and_ranks(workspace))

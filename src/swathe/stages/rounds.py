@@ -13,8 +13,7 @@ from swathe.stages.tables import read_result
 def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, pd.DataFrame]:
     """The runs, with any observed series and the further columns of the round's rows."""
     study, rows = workspace.study, read_result(workspace, stage.inputs[0])
-    chunk, count = map(int, stage.part.rpartition("-")[2].split("of"))
-    if not len(rows := rows[len(rows) * (chunk - 1) // count : len(rows) * chunk // count]):
+    if not len(rows := rows[stage.share_of(len(rows))]):
         return {stage.part: rows}
     tables = Evaluator(workspace, pool).evaluate(to_columns(study.space, rows), rows["replicate"].to_numpy())
     series = {name: tables["series"][name].to_pandas() for name in study.observed_series}

@@ -44,7 +44,8 @@ class SideProbe(Probe):
         def traced(params: dict[str, Any], seed: int) -> Run:
             if (trace := simulate(params, seed).trace) is None:
                 raise RunFailedError(
-                    "it gave no trace; return one as 'trace', or name an executable's file under that key."
+                    "it gave no trace; return one as 'trace', name an executable's file under that key, or compare "
+                    "with 'by: outputs'."
                 )
             with at(f"with seed {seed}"):
                 side = read_side(trace.assign(run=0) if isinstance(trace, pd.DataFrame) else [trace], graph)
@@ -62,7 +63,10 @@ def _setting(workspace: Workspace) -> tuple[Columns, dict[str, Any]]:
     study = workspace.study
     columns = Designs(workspace).columns(name := _options(workspace).chosen_design(study.options.designs))
     if (count := len(columns[study.space.names[0]])) != 1:
-        raise SwatheError(f"verification.compare: the design '{name}' has {count:,} settings; use one, of kind point.")
+        raise SwatheError(
+            f"verification.compare: the design '{name}' has {count:,} settings; traces take one, of kind point. To "
+            "compare the outputs over them all, add 'by: outputs'."
+        )
     params = study.params_for(columns, 0)
     return columns, study.model.accepted(params) if isinstance(study.model, NetworkModel) else params
 
@@ -84,7 +88,7 @@ def trace_side(workspace: Workspace, stage: Stage, cores: int) -> None:
     )
     probed, graph = Workspace(study.probed(probe), workspace.results), graph_for(params)
     with Pool() as pool, at(f"the {stage.part}"):
-        tables = Evaluator(probed, pool).evaluate(columns, range(options.runs))
+        tables = Evaluator(probed, pool).evaluate(columns, range(study.compared_replicates))
     parts = []
     for run, states in enumerate(tables["runs"]["trace.states"].to_pylist()):
         steps, nodes, codes = (tables["series"][name][run].values.to_numpy().astype(int) for name in CHANGES)

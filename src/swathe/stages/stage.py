@@ -57,6 +57,11 @@ class Stage:
         """The design whose runs must be in the store before it starts."""
         return self.part if self.kind == "runs" and self.part in self.workspace.study.simulated else None
 
+    def share_of(self, count: int) -> slice:
+        """Of so many runs, for a chunk whose part ends as in '-2of5'."""
+        chunk, chunks = map(int, self.part.rpartition("-")[2].split("of"))
+        return slice(count * (chunk - 1) // chunks, count * chunk // chunks)
+
     @property
     def is_current(self) -> bool:
         return self.stamp.exists() and all(map(Path.exists, self.outputs))

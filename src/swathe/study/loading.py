@@ -65,7 +65,7 @@ def _checked(name: str, path: Path | None, document: dict[str, Any], folder: Pat
             detector.check(options.designs, options.model)
     if compare := options.verification.compare:
         with at("verification.compare"):
-            compare.check(options.designs, options.model, study.inputs.files)
+            compare.check(options.designs, options.model, study.inputs.files, study.space)
             _check_values(study, compare.candidate, spare=options.fixed)
             for model in (study.model, compare.candidate):
                 model.check_replicates()

@@ -24,6 +24,7 @@ from swathe.space.region import Space
 from swathe.study.probe import Probe
 from swathe.study.schema import StudyFile
 from swathe.study.spaces import Inputs
+from swathe.verification.options import TRACED_RUNS
 
 MAX_RUNS = 100_000_000  # In one design.
 
@@ -45,7 +46,28 @@ class Study:
         """For messages: how to call one of swathe's commands on this study."""
         return f"swathe {name} {shlex.quote(str(self.path))}" if self.path else f"campaign.{name}()"
 
+    @property
+    def compares_traces(self) -> bool:
+        options, compare = self.options, self.options.verification.compare
+        return bool(compare and compare.by_traces(options.designs, options.model, self.inputs.files, self.space))
+
+    @property
+    def compared_replicates(self) -> int:
+        compare = self.options.verification.compare
+        assert compare
+        if self.compares_traces:
+            return compare.runs or TRACED_RUNS
+        design = compare.chosen_design(self.options.designs)
+        return compare.replicates(self.estimated_rows(design), self.replicates(design))
+
+    @property
+    def records_traces(self) -> bool:
+        """Whether a probe stands in for the outputs, so that a failed run must stop the work."""
+        return bool(self.probe and self.probe.keep)
+
     def probed(self, probe: Probe) -> "Study":
+        if not probe.keep:
+            return replace(self, probe=probe)
         options = self.options.model_copy(update={"outputs": [], "series": SeriesOptions(keep=list(probe.keep))})
         space = replace(self.space, parameters={**self.space.parameters, **probe.varied})
         return replace(self, options=options, inputs=replace(self.inputs, space=space), probe=probe)

@@ -60,10 +60,13 @@ def detect(known: Examples, withheld: Examples, candidates: int | str, seed: int
             calls = _classifier(training, sampled[np.argmax(accuracies)], seed)
             for test, (features, faulty, _) in (("in sample", known.take(held_out)), ("withheld", withheld)):
                 if len(faulty):
-                    called = calls(features)
-                    scores = precision_recall_fscore_support(faulty, called, average="binary", zero_division=np.nan)
-                    rows.append((name, test, fold, accuracy_score(faulty, called), *scores[:3]))
-    return pd.DataFrame(rows, columns=["learner", "test", "fold", *MEASURES])
+                    rows.append({"learner": name, "test": test, "fold": fold} | scores_of(faulty, calls(features)))
+    return pd.DataFrame(rows)
+
+
+def scores_of(faulty: NDArray[np.bool_], called: NDArray[np.bool_]) -> dict[str, float]:
+    scores = precision_recall_fscore_support(faulty, called, average="binary", zero_division=np.nan)
+    return dict(zip(MEASURES, (accuracy_score(faulty, called), *scores[:3]), strict=True))
 
 
 def _cross_validated(examples: Examples, seed: int, options: dict[str, Any]) -> float:

@@ -13,7 +13,7 @@ from swathe.verification.residuals import Measures, ResidualStatistics
 from swathe.verification.walk import Floats, Singles, Wholes
 
 # Each family's part of the false alarms, about in percent. Faults in a rate or between ranks are common and faint.
-ALPHAS = {"rates": 24, "cut edges": 14, "links": 6, "edges": 5, "exposure": 5, "timing": 5, "ranks": 4, "steps": 4}
+ALPHAS = {"rates": 24, "cut edges": 14, "links": 9, "edges": 5, "exposure": 5, "timing": 5, "ranks": 4, "steps": 4}
 ALPHAS |= dict.fromkeys(("contexts", "history", "dependence", "curves"), 3)
 ALPHAS |= dict.fromkeys(("degrees", "nodes", "single nodes", "sources", "one-way edges", "edge rates", "offsets"), 2)
 ALPHAS |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1, "endings": 2}

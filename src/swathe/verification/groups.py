@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from swathe.verification.walk import States
 GUESSED_PARTS = (2, 3, 4, 6, 8)
 BLOCKS = 24  # Each guessed part is a whole number of these.
 THRESHOLDS = (2, 3, 4, 6, 8, 12, 16, 32, 64, 128)
+LIST_LENGTHS, QUEUE_ENDS = (4, 8, 16, 32, 64, 128, 256), {"quarter": 1 / 4, "tenth": 1 / 10}
 MAX_RANK_PAIRS = 256
 Flags = NDArray[np.bool_]
 
@@ -117,6 +119,12 @@ def link_groups(graph: Graph, ranks: Nodes | None) -> Iterator[tuple[str, Flags]
         yield f"to a node's {which} neighbour", targets == sources[order[sources]]
     for degree in THRESHOLDS[2::2]:
         yield f"from nodes with a degree of {degree} or more", graph.degrees[sources] >= degree
+    places = np.arange(len(sources)) - graph.starts[targets]
+    for length in (n for n in LIST_LENGTHS if n < graph.degrees.max()):  # A list of fixed length loses its tail.
+        yield f"from a node's neighbours after its first {length}", (late := places >= length)
+        yield f"to a node's neighbours after its first {length}", late[sources.argsort(kind="stable")]
+    for name, parts in (guessed_partitions(graph.node_count) if ranks is None else {"ranks": ranks}).items():
+        yield from _queue_ends(graph, name, parts)
     if ranks is None:
         yield "between the graph's clusters", clusters_of(graph)[sources] != clusters_of(graph)[targets]
         for name, blocks in guessed_partitions(graph.node_count).items():
@@ -133,6 +141,18 @@ def link_groups(graph: Graph, ranks: Nodes | None) -> Iterator[tuple[str, Flags]
         for other in range(one if count**2 <= MAX_RANK_PAIRS else 0):
             yield f"from rank {one} to rank {other}", (senders == one) & (receivers == other)
             yield f"from rank {other} to rank {one}", (senders == other) & (receivers == one)
+
+
+def _queue_ends(graph: Graph, name: str, ranks: np.ndarray) -> Iterator[tuple[str, Flags]]:
+    """A buffer that fills loses the messages of the nodes that come last, or overwrites those that come first."""
+    sizes, cut = np.bincount(ranks), ranks[graph.neighbours] != ranks[graph.owners]
+    shares = (ranks.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[ranks] + 0.5) / sizes[ranks]
+    for (way, ends), (end, places), (part, share) in product(
+        (("into", graph.owners), ("out of", graph.neighbours)),
+        (("first", shares), ("last", 1 - shares)),
+        QUEUE_ENDS.items(),
+    ):
+        yield f"between {name}, {way} the {end} {part} of the nodes of each,", cut & (places[ends] < share)
 
 
 def pooling(members: Iterable[Sequence[int] | NDArray[np.integer]], width: int) -> sparse.csr_array:

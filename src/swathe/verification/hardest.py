@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from swathe.verification.options import DetectorOptions
 
+LAW_RUNS = 100
+
 
 class Curves(NamedTuple):
     shares: NDArray[np.float64]  # Of the nodes, by run, state and step.
@@ -39,3 +41,9 @@ def replicates_of(slot: int, options: DetectorOptions, *, faulty: bool) -> range
     """Each side of each slot has its own, and all come after those of the search."""
     first = options.search_runs + (2 * slot + faulty) * options.runs
     return range(first, first + options.runs)
+
+
+def law_replicates(options: DetectorOptions) -> range:
+    """Of the correct runs from which `temporal` learns the law. They come after all slots."""
+    first = replicates_of(options.hardest + options.withheld, options, faulty=False).start
+    return range(first, first + LAW_RUNS)

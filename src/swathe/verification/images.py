@@ -30,9 +30,19 @@ def frame_steps(steps: int, count: int) -> list[int]:
 
 
 def pictures(
-    graph: Graph, trace: Trace, palette: NDArray[np.int64], columns: NDArray[np.int64], width: int, steps: Sequence[int]
+    graph: Graph,
+    trace: Trace,
+    palette: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    width: int,
+    steps: Sequence[int],
+    drawn: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.float32]:
-    """By step, pixel and colour, the number of edges. `columns` gives each edge's pixel, out of `width`."""
-    wanted, (one, other) = set(steps), graph.edges.T
+    """By step, pixel and colour, the number of edges. `columns` gives each edge's pixel, out of `width`.
+
+    The edges that are not `drawn` stay black.
+    """
+    drawn = np.ones(graph.edge_count, bool) if drawn is None else drawn
+    wanted, (one, other), columns = set(steps), graph.edges[drawn].T, columns[drawn]
     colours = (palette[states[one], states[other]] for step, states in enumerate(trace.frames()) if step in wanted)
     return np.array([np.bincount(3 * columns + frame, minlength=3 * width) for frame in colours], np.float32)

@@ -45,6 +45,7 @@ class Law(NamedTuple):
     # how much it heeds it.
     effects: Singles
     social: NDArray[np.bool_]  # By cell, whether any neighbour has an effect.
+    merit: float  # The log likelihood of the runs, less what its cells cost.
 
 
 @inline
@@ -86,6 +87,7 @@ def learn_law(graph: Graph, runs: Sequence[Trace], state_count: int, random: np.
         np.array([_shifts(rows, state_count) for rows in features], np.uint8),
         effects,
         mixed & effects.any(axis=(1, 2, 3)),
+        float(xlogy(counts, counts / totals.clip(1)[:, None]).sum() - CELL_CHARGE * mixed @ destinations[states]),
     )
 
 

@@ -7,18 +7,20 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PlainValidator
 
-from swathe.design.kinds import Adaptive, Design, Runs
+from swathe.design.kinds import Adaptive, Covering, Design, Factorial, Runs, Sampled
 from swathe.errors import SwatheError, suggest
 from swathe.models.base import Model
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.model import NetworkModel
 from swathe.models.registry import read_model
 from swathe.schema import Count, ExistingPath, Number, OneOrMore, Section, Whole, at
+from swathe.space.region import Space
 
 Order = Literal["original", "BEA", "BEA_TSP", "PCA", "PCA_angle"]
 ORDERS = list(get_args(Order))
 MEASURES = ["accuracy", "precision", "recall", "f1"]
 MAX_FAULTS = 10_000
+TRACED_RUNS, MAX_TRACED_RUNS = 20, 10_000
 
 
 class OnDesign(Section):
@@ -45,6 +47,7 @@ class DetectorOptions(OnDesign):
     jobs: Annotated[Count, Field(le=1000)] = 4  # MPI jobs for the search, and as many for the traces.
     frames: Count = 50
     image_size: Count = 16
+    black_lost_edges: bool = False  # Whether a picture is of the graph that the simulator holds.
     orders: Annotated[OneOrMore[Order], Field(min_length=1)] = ORDERS
     candidates: Count | Literal["all"] = 10
 
@@ -71,14 +74,36 @@ class CompareOptions(OnDesign):
     """The study's model is the reference."""
 
     candidate: Annotated[Model, PlainValidator(lambda given, info: read_model(given, info.context))]
-    runs: Annotated[Whole, Field(ge=2, le=10_000)] = 20
+    by: Literal["traces", "outputs"] | None = None
+    runs: Annotated[Count, Field(le=1_000_000)] | None = None  # At each setting.
     level: Annotated[Number, Field(ge=1e-4, lt=1)] = 0.05
     partition: ExistingPath | None = None
 
-    def check(self, designs: Mapping[str, Design], model: Model | None, files: Collection[str]) -> None:
+    def by_traces(
+        self, designs: Mapping[str, Design], model: Model | None, files: Collection[str], space: Space
+    ) -> bool:
+        """By default, where there is a graph and the design may have just one setting."""
+        design = designs[self.chosen_design(designs)]
+        has_several = isinstance(design, Sampled | Factorial | Covering) and design.estimated_rows(space) > 1
+        return self.by == "traces" if self.by else _has_graph(model, files) and not has_several
+
+    def replicates(self, settings: int, usual: int) -> int:
+        """For outputs. Unless given, enough for about 200 runs a side."""
+        return self.runs or max(usual, min(100, max(2, -(-200 // max(1, settings)))))
+
+    def check(self, designs: Mapping[str, Design], model: Model | None, files: Collection[str], space: Space) -> None:
         self._check_design(designs)
-        if not isinstance(model, NetworkModel) and "graph" not in files:
+        if not self.by_traces(designs, model, files, space):
+            if self.partition:
+                raise SwatheError("partition: this is for traces, which take a graph and a design of one setting.")
+        elif not _has_graph(model, files):
             raise SwatheError("this needs the graph; add graph: {file: ...} under 'fixed'.")
+        elif not 2 <= (self.runs or TRACED_RUNS) <= MAX_TRACED_RUNS:
+            raise SwatheError(f"runs: traces take 2 to {MAX_TRACED_RUNS:,} runs.")
+
+
+def _has_graph(model: Model | None, files: Collection[str]) -> bool:
+    return isinstance(model, NetworkModel) or "graph" in files
 
 
 class VerificationOptions(Section):

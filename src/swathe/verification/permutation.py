@@ -18,9 +18,7 @@ def relabellings(reference: int, candidate: int, level: float, paired: bool, ran
 
     Swapping only within pairs is valid whether or not a pair shares its seed. Runs without a partner get no weight.
     """
-    if not MIN_LEVEL <= level < 1:
-        raise SwatheError(f"the level must be from {MIN_LEVEL:g} to below 1, such as 0.05.")
-    pairs, count = min(reference, candidate), max(PERMUTATIONS, math.ceil(20 / level))
+    pairs, count = min(reference, candidate), relabellings_for(level)
     distinct = 2 ** (pairs - 1) if paired else math.comb(reference + candidate, pairs) // (1 + (reference == candidate))
     if pairs < 2 or distinct * level < 1.25:
         raise SwatheError(
@@ -34,6 +32,12 @@ def relabellings(reference: int, candidate: int, level: float, paired: bool, ran
     table = np.zeros((count, reference + candidate), np.float32)
     table[:, :pairs], table[:, reference : reference + pairs] = -signs, signs
     return table
+
+
+def relabellings_for(level: float) -> int:
+    if not MIN_LEVEL <= level < 1:
+        raise SwatheError(f"the level must be from {MIN_LEVEL:g} to below 1, such as 0.05.")
+    return max(PERMUTATIONS, math.ceil(20 / level))
 
 
 def runs_needed(level: float) -> int:

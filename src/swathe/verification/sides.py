@@ -56,15 +56,15 @@ class Side:
 def read_side(source: Any, graph: Graph) -> Side:
     """An array (runs, steps + 1, nodes), a list of each run's array, a .npy or .npz file, or a long table."""
     if isinstance(source, str | os.PathLike) and inner_ending(Path(source)) in (".npy", ".npz"):
-        source = _load_arrays(Path(source))
+        source = load_arrays(Path(source))
     if isinstance(source, str | os.PathLike | pd.DataFrame):
-        return _from_table(read_sheet(source, COLUMNS), graph)
+        return side_of_table(read_sheet(source, COLUMNS), graph)
     states: dict[str, int] = {}
     runs = [_from_run(run, graph, states) for run in source]
     return Side(runs, list(states), list(map(str, range(len(runs)))))
 
 
-def _load_arrays(path: Path) -> Any:
+def load_arrays(path: Path, run_dimensions: int = 2) -> Any:
     """An archive holds one array of runs, or an array for each run."""
     packed = io.BytesIO(read_bytes(path)) if is_compressed(path) else None
     try:
@@ -75,7 +75,7 @@ def _load_arrays(path: Path) -> Any:
             arrays = list(loaded.values())
     except (ValueError, EOFError, OSError, BadZipFile, zlib.error) as error:
         raise SwatheError(f"cannot be read as an array: {error}") from None
-    return arrays[0] if len(arrays) == 1 and arrays[0].ndim == 3 else arrays
+    return arrays[0] if len(arrays) == 1 and arrays[0].ndim == run_dimensions + 1 else arrays
 
 
 def _from_run(run: Any, graph: Graph, states: dict[str, int]) -> Trace:
@@ -144,7 +144,7 @@ def _runs_of(sheet: Sheet) -> tuple[NDArray[np.int64], list[str]]:
     return pd.Index(labels).get_indexer(names)[codes], labels
 
 
-def _from_table(sheet: Sheet, graph: Graph) -> Side:
+def side_of_table(sheet: Sheet, graph: Graph) -> Side:
     if not len(sheet):
         raise SwatheError("the table has no rows.")
     times, states = sheet.numbers("step"), dict[str, int]()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from swathe.verification.context import NEIGHBOURS
 from swathe.verification.endings import Endings
 from swathe.verification.families import FamilyTests
 from swathe.verification.findings import Findings
+from swathe.verification.judgement import Judgement
 from swathe.verification.law import at_rest, learn_law
 from swathe.verification.residuals import ResidualStatistics
 from swathe.verification.runs import change_count, changes_key, cut_alike, in_pairs, on_one_clock, repeats
@@ -23,7 +23,7 @@ from swathe.verification.sides import Side
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Judgement):
     """What `swathe.verify` concludes. Printed, or shown in a notebook, it says so in words.
 
     Attributes
@@ -55,32 +55,13 @@ class Verdict:
     (True, 1.0, ['state 0 to 1', 'state 1 to 2'])
     """
 
-    p_value: float
-    level: float
-    findings: list[str]
-    detectable: dict[str, float]
-    notes: list[str]
-    evidence: str
     suspects: pd.DataFrame = field(repr=False)
-    families: dict[str, float] = field(repr=False)
     profile: pd.DataFrame = field(repr=False)
 
-    @property
-    def passed(self) -> bool:
-        return self.p_value > self.level
-
     def tables(self) -> dict[str, pd.DataFrame]:
-        """As a study stores them."""
-        summary = {"p_value": self.p_value, "level": self.level, "passed": self.passed, "note": str(self)}
-        return {
-            "verdict": pd.DataFrame([summary]),
-            "families": pd.DataFrame(self.families.items(), columns=["family", "p_value"]),
-            "suspects": self.suspects.astype(str),
-            "profile": self.profile,
-        }
+        return super().tables() | {"suspects": self.suspects.astype(str), "profile": self.profile}
 
     def _statement(self) -> tuple[list[str], list[str]]:
-        """Sentences, the headline first, and the items of the list below them."""
         if not self.passed:
             reason = f"the simulators differ (p = {self.p_value:.3g})" if self.p_value else "one side's runs stop early"
             return [f"FAIL: {reason}."], self.findings
@@ -90,19 +71,10 @@ class Verdict:
         items = [f"{change:.1%} in the rate from {name}" for name, change in self.detectable.items()]
         return [headline, *["It would most likely have found a change of:"] * bool(items)], items
 
-    def __str__(self) -> str:
-        sentences, items = self._statement()
-        return "\n".join([*sentences, *(f"- {item}" for item in items), *self.notes])
-
     def _repr_html_(self) -> str:
-        (headline, *sentences), items = self._statement()
-        parts = [f"<p><b>{escape(headline)}</b></p>", *(f"<p>{escape(text)}</p>" for text in sentences)]
-        parts += ["<ul>", *(f"<li>{escape(text)}</li>" for text in items), "</ul>"]
-        parts += [f"<p>{escape(text)}</p>" for text in self.notes]
-        if len(self.suspects):
-            table = self.suspects.to_html(index=False, max_rows=100)
-            parts.append(f"<details><summary>{counted(len(self.suspects), 'suspect')}</summary>{table}</details>")
-        return "".join(parts)
+        table = self.suspects.to_html(index=False, max_rows=100)
+        details = f"<details><summary>{counted(len(self.suspects), 'suspect')}</summary>{table}</details>"
+        return super()._repr_html_() + details * bool(len(self.suspects))
 
 
 def judge(

@@ -35,7 +35,7 @@ def task_of(study: Study) -> Task:
 def assignment_of(workspace: Workspace) -> Assignment:
     study = workspace.study
     one_thread = study.probe.one_thread if study.probe else True
-    batched = not study.probe and getattr(study.model, "batch", False)
+    batched = not study.records_traces and getattr(study.model, "batch", False)
     task, timeout = pickle.dumps(task_of(study)), study.options.execution.timeout
     return Assignment(task, timeout, workspace.fingerprint, one_thread, batched)
 

@@ -34,6 +34,14 @@ def _picked(identities: NDArray[np.integer], purpose: int, share: float) -> NDAr
     return (scramble(scramble(identities.astype(np.uint64)) + np.uint64(purpose)) >> np.uint64(11)) < share * 2.0**53
 
 
+def lost_arcs(graph: Graph, ranks: Nodes, fault: Fault) -> np.ndarray:
+    """Their places among the graph's `neighbours`."""
+    owners, others = graph.owners, graph.neighbours
+    cut = np.flatnonzero(ranks[owners] != ranks[others])
+    ends = np.sort([owners[cut], others[cut]], axis=0).astype(np.int64)
+    return cut[_picked(ends[0] * graph.node_count + ends[1], 1, fault.lost_edges)]
+
+
 def split(graph: Graph, ranks: Nodes, parts: int, fault: Fault) -> Iterator[Part]:
     count, empty = graph.node_count, np.zeros(0, np.int32)
     if parts == 1:
@@ -53,9 +61,7 @@ def split(graph: Graph, ranks: Nodes, parts: int, fault: Fault) -> Iterator[Part
         )
         return
     owners, others = graph.owners, graph.neighbours
-    cut = np.flatnonzero(ranks[owners] != ranks[others])
-    ends = np.sort([owners[cut], others[cut]], axis=0).astype(np.int64)
-    lost = cut[_picked(ends[0] * count + ends[1], 1, fault.lost_edges)]
+    lost = lost_arcs(graph, ranks, fault)
     owners, others = np.delete(owners, lost), np.delete(others, lost)
     degrees, seen_by = np.bincount(owners, minlength=count).astype(np.int32), ranks[others]
 

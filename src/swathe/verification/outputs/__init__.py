@@ -1,0 +1,1 @@
+"""Whether two models of any kind are the same, judged by tables of their outputs."""

@@ -1,0 +1,220 @@
+"""Two tables of runs, as the same outputs and series at the same settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swathe.errors import SwatheError, counted, suggest
+from swathe.files.tables import Sheet, fold
+from swathe.models.series import SeriesOptions
+from swathe.run_tables.outputs import holds_lists, items_of
+from swathe.run_tables.reading import SortedRuns, sort_into_runs
+from swathe.run_tables.roles import roles_of
+from swathe.schema import at
+from swathe.space.columns import OK, ROUND, RUN_COLUMNS, STATUSES
+from swathe.space.parameters import Continuous, Levels, Parameter
+from swathe.space.region import Space
+from swathe.surrogates.features import Floats, Mask
+
+MAX_CELLS = 300_000_000  # Runs times steps, over all series.
+PRINTED = 5e-6  # The relative error of a number that was saved with six digits.
+NO_PARAMETER = "(no parameter)"
+
+
+class Course(NamedTuple):
+    steps: Floats
+    values: Floats  # By run and step; NaN where a run has none.
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Those of both sides, the reference's first."""
+
+    candidate: Mask
+    settings: pd.DataFrame
+    labels: NDArray[Any] | None  # Seeds, or whatever else both tables number their runs by.
+    has_seeds: bool
+    failed: Mask
+    outputs: pd.DataFrame  # Numbers or text.
+    series: dict[str, Course]
+
+    def take(self, rows: NDArray[Any]) -> "Runs":
+        series = {name: Course(course.steps, course.values[rows]) for name, course in self.series.items()}
+        settings, outputs = (table.iloc[rows].reset_index(drop=True) for table in (self.settings, self.outputs))
+        labels = self.labels if self.labels is None else self.labels[rows]
+        return Runs(self.candidate[rows], settings, labels, self.has_seeds, self.failed[rows], outputs, series)
+
+
+class _Side:
+    def __init__(self, sheet: Sheet, space: Space, outputs: Sequence[str]) -> None:
+        lists = {n: _arrays(sheet, n) for n in sheet.names if n not in space.names and holds_lists(sheet, n)}
+        self._lists = {n: pd.Series(cells, sheet.cells.index, object) for n, cells in lists.items() if cells}
+        lasts = {n: [cell[-1] if len(cell) else np.nan for cell in cells] for n, cells in self._lists.items()}
+        cells = sheet.cells.assign(**lasts, **{NO_PARAMETER: 0} if NO_PARAMETER in space.names else {})
+        self._sorted: SortedRuns = sort_into_runs(replace(sheet, cells=cells), space, outputs, SeriesOptions())
+        self.runs, sheet, layout, kept, self._label_names = self._sorted
+        self.outputs = list(self.runs.columns[self.runs.columns.get_loc("seconds") + 1 :])
+        self._finals = sheet.take(layout.rows[layout.lasts][kept])
+
+    @property
+    def labels(self) -> pd.Series | None:
+        """Other than seeds."""
+        return self._finals.texts(self._label_names[0]) if self._label_names else None
+
+    def points(self, name: str) -> tuple[NDArray[np.int64], Floats, Floats] | None:
+        """The run, step and value of each point of a series; None for an output that is no series."""
+        _, sheet, layout, kept, _ = self._sorted
+        if (column := sheet.find(name)) in self._lists:
+            cells = self._lists[column][self._finals.cells.index].tolist()
+            runs = np.repeat(np.arange(len(cells)), lengths := np.array(list(map(len, cells))))
+            return runs, 1.0 * (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs]), np.concatenate(cells)
+        if not column or (layout.lengths == 1).all() or not pd.api.types.is_numeric_dtype(self.runs[name]):
+            return None
+        numbers = np.full(len(layout), -1)
+        numbers[kept] = np.arange(len(kept))
+        listed, steps = numbers[layout.run] >= 0, np.where(np.isnan(layout.times), layout.position, layout.times)
+        return numbers[layout.run][listed], steps[listed], sheet.lenient_numbers(name)[0][layout.rows][listed]
+
+
+def _arrays(sheet: Sheet, name: str) -> list[Floats]:
+    """Empty unless every list holds numbers alone."""
+    try:
+        return [np.asarray(items, float) for items in items_of(sheet, name)]
+    except ValueError:
+        return []
+
+
+def read_both(
+    sheets: dict[str, Sheet], parameters: Sequence[str] | None, outputs: Sequence[str]
+) -> tuple[Runs, list[str]]:
+    """With notes. `sheets` has the reference and then the candidate, by what a message calls them."""
+    own_parameters, own_outputs = _own_columns(next(iter(sheets.values())))
+    if parameters is not None or own_parameters:
+        parameters = own_parameters if parameters is None else parameters
+        return _read(
+            sheets, parameters, outputs or [name for name in own_outputs if name not in parameters], bool(outputs)
+        )
+    try:
+        return _read(sheets, [], outputs, bool(outputs))
+    except SwatheError:
+        if not (alike := [name for name in _designed_columns(*sheets.values()) if name not in outputs]):
+            raise
+    runs, notes = _read(sheets, alike, outputs, bool(outputs))
+    return runs, [f"Taken for parameters, as both tables go through their values alike: {', '.join(alike)}.", *notes]
+
+
+def _own_columns(sheet: Sheet) -> tuple[list[str], list[str]]:
+    """swathe's own tables have the parameters before their bookkeeping, and the outputs after it."""
+    names = sheet.names
+    start = names.index(RUN_COLUMNS[0]) if RUN_COLUMNS[0] in names else len(names)
+    if tuple(names[start : (end := start + len(RUN_COLUMNS))]) != RUN_COLUMNS:
+        return [], []
+    return [name for name in names[:start] if name != ROUND], names[end:]
+
+
+def _designed_columns(reference: Sheet, candidate: Sheet) -> list[str]:
+    roles = roles_of(reference, Space({}), ())
+    names = [name for name in roles.others if name not in roles.clocks and candidate.find(name)]
+    counts = {
+        name: [sheet.texts(name).value_counts(normalize=True) for sheet in (reference, candidate)] for name in names
+    }
+    alike = [
+        n for n, (old, new) in counts.items() if 1 < len(old) <= len(reference) / 2 and old.to_dict() == new.to_dict()
+    ]
+    return alike if len(alike) < len(names) else []
+
+
+def _read(
+    sheets: dict[str, Sheet], parameters: Sequence[str], named: Sequence[str], chosen: bool
+) -> tuple[Runs, list[str]]:
+    space = Space({name: _parameter(sheets, name) for name in parameters} or {NO_PARAMETER: Levels((0,))})
+    (old_name, old_sheet), (new_name, new_sheet) = sheets.items()
+    with at(old_name):
+        old = _Side(old_sheet, space, named)
+    with at(new_name):
+        if new_sheet.find("status") and new_sheet.texts("status").isin(STATUSES[1:]).all():  # None could give outputs.
+            new_sheet = replace(new_sheet, cells=new_sheet.cells.assign(**dict.fromkeys(old.outputs, np.nan)))
+        if absent := [
+            name for name in old.outputs if not new_sheet.find(name.partition("[")[0]) and not new_sheet.find(name)
+        ]:
+            raise SwatheError(
+                f"it has no column '{absent[0]}', which the reference has. {suggest(absent[0], new_sheet.names)} To "
+                "compare only some outputs, name them."
+            )
+        new = _Side(new_sheet, space, old.outputs)
+    known = {fold(name) for name in (*old_sheet.names, *space.names)}
+    extra = [n for n in roles_of(new_sheet, space, ()).others if fold(n) not in known and not chosen]
+    notes = [f"Only the candidate has {', '.join(extra)}, which was not compared."] * bool(extra)
+
+    failed = np.concatenate([side.runs["status"] != OK for side in (old, new)])
+    if failed.all():
+        raise SwatheError(f"every run of both sides failed, so there is nothing to compare: {old.runs['error'][0]}")
+    series = {}
+    for name in old.outputs:
+        points = [side.points(name) for side in (old, new)]
+        if points[0] and points[1]:
+            series[name] = _course(name, points[0], points[1], len(old.runs), failed, notes)
+        elif any(points) and not failed[len(old.runs) :].all():
+            notes.append(f"Only one table has {name} at every step, so only its last value was compared.")
+    if sum(course.values.size for course in series.values()) > MAX_CELLS:
+        raise SwatheError(f"the series have more than {MAX_CELLS:,} values, which is the limit; record fewer steps.")
+    outputs = pd.DataFrame({name: _output(name, old.runs[name], new.runs[name]) for name in old.outputs})
+    settings = pd.DataFrame({name: _setting(old.runs[name], new.runs[name]) for name in parameters}, range(len(failed)))
+    has_seeds = all(side.runs["seed"].notna().all() for side in (old, new))
+    labels = [side.runs["seed"] if has_seeds else side.labels for side in (old, new)]
+    joined = None if any(part is None for part in labels) else np.concatenate([np.asarray(part) for part in labels])
+    return Runs(np.arange(len(failed)) >= len(old.runs), settings, joined, has_seeds, failed, outputs, series), notes
+
+
+def _parameter(sheets: dict[str, Sheet], name: str) -> Parameter:
+    columns = []
+    for label, sheet in sheets.items():
+        with at(label):
+            columns.append((sheet.texts(name), *sheet.lenient_numbers(name)))
+    texts = pd.concat([each for each, *_ in columns]).unique().tolist()
+    if {text.lower() for text in texts} <= {"true", "false"}:
+        return Levels((False, True))
+    if all(np.isfinite(numbers).all() for _, numbers, _ in columns):
+        return Continuous("uniform", -np.inf, np.inf)
+    return Levels(tuple({text.strip().casefold(): text for text in texts[::-1]}.values()))
+
+
+def _setting(old: pd.Series, new: pd.Series) -> pd.Series:
+    """One side may have saved its values with fewer digits."""
+    if pd.api.types.is_float_dtype(old):
+        levels = np.unique(old)
+        nearest = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, new)]
+        new = new.mask(np.isclose(new, nearest, rtol=PRINTED, atol=0), nearest)
+    return pd.concat([old, new], ignore_index=True)
+
+
+def _output(name: str, old: pd.Series, new: pd.Series) -> pd.Series:
+    texts = [not pd.api.types.is_numeric_dtype(side) for side in (old, new)]
+    if not any(texts):
+        return pd.concat([old, new], ignore_index=True).astype(float)
+    if any(not is_text and side.notna().any() for is_text, side in zip(texts, (old, new), strict=True)):
+        raise SwatheError(f"'{name}' is text in one table and a number in the other; write it alike in both.")
+    return pd.concat([side.astype("string") for side in (old, new)], ignore_index=True)
+
+
+def _course(name: str, old: Any, new: Any, offset: int, failed: Mask, notes: list[str]) -> Course:
+    """At the steps that both sides record. Steps past one side's last stay, since ending sooner is a difference."""
+    grids = [np.unique(steps.round(9)) for _, steps, _ in (old, new)]
+    steps, end = np.union1d(*grids), min(grid.max(initial=-np.inf) for grid in grids)
+    if sum(map(len, grids)) > 20 * max(np.bincount(runs).max(initial=1) for runs, *_ in (old, new)):
+        raise SwatheError(f"the runs have '{name}' at times of their own; record it at the same times in every run.")
+    shared = np.isin(steps, np.intersect1d(grids[0], grids[1])) | (steps > end)
+    if not (shared & (steps <= end)).any() and np.isfinite(end):
+        raise SwatheError(f"the tables have '{name}' at no step in common; number and record their steps alike.")
+    remark = f"{counted((~shared).sum(), 'step')}, such as {steps[~shared][:1].sum():g}, that only one table records"
+    if not shared.all() and (note := f"Left out: {remark}. Are both tables' steps numbered alike?") not in notes:
+        notes.append(note)
+    values = np.full((len(failed), len(steps)), np.nan)
+    for start, (runs, times, numbers) in ((0, old), (offset, new)):
+        values[start + runs, np.searchsorted(steps, times.round(9))] = numbers
+    values[failed] = np.nan
+    return Course(steps[shared], values if shared.all() else values[:, shared])
