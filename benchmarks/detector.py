@@ -1,6 +1,6 @@
 """The fault detector on sets of faults and readings of its pictures: `detector.py sets | strengths [MODEL...]`.
 
-The graphs, rates and folds are those of config/faults-*.yaml. The pictures are in their original order, ten from each
+The graphs, rates and folds are those of config/faults-*.yaml. The pictures are in their original order, five from each
 run, and are judged by one untuned forest, since the paper's search over its table takes an hour for each line here.
 """
 
@@ -22,9 +22,9 @@ from swathe.study.documents import read_yaml
 from swathe.verification import images
 from swathe.verification.detector import Examples, splits
 from swathe.verification.hardest import LAW_RUNS
-from swathe.verification.temporal import RunScores, judge_runs, pooled_accuracy
+from swathe.verification.temporal import RunScores, pooled_accuracy
 
-TOPOLOGIES, RUNS, FRAMES = ("small_world", "scale_free", "random"), 10, 10
+TOPOLOGIES, RUNS, FRAMES = ("small_world", "scale_free", "random"), 10, 5
 FULL = {"lost_edges": 1, "stale_halo": 1, "scaled_rate": 0.5, "shared_stream": 1}
 FAINT = {"lost_edges": 0.05, "stale_halo": 0.25, "scaled_rate": 0.05, "shared_stream": 1}
 READINGS = {"16 pixels": (16, False), "64 pixels": (64, False), "16 pixels, lost edges black": (16, True)}
@@ -43,7 +43,7 @@ def slots_of(model, faults):
     for slot, (topology, fault) in enumerate(product(TOPOLOGIES, faults)):
         for faulty in (False, True):
             simulator = NetworkModel(builtin=model, parts=4, fault=Fault(**fault if faulty else {}))
-            run, first = simulator.load(), LAW_RUNS + (2 * slot + faulty) * RUNS + 10_000 * ("well_mixed" in fault)
+            run, first = simulator.load(), 50_000 + (2 * slot + faulty) * RUNS + 10_000 * ("well_mixed" in fault)
             traces = [run(dict(setting(model, topology)[0]), first + n).trace for n in range(RUNS)]
             yield slot, topology, faulty, simulator.fault, traces
 
@@ -65,12 +65,16 @@ def pictures(model, graph, ranks, fault, traces, size, black):
     return np.concatenate([images.pictures(graph, run, palette, pixels, size**2, steps, drawn) for run in traces])
 
 
-def by_pictures(known, withheld):
+def by_pictures(known, withheld, lacking):
+    """In sample, withheld, and in sample on the slots that have lost edges."""
     lit, accuracies = known.features.any(axis=0), []
     known, withheld = (part._replace(features=part.features[:, lit]) for part in (known, withheld))
     for train, held in splits(known.slots, 0):
-        forest = RandomForestClassifier(25, min_samples_leaf=2, random_state=0).fit(*known.take(train)[:2])
-        accuracies.append([forest.score(*test[:2]) for test in (known.take(held), withheld)])
+        forest = RandomForestClassifier(15, min_samples_leaf=2, random_state=0).fit(*known.take(train)[:2])
+        unseen = known.take(held)
+        accuracies.append(
+            [forest.score(*test[:2]) for test in (unseen, withheld, unseen.take(np.isin(unseen.slots, lacking)))]
+        )
     return np.mean(accuracies, axis=0)
 
 
@@ -82,11 +86,13 @@ def score(model, strengths, mixed, readings):
     ]
     further = [fault | {"well_mixed": mixed} for fault in cases if len(fault) < 2]
     both = [list(slots_of(model, faults)) for faults in (cases[1:], further)]
-    folds, judged = judge_runs(*(examples(model, slots) for slots in both), 0)
-    row = {"temporal": folds.groupby("test")["accuracy"].mean().to_numpy()}
-    row |= {name: by_pictures(*(examples(model, slots, READINGS[name]) for slots in both)) for name in readings}
-    pooled = pooled_accuracy(judged).query("test == 'in sample'").set_index("runs")["accuracy"].round(3).to_dict()
-    return "; ".join(f"{name} {known:.3f} / {withheld:.3f}" for name, (known, withheld) in row.items()) + f"; {pooled}"
+    pooled = pooled_accuracy(*(examples(model, slots) for slots in both), 0).pivot(index="runs", columns="test")
+    lacking = [slot for slot, _, _, fault, _ in both[0] if fault.lost_edges]
+    row = {"temporal": pooled.loc[1], "by runs pooled": pooled["accuracy", "in sample"]}
+    row |= {
+        name: by_pictures(*(examples(model, slots, READINGS[name]) for slots in both), lacking) for name in readings
+    }
+    return "; ".join(f"{name} {' / '.join(f'{value:.3f}' for value in values)}" for name, values in row.items())
 
 
 if __name__ == "__main__":
@@ -95,6 +101,6 @@ if __name__ == "__main__":
             print(model, "full:", score(model, FULL, 1, READINGS), flush=True)
             print(model, "faint:", score(model, FAINT, 0.1, [name for name in READINGS if "16" in name]), flush=True)
         else:
-            for share in (0.05, 0.1, 0.25, 0.5, 1):
+            for share in (0.1, 0.25, 0.5):
                 strengths = {name: share * strength for name, strength in FULL.items()}
                 print(model, share, score(model, strengths, share, ["16 pixels"]), flush=True)

@@ -5,6 +5,7 @@ import resource
 import time
 from functools import cache
 
+import fresh_faults
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -96,6 +97,17 @@ def unlisted_flags(model, bug, trial, seed):
     return {"model": model, "bug": bug} | flagged(graph, both, ranks, trial) | {"curves": curves_differ(both)}
 
 
+def fresh_flags(model, bug, trial):
+    """Without the partition, and for the grid models without a graph."""
+    adjacency, first = fresh_faults.layout(model)[0], 2 * RUNS * trial
+    both = [
+        [fresh_faults.simulate(model, variant, first + offset + n, STEPS) for n in range(RUNS)]
+        for variant, offset in ((None, 0), (bug, RUNS))
+    ]
+    curves = curves_differ([[run.reshape(len(run), -1) for run in side] for side in both])
+    return {"model": model, "bug": bug, "verify": not swathe.verify(adjacency, *both).passed, "curves": curves}
+
+
 def false_alarm(model, options, trial):
     """Trials take the graphs in turn, with and without the partition."""
     place = options.graphs[trial % len(options.graphs)], options.shuffled, options.seed
@@ -139,7 +151,7 @@ def scale(model, name, nodes):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["power", "alarms", "edges", "scale", "unlisted"])
+    parser.add_argument("what", choices=["power", "alarms", "edges", "scale", "unlisted", "fresh"])
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--models", nargs="+", default=["sir"])
     parser.add_argument("--graphs", nargs="+", default=["small_world", "scale_free"], help="or files")
@@ -150,6 +162,11 @@ if __name__ == "__main__":
     parser.add_argument("--cores", type=int, default=-1)
     options = parser.parse_args()
     run, trials = Parallel(options.cores, "multiprocessing"), range(options.trials)
+    if options.what == "fresh":
+        cases = [(model, bug) for model, bugs in fresh_faults.BUGS.items() for bug in ("reordered", *bugs)]
+        rows = run(delayed(fresh_flags)(*case, n) for case in cases for n in trials)
+        print(pd.DataFrame(rows).groupby(["model", "bug"], sort=False).mean())
+        raise SystemExit
     if options.what == "unlisted":
         cases = [(model, bug) for model, bugs in unlisted_faults.BUGS.items() for bug in ("reordered", *bugs)]
         rows = run(delayed(unlisted_flags)(*case, n, options.seed) for case in cases for n in trials)

@@ -260,3 +260,11 @@ def test_a_larger_budget_has_a_smaller_ones_rounds_and_they_are_whole_batches(ba
         Adaptive(kind="adaptive", runs=n, batch=batch, goal={"fit": "y"}).round_ends(MIXED) for n in (99, 640)
     )
     assert small[:-1] == large[: len(small) - 1] and small[-1] == 99 and not any(n % (batch or 8) for n in large)
+
+
+def test_a_response_that_is_exactly_additive_keeps_a_finite_cost():
+    columns = Sampler(SQUARE, 0).spread(12)
+    encoder, values = Encoder.of(SQUARE, columns), (columns["a"] + columns["b"])[:, None]
+    tuning = Tuning(encoder.bases, Observations.of(encoder(columns), values, np.ones(12), 0 * values))
+    cost, gradient = tuning.cost(np.where(np.isin(np.arange(len(tuning.logs)), [2, 3]), -60, tuning.logs))
+    assert np.isfinite([cost, *gradient]).all()

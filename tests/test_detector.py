@@ -95,5 +95,7 @@ def test_the_pipeline_keeps_the_hardest_faults_and_finds_a_gross_one(tmp_path, m
     faults = [json.loads(pq.read_metadata(path).metadata[b"swathe"]).get("fault") for path in files[:2]]
     assert not faults[0] and faults[1]
     scores = project.table("verification/scores")
-    assert len(scores) == 4 and (scores.query("test == 'in sample'")["accuracy"] > 0.7).all()
+    temporal, pooled = scores.query("learner == 'temporal'"), project.table("verification/pooled")
+    assert temporal["accuracy"].iloc[0] > 0.9 and list(pooled["runs"].unique()) == [1, 2, 5]
+    assert len(scores) == 4 + len(temporal) == 6 and (scores.query("test == 'in sample'")["accuracy"] > 0.7).all()
     assert "On the withheld kind of fault" in (project.results / "study/report.html").read_text()

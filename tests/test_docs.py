@@ -38,6 +38,8 @@ def folder(tmp_path_factory):
     (folder / "observed.csv").write_text("y\n0.2\n")
     policies = rows[:20].drop(columns="response").merge(rows[["response"]].drop_duplicates(), how="cross")
     policies.assign(y=random.normal(size=len(policies))).to_csv(folder / "policies.csv", index=False)
+    for name in ("old", "new"):
+        pd.DataFrame({"size": [1, 2] * 20, "y": random.normal(size=40)}).to_csv(folder / f"{name}.csv", index=False)
     graph = swathe.read_graph(folder / "contacts.edges")
     pd.DataFrame({"node": graph.names, "rank": graph.names % 2}).to_csv(folder / "ranks.csv", index=False)
     params = {"graph": graph, "initial": 5, "steps": 20}

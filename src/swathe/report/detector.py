@@ -30,7 +30,7 @@ def detector_section(tables: Mapping[str, pd.DataFrame]) -> Section:
         where = "the withheld kind of fault" if test == "withheld" else "unseen configurations"
         answers.append(
             f"On {where}, it tells a faulty picture from a correct one with an accuracy of {accuracy.min():.1%} to "
-            f"{accuracy.max():.1%}, by order and learner. From a whole run's transitions, the learner 'temporal' reaches "
+            f"{accuracy.max():.1%}, by order and learner. From a whole run, the learner 'temporal' reaches "
             f"{temporal.loc[test, 'accuracy']:.1%}. Guessing gives 50%."
         )
     if len(others := scores[(scores["order"] != "original") & (scores["test"] == "in sample")].dropna(subset="gain")):

@@ -74,11 +74,10 @@ def learn_temporal(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, 
             features = scores(list(read_traces(trace_file(stage.inputs[1].parent, options.jobs, slot, side))))
             parts.append((features, np.full(len(features), side == "faulty"), np.full(len(features), slot)))
     examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
-    known = examples.slots < options.hardest
-    folds, judged = judge_runs(examples.take(known), examples.take(~known), workspace.study.options.seed % 2**31)
-    accuracy = ((judged["odds"] > 0) == judged["faulty"]).groupby(judged["slot"]).mean().rename("accuracy")
-    by_slot = slots[["slot", "values", "fault", "distance", "withheld"]].join(accuracy)
-    return {"folds": folds.assign(order="original"), "pooled": pooled_accuracy(judged), "slots": by_slot}
+    known, seed = examples.slots < options.hardest, workspace.study.options.seed % 2**31
+    folds, accuracy = judge_runs(*(tests := (examples.take(known), examples.take(~known))), seed)
+    by_slot = slots[["slot", "values", "fault", "distance", "withheld"]].assign(accuracy=accuracy)
+    return {"folds": folds.assign(order="original"), "pooled": pooled_accuracy(*tests, seed), "slots": by_slot}
 
 
 def summarise(workspace: Workspace, stage: Stage, cores: int) -> dict[str, pd.DataFrame]:

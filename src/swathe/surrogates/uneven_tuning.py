@@ -22,7 +22,8 @@ EVEN_ODDS = 1.0  # The logarithm of the prior odds on an even deviation.
 MAX_CELLS, MAX_ROWS = 1_200_000, 450  # Tuned on. The first bounds the parameters times the square of the rows.
 OWN_SPREADS, SHARED_SPREADS = (0.7, 1.5, 1), (1.3, 3, 0)
 FAINT_ROUGHNESS, FAINT_NOISE, LONG_ROUGHNESS = 0.8, 1.0, 0.25  # The logarithms that each cost half a unit.
-FEW_RUNS = 50
+FEW_RUNS = 50  # With more, that cost fades.
+MAX_SHARE_LOGIT = 9  # With smaller shares, the smooth part would be lost in the rounding of its constant.
 COST_UNIT = 15  # The search's first step is as long as the gradient.
 
 
@@ -73,12 +74,12 @@ class Tuning:
             part = slice(kind * count, (kind + 1) * count)
             roots[part, part] += (np.hypot(own, shared * count**0.5) - own) / count
 
+        unit = max(COST_UNIT, len(self.observations.means) / 5)
+
         def objective(steps: Floats) -> tuple[float, Floats]:
             offsets = roots @ steps
             (cost, gradient), (humility, slopes) = self.cost(self._usual + offsets), self._humility(offsets)
-            return float(cost + humility + steps @ steps / 2) / COST_UNIT, (
-                (gradient + slopes) @ roots + steps
-            ) / COST_UNIT
+            return float(cost + humility + steps @ steps / 2) / unit, ((gradient + slopes) @ roots + steps) / unit
 
         bounds = np.outer(self._reach, [-1, 1])
         start = np.linalg.solve(roots, (self.logs - self._usual) * np.minimum(deviations / 0.5, 1) ** 2)
@@ -107,7 +108,7 @@ class Tuning:
 
     def kernel(self, logs: Floats) -> UnevenKernel:
         (smooth, shares, rough), usual, swings = self._parts(logs)
-        smooth_part = np.exp(smooth), expit(shares), float(np.exp(2 * usual[0]))
+        smooth_part = np.exp(smooth), _shares(shares), float(np.exp(2 * usual[0]))
         return UnevenKernel(self.bases, *smooth_part, np.exp(rough), usual[1:], self.bumps, self._mixing @ swings.T)
 
     def _parts(self, logs: Floats) -> tuple[Floats, Floats, Floats]:
@@ -118,7 +119,7 @@ class Tuning:
         """The negative log likelihood and its gradient. Covariances are held for each pair of settings once."""
         (_, means, counts, squares, known_noise), gaps, (one, other) = self.observations, self._gaps, self._pairs
         (smooth_logs, share_logs, rough_logs), usual, swings = self._parts(logs)
-        rates, shares, rough_rates = np.exp(-2 * smooth_logs), expit(share_logs), 5 * np.exp(-2 * rough_logs)
+        rates, shares, rough_rates = np.exp(-2 * smooth_logs), _shares(share_logs), 5 * np.exp(-2 * rough_logs)
         bends = np.tanh(swings @ self._features.T / MAX_SWING)
         rough_deviations, noise = np.exp((usual[1:, None] + MAX_SWING * bends) * [[1], [2]])
         variance, constant = np.exp(2 * usual[0]), np.prod(1 - shares)
@@ -145,6 +146,7 @@ class Tuning:
         parts = np.divide(bells, factors, out=bells)
         by_share = (1 - shares) * (parts @ smooth_pull) - shares * (smooth_pull.sum() - parts @ smooth_pull)
         by_share += shares * constant * (weight * total - by_variance / (1 - constant))
+        by_share *= np.abs(share_logs) < MAX_SHARE_LOGIT
         by_smooth_scale = rates * ((parts * gaps) @ smooth_pull)
         by_rough_scale = rough_rates / 3 * (gaps @ (pull * (1 + distances) * decay))
         by_local = np.array([squareform(pull * rough).sum(axis=1) + own_pull * rough_deviations**2, 0 * noise])
@@ -176,6 +178,10 @@ class Tuning:
             evidence = (scores**2 / (sizes + 1 / variances) - np.log1p(variances * sizes)).sum(axis=1) / 2
             spreads.append(float(SPREADS[np.argmax(evidence + EVEN_ODDS * (SPREADS == EVEN))]))
         return spreads
+
+
+def _shares(logits: Floats) -> Floats:
+    return expit(logits.clip(-MAX_SHARE_LOGIT, MAX_SHARE_LOGIT))
 
 
 def _bumps(inputs: Floats, width: float) -> tuple[Bumps, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import logit, logsumexp
+from scipy.special import logsumexp
 from sklearn.ensemble import ExtraTreesClassifier
 
 from swathe.graphs.graph import Graph, Nodes
@@ -20,7 +20,7 @@ TRANSITIONS = 3  # The commonest, each with scores of its own.
 FAMILIES = ("exposure", "timing", "history", "degrees", "ranks", "steps")
 LINKS = ("", "between ranks", "within ranks")
 UNHEARD_OF = 2  # Times the largest score of any correct run. No kind of fault need have been seen for that to count.
-POOLED = (1, 2, 3, 5, 10, 20)
+POOLED = (1, 2, 5, 10)
 
 
 class RunScores:
@@ -31,6 +31,7 @@ class RunScores:
         runs = self._listed(correct)
         law = learn_law(graph, runs, state_count, np.random.default_rng(0))
         # What correct runs never do is just what must be counted.
+        self._certain = (~law.open).repeat(law.chances.shape[1] - 1)
         law = law._replace(open=np.ones_like(law.open))
         self._statistics = ResidualStatistics(graph, ranks, self._states, law, max(run.shape[0] for run in runs) - 1)
         self._families = np.array([group.family for group in self._statistics.groups])
@@ -48,7 +49,7 @@ class RunScores:
     def _scores(self, measures: Measures) -> Iterator[Floats]:
         groups = measures.groups / np.sqrt(measures.groups_due + 0.25)
         groups = np.pad(groups, ((0, 0), (0, 0), (0, TRANSITIONS)))[..., :TRANSITIONS]
-        yield groups[:, 0]
+        yield from (groups[:, 0], 3 * np.abs(measures.contexts[:, self._certain]).sum(axis=1))
         for family in FAMILIES:
             part = groups[:, self._families == family]
             yield from (part.max(axis=1), part.min(axis=1))
@@ -62,28 +63,34 @@ class RunScores:
         yield measures.dependence / np.sqrt(changes + 1)
 
 
-def judge_runs(known: Examples, withheld: Examples, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The scores by outer fold, as `detect` gives them, and each judged run's log odds of being faulty."""
+def judge_runs(known: Examples, withheld: Examples, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """The scores by outer fold, as `detect` gives them, and the accuracy by slot."""
     rows, judged = [], []
     for fold, (train, held_out) in enumerate(splits(known.slots, seed)):
         training = known.take(train)
-        forest = ExtraTreesClassifier(200, min_samples_leaf=3, max_features=0.3, random_state=seed).fit(*training[:2])
+        forest = ExtraTreesClassifier(100, min_samples_leaf=3, max_features=0.3, random_state=seed).fit(*training[:2])
         usual = np.sinh(np.abs(training.features[~training.faulty])).max(axis=0)
         for test, (features, faulty, slots) in (("in sample", known.take(held_out)), ("withheld", withheld)):
             if len(faulty):
                 unheard_of = (np.sinh(np.abs(features)) > UNHEARD_OF * usual + 1).any(axis=1)
-                odds = logit(np.where(unheard_of, 1, forest.predict_proba(features)[:, 1]).clip(0.01, 0.99))
-                rows.append({"learner": "temporal", "test": test, "fold": fold} | scores_of(faulty, odds > 0))
-                judged.append(pd.DataFrame({"test": test, "fold": fold, "slot": slots, "faulty": faulty, "odds": odds}))
-    return pd.DataFrame(rows), pd.concat(judged, ignore_index=True)
+                called = unheard_of | forest.predict(features)
+                rows.append({"learner": "temporal", "test": test, "fold": fold} | scores_of(faulty, called))
+                judged.append(pd.Series(called == faulty, slots))
+    return pd.DataFrame(rows), pd.concat(judged).groupby(level=0).mean()
 
 
-def pooled_accuracy(judged: pd.DataFrame) -> pd.DataFrame:
-    """By test and number of runs, when so many of one simulator are judged together by their mean log odds."""
-    sides, rows = judged.groupby(["test", "fold", "slot", "faulty"], sort=False), []
-    for runs in (count for count in POOLED if count <= sides.size().min()):
-        pools = judged.groupby([*sides.keys, sides.cumcount() // runs], sort=False)["odds"].agg(["mean", "size"])
-        whole = pools[pools["size"] == runs].reset_index(["test", "faulty"])
-        accuracy = ((whole["mean"] > 0) == whole["faulty"]).groupby(whole["test"], sort=False).mean()
-        rows += [(test, runs, value) for test, value in accuracy.items()]
-    return pd.DataFrame(rows, columns=["test", "runs", "accuracy"])
+def pooled_accuracy(known: Examples, withheld: Examples, seed: int) -> pd.DataFrame:
+    """By test and number of runs, when so many of one simulator are judged together, by classifiers of their own."""
+    tables, each = [], np.unique(2 * known.slots + known.faulty, return_counts=True)[1].min()
+    for runs in (count for count in POOLED if count <= each):
+        folds = judge_runs(_pooled(known, runs), _pooled(withheld, runs), seed)[0]
+        tables.append(folds.groupby("test", sort=False)["accuracy"].mean().reset_index().assign(runs=runs))
+    return pd.concat(tables, ignore_index=True)[["test", "runs", "accuracy"]]
+
+
+def _pooled(examples: Examples, runs: int) -> Examples:
+    """Each run with those that follow it, round its side of its slot. Scaled so that a z-score stays one."""
+    sides, features = 2 * examples.slots + examples.faulty, np.sinh(examples.features)
+    for rows in (np.flatnonzero(sides == side) for side in np.unique(sides)):
+        features[rows] = sum(features[np.roll(rows, shift)] for shift in range(runs)) / np.sqrt(runs)
+    return examples._replace(features=np.arcsinh(features))
