@@ -2,8 +2,10 @@
 
 import io
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import textwrap
 import time
@@ -161,6 +163,20 @@ class Project:
 
     def table(self, name):
         return pd.read_csv(self.results / "study" / f"{name}.csv")
+
+    def kill_and_resume(self, awaited):
+        """Kill the workflow in the runs after this file appears. Returns the seeds that were run before it."""
+        self.write("slow", "")
+        workflow = subprocess.Popen(["snakemake", "--cores", "2"], cwd=self.folder, start_new_session=True)
+        wait_until((self.results / "study" / awaited).exists)
+        made = set(self.calls())
+        wait_until((self.folder / "calls.log").exists)
+        os.killpg(workflow.pid, signal.SIGKILL)
+        workflow.wait()
+        os.remove(self.folder / "slow")
+        snakemake(self.folder, "--unlock")
+        snakemake(self.folder, "--cores", "2", "--rerun-incomplete")
+        return made
 
     def calls(self):
         """The seeds that the model was called with since this was last asked."""

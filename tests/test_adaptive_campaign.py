@@ -2,13 +2,11 @@
 
 import os
 import shutil
-import signal
-import subprocess
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from projects import Project, jobs_in, snakemake, wait_until
+from projects import Project, jobs_in, snakemake
 
 import swathe
 from swathe import SwatheError
@@ -31,6 +29,7 @@ def rows(project):
     return project.runs("train")
 
 
+@pytest.mark.slow
 def test_raising_the_budget_extends_a_design_to_what_it_would_have_been(project, tmp_path):
     assert "train   19    0" in adaptive(project, 19).swathe("status")[1]
     first = run(project).table("runs/train")
@@ -160,16 +159,7 @@ def test_snakemake_shows_every_round_survives_a_kill_and_gives_the_same(project,
     study(project).with_workflow().change(execution={"chunks": 2, "ranks": 2})
     jobs = jobs_in(snakemake(project.folder, "--cores", "2", "-n"))
     assert (jobs["choose_runs"], jobs["simulate_round"], jobs["answer_goal"]) == (3, 6, 1)
-    project.write("slow", "")
-    workflow = subprocess.Popen(["snakemake", "--cores", "2"], cwd=project.folder, start_new_session=True)
-    wait_until(lambda: (project.results / "study/work/choices/train-2/rows.parquet").exists())
-    made = set(project.calls())
-    wait_until((project.folder / "calls.log").exists)
-    os.killpg(workflow.pid, signal.SIGKILL)
-    workflow.wait()
-    os.remove(project.folder / "slow")
-    snakemake(project.folder, "--unlock")
-    snakemake(project.folder, "--cores", "2", "--rerun-incomplete")
+    made = project.kill_and_resume("work/choices/train-2/rows.parquet")
     assert len(made) >= 20 and not made & set(project.calls())
     campaign = run(direct := study(Project(tmp_path / "direct")))
     assert_frame_equal(rows(project), rows(direct))

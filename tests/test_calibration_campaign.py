@@ -1,15 +1,13 @@
 """A calibration's rounds through the store, the stages and Snakemake."""
 
 import os
-import signal
-import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from projects import CHECKOUT, Project, jobs_in, snakemake, wait_until
+from projects import CHECKOUT, Project, jobs_in, snakemake
 from scipy import stats
 
 import swathe
@@ -119,16 +117,7 @@ def test_snakemake_shows_every_round_survives_a_kill_and_gives_the_same(project,
     with_calibration(project.model(body).with_workflow(), **POLICIES, execution={"chunks": 2, "ranks": 2})
     jobs = jobs_in(snakemake(project.folder, "--cores", "2", "-n"))
     assert (jobs["choose_round"], jobs["simulate_round"], jobs["infer_posterior"]) == (2, 4, 1)
-    project.write("slow", "")
-    workflow = subprocess.Popen(["snakemake", "--cores", "2"], cwd=project.folder, start_new_session=True)
-    wait_until(lambda: (project.results / "study/work/rounds/2.parquet").exists())
-    made = set(project.calls())
-    wait_until((project.folder / "calls.log").exists)
-    os.killpg(workflow.pid, signal.SIGKILL)
-    workflow.wait()
-    os.remove(project.folder / "slow")
-    snakemake(project.folder, "--unlock")
-    snakemake(project.folder, "--cores", "2", "--rerun-incomplete")
+    made = project.kill_and_resume("work/rounds/2.parquet")
     assert len(made) >= 25 and len(made & set(project.calls())) == 0
     direct = run(with_calibration(Project(tmp_path / "direct").model(body), **POLICIES))
     assert_frame_equal(

@@ -8,12 +8,11 @@ from scipy.special import betaincinv, stdtrit
 
 from swathe.adaptive.beliefs import SIDE, complete
 from swathe.adaptive.optimum import Optimum, evenly_along
-from swathe.adaptive.settings import distinct
+from swathe.adaptive.ties import BETTER, rivals_of
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
-from swathe.space.keys import setting_keys
 from swathe.space.stored import to_stored
-from swathe.surrogates.features import Floats, stacked
+from swathe.surrogates.features import Floats
 from swathe.surrogates.intervals import Z_95, skewed_quantiles
 from swathe.surrogates.magnitudes import mean_and_deviation
 from swathe.surrogates.process import Process
@@ -22,11 +21,9 @@ from swathe.surrogates.samples import Samples
 
 FRONT_REPLICATES, MAX_FRONT = 3, 25
 BORROWED_RUNS = 3  # The fit's estimate of the noise counts for so many.
-MAX_TIES, APART = 9, 0.2  # A tie differs from the others by a level, or by this share of some parameter's range.
-TIED = 2.5  # The deviations by which a setting may trail. The leader was chosen for being ahead, hence the margin.
-PROBIT_ERROR = 0.25  # Near a chance of 0 or 1 the probit's error is large, and says nothing of what ties.
+SURPRISE, WILD_SCATTER = 1.5, 12  # In 95% intervals of the mean, and in the fit's deviations of the noise.
 COLUMNS = "row quantity runs failed mean low high expected surprising kept"
-BETTER = "seems better than the first row, but has no fresh runs"
+DOMINATED = "on fresh seeds another row is better in both"
 BEATEN = "the runs as they now stand favour another setting; raise 'runs' to go on from there"
 UNSEEN_LIMITS = "the search found no setting that surely keeps the limits, and this one comes nearest"
 
@@ -48,28 +45,23 @@ def confirmed(optimum: Optimum, fresh: Samples) -> dict[str, pd.DataFrame]:
     texts, space = optimum.beliefs.goal.values, optimum.beliefs.space
     ends = [measured.loc[measured["quantity"] == text, ["mean", "low", "high"]].to_numpy() for text in texts]
     about = {"fresh_runs": np.bincount(fresh.setting, complete(fresh)).astype(int), "note": notes}
+    table = pd.DataFrame(to_stored(space, fresh.columns))
     if len(texts) == 1:
-        table = to_stored(space, fresh.columns) | dict(zip(("mean", "low", "high"), ends[0].T, strict=True)) | about
-        best = pd.concat([pd.DataFrame(table), *_rivals(optimum, fresh.columns, ends[0][0])], ignore_index=True)
-        if (best["note"] == BETTER).any():
+        table[["mean", "low", "high"]] = ends[0]
+        best = pd.concat([table.assign(**about), *rivals_of(optimum, fresh.columns, ends[0][0])], ignore_index=True)
+        if BETTER in list(best["note"]):
             best.loc[0, "note"] = "; ".join(filter(None, [notes[0], BEATEN]))
         return {"confirmation": measured, "best": best}
-    values = {
-        (f"{text}:mean" if text in space.names else text) if end == "mean" else f"{text}:{end}": column
-        for text, part in zip(texts, ends, strict=True)
-        for end, column in zip(("mean", "low", "high"), part.T, strict=True)
-    }
-    # Setting by setting: another is better in both objectives, beyond both intervals.
-    worst, best = (
-        np.array([f(sign * part[:, 1:], axis=1) for sign, part in zip(optimum.signs, ends, strict=True)])
-        for f in (np.max, np.min)
-    )
-    beaten = (worst[:, :, None] < best[:, None]).all(axis=0).any(axis=0)
-    about["note"] = [
-        note or "on fresh seeds another row is better in both" * lost
-        for note, lost in zip(notes, np.ravel(beaten).tolist(), strict=True)
-    ]
-    return {"confirmation": measured, "best": pd.DataFrame(to_stored(space, fresh.columns) | values | about)}
+    for text, part in zip(texts, ends, strict=True):
+        table[[f"{text}:mean" if text in space.names else text, f"{text}:low", f"{text}:high"]] = part
+    about["note"] = [note or DOMINATED * lost for note, lost in zip(notes, _dominated(optimum, ends), strict=True)]
+    return {"confirmation": measured, "best": table.assign(**about)}
+
+
+def _dominated(optimum: Optimum, ends: list[Floats]) -> list[bool]:
+    """For each setting, whether another is better in both objectives, beyond their intervals."""
+    losses = optimum.signs[:, None, None] * np.array(ends)[..., 1:]
+    return np.ravel((losses.max(axis=2)[:, :, None] < losses.min(axis=2)[:, None]).all(axis=0).any(axis=0)).tolist()
 
 
 def _measurements(optimum: Optimum, fresh: Samples) -> Iterator[Row]:
@@ -99,8 +91,8 @@ def _measurements(optimum: Optimum, fresh: Samples) -> Iterator[Row]:
                 "high": high,
                 "expected": expected,
                 "surprising": bool(
-                    abs(expected - mean) > 1.5 * reach
-                    or (len(usable) > 1 and np.ptp(usable) > 12 * noise + 1e-6 * abs(mean))
+                    abs(expected - mean) > SURPRISE * reach
+                    or (len(usable) > 1 and np.ptp(usable) > WILD_SCATTER * noise + 1e-6 * abs(mean))
                 ),
                 "kept": "yes" if least >= 0 else "no" if most < 0 else "within noise" if limit and len(usable) else "",
             }
@@ -128,42 +120,3 @@ def _note(rows: pd.DataFrame, shortfall: float) -> str:
     notes = [UNSEEN_LIMITS] * bool(0 < shortfall < 1e9 and set(rows["kept"]) != {"", "yes"}) + notes
     notes += [f"{failed} of its {runs} fresh runs failed or gave no value"] * bool(failed)
     return "; ".join(notes)
-
-
-def _rivals(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[pd.DataFrame]:
-    """Other settings that the fit cannot tell from the chosen one. Each value is that one's, plus their fitted gap."""
-    beliefs, [sign], [process] = optimum.beliefs, optimum.signs, optimum.beliefs.processes
-    others = stacked([optimum.contest.candidates, take(beliefs.fair, slice(256))])
-    columns = distinct(chosen, take(others, optimum.shortfalls(others) == 0))
-    joint, (mean, low, high) = process.joint(columns), measured
-    spreads = np.sqrt((np.diag(joint.covariance) + joint.covariance[0, 0] - 2 * joint.covariance[0]).clip(0))
-    behind = sign * (joint.mean - joint.mean[0])
-    # Where little is known, a setting is no tie merely for that, so the gap must be small beside the best's own error.
-    own = np.sqrt(joint.covariance[0, 0]) if process.units else min(np.sqrt(joint.covariance[0, 0]), PROBIT_ERROR)
-    close = behind <= TIED * np.minimum(spreads, 2 * own) + 1e-4
-    leader = int(np.isin(setting_keys(columns), setting_keys(take(optimum.leaders, slice(1)))).argmax())
-    is_beaten = behind[leader] < -TIED * spreads[leader] - 0.01
-    places, rows = beliefs.sampler.quantiles(columns), [0]
-    reach = np.array(
-        [
-            min(APART, 0.5 / getattr(p, "count", 1)) if p.kind != "number" else APART - 1e-9
-            for p in beliefs.space.parameters.values()
-        ]
-    )
-    distances = np.where(close, (np.abs(places - places[0]) / reach).max(axis=1), 0)
-    while distances.max() >= 1 and len(rows) <= MAX_TIES and np.isfinite(mean):
-        far = np.flatnonzero(distances >= max(1, 0.7 * distances.max()))
-        rows.append(int(far[behind[far].argmin()]))
-        distances = np.minimum(distances, (np.abs(places - places[rows[-1]]) / reach).max(axis=1))
-    if rows := [leader] if is_beaten else sorted(rows[1:], key=behind.__getitem__):
-        centres = joint.mean[0] + sign * (behind[rows] if is_beaten else behind[rows].clip(0))
-        gaps = process.restored(centres) - process.restored(joint.mean[:1])
-        doubts = (
-            process.restored(centres + Z_95 * spreads[rows]) - process.restored(centres - Z_95 * spreads[rows])
-        ) / 2
-        ends = np.array(
-            [mean + gaps, mean + gaps - np.hypot(mean - low, doubts), mean + gaps + np.hypot(high - mean, doubts)]
-        )
-        table = to_stored(beliefs.space, take(columns, np.array(rows)))
-        table |= dict(zip(("mean", "low", "high"), ends if process.units else ends.clip(0, 1), strict=True))
-        yield pd.DataFrame(table).assign(fresh_runs=0, note=BETTER if is_beaten else "ties with the first row")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from swathe.adaptive.confirmation import BETTER
 from swathe.adaptive.rounds import FORESEEN, has_settled
 from swathe.adaptive.surfaces import JUDGED_BY
+from swathe.adaptive.ties import BETTER
 from swathe.design.kinds import Adaptive
 from swathe.errors import counted
 from swathe.report.words import listed, number, percent
