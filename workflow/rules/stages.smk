@@ -15,7 +15,7 @@ rule discard_stale:
         'rm -rfv -- {params.stale:q} "$(dirname -- {output:q})"/* >{log:q} && touch -- {output:q}'
 
 
-# A rule for each kind of stage that the studies have. swathe/stages/declarations.py declares them.
+# A rule for each kind of stage that the studies have. swathe/stages/declarations/ declares them.
 for kind in project.stage_rules:
 
     rule:

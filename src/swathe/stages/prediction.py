@@ -8,7 +8,7 @@ from swathe.files.atomic import replacing
 from swathe.prediction import archive
 from swathe.prediction.analysis import PredictionAnalysis
 from swathe.prediction.options import PredictionOptions
-from swathe.stages.declarations import WARM_START
+from swathe.stages.names import WARM_START
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result, run_table
 

@@ -29,7 +29,7 @@ from swathe.report.writing import write_page
 from swathe.space.columns import OK
 from swathe.space.expressions import Columns
 from swathe.space.stored import to_columns
-from swathe.stages.declarations import CALIBRATION, DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
+from swathe.stages.names import CALIBRATION, DETECTOR, PREDICTION, SCENARIOS, SENSITIVITY, VERIFICATION
 from swathe.stages.performing import refusals
 from swathe.stages.stage import Stage
 from swathe.stages.tables import BLOCK_SERIES, output_names, read_result, row_count, run_blocks, run_table

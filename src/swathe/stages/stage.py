@@ -1,6 +1,6 @@
 """One job of a campaign: its slice of the study, its inputs, its outputs and its function."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -65,3 +65,6 @@ class Stage:
     @property
     def is_current(self) -> bool:
         return self.stamp.exists() and all(map(Path.exists, self.outputs))
+
+
+Stages = Mapping[str, Stage]
