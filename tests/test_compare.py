@@ -77,6 +77,48 @@ def test_steps_that_one_table_lacks_are_named_and_an_early_end_fails():
     assert not swathe.compare(walks(0), walks(1).query("step < 19").assign(status="ok")).passed
 
 
+def test_the_same_series_passes_with_rounded_times_or_fewer_records():
+    old = walks(0).rename(columns={"step": "time"}).eval("time = time / 3")
+    assert swathe.compare(old, old.astype({"time": "float32"})).identical
+    assert swathe.compare(old, old.assign(time=old.time.map("{:.6g}".format))).notes == []
+    assert swathe.compare(walks(0), walks(0).query("step % 3 == 0")).identical
+    with pytest.raises(SwatheError, match="at steps 0 to 19, and the candidate at 1 to 20"):
+        swathe.compare(walks(0), walks(0, start=1))
+
+
+def test_runs_with_times_of_their_own_are_compared_by_their_last_values():
+    def events(seed, drift):
+        return walks(seed, drift=drift).eval("time = step + (run + 1) / 40").drop(columns="step")
+
+    verdict = swathe.compare(events(0, 0), events(1, 1))
+    assert "the mean of size" in verdict.findings[0] and "times of their own" in str(verdict)
+
+
+def test_a_few_differing_runs_among_identical_ones_are_in_the_headline():
+    old = pd.DataFrame({"x": range(20)}).eval("y = x**2")
+    verdict = swathe.compare(old, old.assign(y=old.y.mask(old.x == 7, 10_000)), "x")
+    assert verdict.identical is False and "1 of 20 pairs" in str(verdict).splitlines()[0] and "x = 7" in str(verdict)
+    failing = normal(0).assign(status=["ok", "error"] * 75)
+    assert "75 of the reference's and 75 of the candidate's failed" in str(swathe.compare(failing, failing))
+
+
+def test_runs_beside_the_identical_pairs_are_tested_too():
+    more = normal(0, 200).assign(seed=range(200))
+    assert swathe.compare(more[:60], more).passed and swathe.compare(more[:60], more).identical
+    assert not swathe.compare(more[:60], more.assign(x=more.x + 9 * (more.seed >= 60))).passed
+
+
+def test_a_level_is_matched_however_its_number_is_spelt():
+    old = normal(0).assign(p=["auto", "1", "Inf"] * 50)
+    new = normal(1).assign(p=["Auto", "1.0", "inf"] * 50).eval("x = x + 3 * (p == '1.0')")
+    assert swathe.compare(old, new, "p").findings[0].startswith("where p = 1, the mean of x")
+
+
+def test_all_levels_but_one_are_named_as_such():
+    old, new = (normal(n).assign(a=list("pqr") * 50) for n in (0, 1))
+    assert swathe.compare(old, new.eval("x = x + 5 * (a != 'p')"), "a").findings[0].startswith("where a is not p,")
+
+
 def test_the_combination_at_which_the_models_differ_is_named():
     verdict = swathe.compare(on_levels(0), on_levels(1, 2).sample(frac=1, random_state=0), list(LEVELS))
     assert verdict.findings[0].startswith("where a = 1 and mode = v, the mean of y is") and len(verdict.findings) == 1
@@ -151,6 +193,7 @@ def test_many_runs_go_in_groups_without_losing_power():
         ((normal(0, 3), normal(1, 3)), "too few"),
         ((normal(0), normal(1)[["x", "y"]]), "no column 'z'"),
         ((normal(0), normal(1).assign(z="high")), "text in one table"),
+        ((normal(0).assign(p=["a", "A"] * 75),) * 2 + ("p",), "both 'a' and 'A'"),
         ((normal(0), normal(1), "w"), "no column 'w'"),
         ((normal(0), normal(1), "x"), "no setting in common"),
         ((normal(0)[:0], normal(1)), "reference: the table has no rows"),
@@ -165,6 +208,10 @@ def test_tables_that_cannot_be_compared_are_refused(sides, words):
 def test_what_is_left_out_is_named():
     verdict = swathe.compare(on_levels(0), on_levels(1).query("a < 2").assign(extra=1.5), list(LEVELS))
     assert "Only the candidate has extra" in str(verdict) and "Only one table has 6 settings" in str(verdict)
+    verdict = swathe.compare(normal(0).assign(seconds=5, z=np.nan), normal(0).assign(seconds=50))
+    assert "Not compared, though the tables differ in it: z, seconds" in str(verdict)
+    with pytest.raises(SwatheError, match="rename that column"):
+        swathe.compare(normal(0).assign(seconds=5), normal(0).assign(seconds=50), outputs="seconds")
 
 
 def test_the_command_exits_as_verify_does(tmp_path):
@@ -192,6 +239,20 @@ def test_the_helper_for_test_suites():
         swathe.assert_same_model(model, lambda *given: model(*given, scale=2), settings, runs=30)
     with pytest.raises(ZeroDivisionError):
         swathe.assert_same_model(model, lambda *_: 1 / 0, settings)
+
+
+def test_the_helper_hands_on_settings_as_they_are_and_hides_no_failure():
+    def model(params, seed, scale=1):
+        return {"y": scale * len(range(params["n"] or 1)) + params.get("b", 0) + np.random.default_rng(seed).random()}
+
+    with pytest.raises(AssertionError, match="FAIL"):
+        swathe.assert_same_model(model, partial(model, scale=9), [{"n": None}, {"n": 2, "b": 0.5}], runs=20)
+    with pytest.raises(KeyError):
+        swathe.assert_same_model(model, model, [{"n": 1}, {"b": 2}], runs=20)
+    with pytest.warns(UserWarning, match="1 of the candidate's failed"):
+        swathe.assert_same_model(model, lambda p, seed: model(p, seed) if seed else 1 / 0, {"n": 1}, runs=20)
+    saved = pd.DataFrame({"n": 5, "y": 5 + np.random.default_rng(1).random(30)})
+    assert swathe.assert_same_model(saved, model, {"n": 5}, runs=30).passed
 
 
 PORT = """

@@ -1,14 +1,15 @@
 """Comparing two models of any kind by their outputs."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from swathe.errors import SwatheError
 from swathe.files.tables import TableSource, read_sheet
-from swathe.files.tables.sheet import as_frame
 from swathe.models.registry import simulate
 from swathe.schema import at
 from swathe.space.columns import ERROR, OK
@@ -119,28 +120,40 @@ def assert_same_model(
     True
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    rows = (
-        [{}]
-        if settings is None
-        else [dict(settings)]
-        if isinstance(settings, Mapping)
-        else as_frame(settings).to_dict("records")
-    )
-    varied = [name for name in rows[0] if len({str(row[name]) for row in rows}) > 1]
-    tables = [_runs_of(side, rows, varied, runs) if callable(side) else side for side in (reference, candidate)]
-    verdict = compare(tables[0], tables[1], options.pop("parameters", varied or None), level=level, **options)
+    if isinstance(settings, pd.DataFrame):
+        settings = settings.to_dict("records")
+    rows = [dict(row) for row in ([settings or {}] if settings is None or isinstance(settings, Mapping) else settings)]
+    if not rows:
+        raise SwatheError("the list of settings is empty.")
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    sheets = [read_sheet(side, names) for side in (reference, candidate) if not callable(side)]
+    named = [
+        name
+        for name in names
+        if len({str(_level(row, name)) for row in rows}) > 1 or (sheets and all(each.find(name) for each in sheets))
+    ]
+    tables = [_runs_of(side, rows, named, runs) if callable(side) else side for side in (reference, candidate)]
+    verdict = compare(tables[0], tables[1], options.pop("parameters", named or None), level=level, **options)
     if identical and verdict.identical is None:
         raise SwatheError("the sides share no seeds, so their runs cannot be required to be identical.")
     if not verdict.passed or (identical and not verdict.identical):
         raise AssertionError(str(verdict) if not verdict.passed else verdict.notes[0])
+    if verdict.caveat:
+        warnings.warn(str(verdict), stacklevel=2)
     return verdict
 
 
-def _runs_of(model: Callable[..., Any], rows: list[dict[str, Any]], varied: list[str], count: int) -> pd.DataFrame:
+def _level(row: Mapping[str, Any], name: str) -> Any:
+    """As a table's cell."""
+    value = row.get(name, "(not given)")
+    return value if np.isscalar(value) else repr(value)
+
+
+def _runs_of(model: Callable[..., Any], rows: list[dict[str, Any]], named: list[str], count: int) -> pd.DataFrame:
     records = []
     for seed in range(len(rows) * count):
         params = rows[seed // count]
-        record = {name: params[name] for name in varied} | {"seed": seed}
+        record = {name: _level(params, name) for name in named} | {"seed": seed}
         try:
             run = simulate(model, params, seed)
             records.append({"status": OK, "error": ""} | run.outputs | run.series | record)
@@ -149,6 +162,6 @@ def _runs_of(model: Callable[..., Any], rows: list[dict[str, Any]], varied: list
         except Exception as error:
             records.append(record | {"status": ERROR, "error": repr(error)})
     table = pd.DataFrame(records)
-    if (table["status"] == ERROR).all():
-        simulate(model, rows[0], 0)  # For its traceback.
+    for row in np.flatnonzero((table["status"] == ERROR).to_numpy().reshape(-1, count).all(axis=1)).tolist():
+        simulate(model, rows[row], row * count)  # For its traceback: nothing could be compared at this setting.
     return table

@@ -193,7 +193,7 @@ def _spread(histories: list[Floats], places: np.ndarray, layout: Layout) -> list
 
 def _unnamed_outputs(sheet: Sheet, finals: Sheet, roles: Roles, runs: Runs, inputs: list[str]) -> dict[str, Any]:
     if finals.find("error") and np.nan_to_num(finals.lenient_numbers("error")[0]).any():
-        raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the outputs.")
+        raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the other outputs.")
     names = [name for name in roles.others if name not in [*runs.clock, *runs.counters, *inputs, roles.step]]
     names = [name for name in names if not (name == sheet.names[0] and _numbers_the_runs(finals, name))] or names
     counters = [name for name in names if _tells_the_time(sheet, name, runs.clock or [roles.step])]

@@ -25,7 +25,7 @@ def fixed_inputs(sheet: Sheet, roles: Roles, layout: Layout, outputs: list[str |
             continue
         numbers, unreadable = sheet.lenient_numbers(name)
         if len(np.unique(numbers[~np.isnan(numbers)])) + sheet.texts(name)[unreadable].nunique() > 1:
-            raise SwatheError(f"the experiment also varies '{name}'; add it to the study's parameters.")
+            raise SwatheError(f"the experiment also varies '{name}'; add it to the parameters.")
         inputs.append(name)
     return inputs
 
@@ -41,7 +41,7 @@ def mesa_arguments(finals: Sheet, roles: Roles, setting: Integers, space: Space)
     for name in roles.others:
         codes = codes_of(finals, name)
         if name != roles.step and is_crossed(Layout.as_listed(sweeps, codes.astype(float)).by_time()):
-            raise SwatheError(f"the batch also varies '{name}'; add it to the study's parameters.")
+            raise SwatheError(f"the batch also varies '{name}'; add it to the parameters.")
         if not codes.any() and finals.names.index(name) < last_parameter:
             fixed.append(name)
     return fixed

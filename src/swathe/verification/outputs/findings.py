@@ -11,13 +11,13 @@ from swathe.surrogates.magnitudes import Units
 from swathe.verification.outputs.families import FamilyTests
 from swathe.verification.outputs.matching import Numbers, group_means
 from swathe.verification.outputs.reading import Runs
-from swathe.verification.outputs.regions import MAX_ALIASES, Region, best_region, conditions_of
+from swathe.verification.outputs.regions import MAX_ALIASES, Region, best_region, conditions_of, with_exceptions
 from swathe.verification.outputs.scores import Measure
 from swathe.verification.outputs.words import apart
 
 MAX_FINDINGS, MAX_REGIONS, MAX_SEARCHED, FINE_PARTS = 8, 3, 12, 20
 SUMMARIES = {
-    "length": "number of steps",
+    "length": "number of compared steps",
     "peak": "highest value",
     "trough": "lowest value",
     "peak step": "step of the peak",
@@ -41,7 +41,8 @@ class Findings:
     def __init__(self, runs: Runs, setting: Numbers, weights: Floats, pairs: Numbers | None) -> None:
         self._runs, self._setting, self._weights, self._pairs = runs, setting, weights, pairs
         self.settings = runs.settings.iloc[np.unique(setting, return_index=True)[1]]
-        self._conditions, self._everywhere = conditions_of(self.settings, FINE_PARTS), np.ones(len(setting), bool)
+        self._conditions = with_exceptions(conditions_of(self.settings, FINE_PARTS))
+        self._everywhere = np.ones(len(setting), bool)
 
     def texts(self, tests: FamilyTests, level: float) -> list[str]:
         """A cause shows in many measures, so an output is named once for each kind of difference that stands alone."""
@@ -220,7 +221,7 @@ class Findings:
 
     def _course(self, measure: Measure, among: Mask) -> str:
         name, aspect, detail = measure
-        steps, values = self._runs.series[name]
+        steps, values, _ = self._runs.series[name]
         table = pd.DataFrame(np.where(np.isinf(values), np.nan, values))
         if aspect in SUMMARIES:
             peaks = steps[table.fillna(-np.inf).to_numpy().argmax(axis=1)]

@@ -8,8 +8,9 @@ import pandas as pd
 
 from swathe.errors import counted
 from swathe.surrogates.features import Floats, Mask
+from swathe.verification.outputs.courses import PRINTED
 from swathe.verification.outputs.matching import Numbers
-from swathe.verification.outputs.reading import PRINTED, Course, Runs
+from swathe.verification.outputs.reading import Runs
 from swathe.verification.outputs.words import setting_of
 
 NEGLIGIBLE = 1e-3  # Of an output's spread. A large offset must not make a true difference pass for rounding.
@@ -47,14 +48,18 @@ def agreement(runs: Runs, pairs: Numbers) -> Agreement:
         differs, rounded = differs | unequal, rounded or nearly
     for name, course in runs.series.items():
         values, unequal, nearly = _snapped(course.values, pairs)
-        series[name], differs, rounded = Course(course.steps, values), differs | unequal.any(axis=1), rounded or nearly
+        series[name], differs, rounded = (
+            course._replace(values=values),
+            differs | unequal.any(axis=1),
+            rounded or nearly,
+        )
     return Agreement(replace(runs, outputs=pd.DataFrame(outputs), series=series), differs, rounded)
 
 
 def divergence(runs: Runs, pairs: Numbers, differs: Mask) -> str:
     """The earliest step of any series, or else the first output of the first pair."""
     pairs, starts = pairs[:, differs], []
-    for name, (steps, values) in runs.series.items():
+    for name, (steps, values, _) in runs.series.items():
         unequal = _snapped(values, pairs)[1]
         if len(places := np.argwhere(unequal.T)[:1]):
             starts.append((steps[places[0, 0]], name, places[0, 1], values[pairs[:, places[0, 1]], places[0, 0]]))

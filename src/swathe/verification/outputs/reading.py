@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swathe.errors import SwatheError, counted, suggest
+from swathe.errors import SwatheError, suggest
 from swathe.files.tables import Sheet, fold
 from swathe.models.series import SeriesOptions
 from swathe.run_tables.outputs import holds_lists, items_of
@@ -19,15 +19,11 @@ from swathe.space.columns import OK, ROUND, RUN_COLUMNS, STATUSES
 from swathe.space.parameters import Continuous, Levels, Parameter
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats, Mask
+from swathe.verification.outputs.courses import Course, Points, joined_course, unrounded
 
 MAX_CELLS = 300_000_000  # Runs times steps, over all series.
-PRINTED = 5e-6  # The relative error of a number that was saved with six digits.
 NO_PARAMETER = "(no parameter)"
-
-
-class Course(NamedTuple):
-    steps: Floats
-    values: Floats  # By run and step; NaN where a run has none.
+ABSENT = ("", "na", "nan")
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class Runs:
     series: dict[str, Course]
 
     def take(self, rows: NDArray[Any]) -> "Runs":
-        series = {name: Course(course.steps, course.values[rows]) for name, course in self.series.items()}
+        series = {name: course._replace(values=course.values[rows]) for name, course in self.series.items()}
         settings, outputs = (table.iloc[rows].reset_index(drop=True) for table in (self.settings, self.outputs))
         labels = self.labels if self.labels is None else self.labels[rows]
         return Runs(self.candidate[rows], settings, labels, self.has_seeds, self.failed[rows], outputs, series)
@@ -59,25 +55,28 @@ class _Side:
         self.runs, sheet, layout, kept, self._label_names = self._sorted
         self.outputs = list(self.runs.columns[self.runs.columns.get_loc("seconds") + 1 :])
         self._finals = sheet.take(layout.rows[layout.lasts][kept])
+        self.has_steps = bool((layout.lengths > 1).any())
 
     @property
     def labels(self) -> pd.Series | None:
         """Other than seeds."""
         return self._finals.texts(self._label_names[0]) if self._label_names else None
 
-    def points(self, name: str) -> tuple[NDArray[np.int64], Floats, Floats] | None:
-        """The run, step and value of each point of a series; None for an output that is no series."""
+    def points(self, name: str) -> Points | None:
+        """None for an output that is no series."""
         _, sheet, layout, kept, _ = self._sorted
         if (column := sheet.find(name)) in self._lists:
             cells = self._lists[column][self._finals.cells.index].tolist()
             runs = np.repeat(np.arange(len(cells)), lengths := np.array(list(map(len, cells))))
-            return runs, 1.0 * (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs]), np.concatenate(cells)
-        if not column or (layout.lengths == 1).all() or not pd.api.types.is_numeric_dtype(self.runs[name]):
+            return Points(
+                runs, 1.0 * (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs]), np.concatenate(cells)
+            )
+        if not column or not self.has_steps or not pd.api.types.is_numeric_dtype(self.runs[name]):
             return None
         numbers = np.full(len(layout), -1)
         numbers[kept] = np.arange(len(kept))
         listed, steps = numbers[layout.run] >= 0, np.where(np.isnan(layout.times), layout.position, layout.times)
-        return numbers[layout.run][listed], steps[listed], sheet.lenient_numbers(name)[0][layout.rows][listed]
+        return Points(numbers[layout.run][listed], steps[listed], sheet.lenient_numbers(name)[0][layout.rows][listed])
 
 
 def _arrays(sheet: Sheet, name: str) -> list[Floats]:
@@ -131,7 +130,12 @@ def _designed_columns(reference: Sheet, candidate: Sheet) -> list[str]:
 def _read(
     sheets: dict[str, Sheet], parameters: Sequence[str], named: Sequence[str], chosen: bool
 ) -> tuple[Runs, list[str]]:
-    space = Space({name: _parameter(sheets, name) for name in parameters} or {NO_PARAMETER: Levels((0,))})
+    if reserved := [name for name in named if fold(name) in RUN_COLUMNS]:
+        raise SwatheError(f"the name '{reserved[0]}' is kept for bookkeeping; rename that column to compare it.")
+    sheets, declared = dict(sheets), {}
+    for name in parameters:
+        declared[name] = _parameter(sheets, name)
+    space = Space(declared or {NO_PARAMETER: Levels((0,))})
     (old_name, old_sheet), (new_name, new_sheet) = sheets.items()
     with at(old_name):
         old = _Side(old_sheet, space, named)
@@ -153,16 +157,23 @@ def _read(
     failed = np.concatenate([side.runs["status"] != OK for side in (old, new)])
     if failed.all():
         raise SwatheError(f"every run of both sides failed, so there is nothing to compare: {old.runs['error'][0]}")
+    outputs = pd.DataFrame({name: _output(name, old.runs[name], new.runs[name]) for name in old.outputs})
     series = {}
     for name in old.outputs:
         points = [side.points(name) for side in (old, new)]
         if points[0] and points[1]:
-            series[name] = _course(name, points[0], points[1], len(old.runs), failed, notes)
+            if course := joined_course(name, points[0], points[1], len(old.runs), failed, notes):
+                series[name] = course
+                if course.is_cut_short:
+                    outputs[name] = course.last_values()
         elif any(points) and not failed[len(old.runs) :].all():
             notes.append(f"Only one table has {name} at every step, so only its last value was compared.")
+        elif old.has_steps and not pd.api.types.is_numeric_dtype(outputs[name]):
+            notes.append(f"As {name} is text, only its last value was compared.")
+    if not named and (passed_over := _passed_over(old_sheet, new_sheet, [*parameters, *old.outputs], old.has_steps)):
+        notes.append(f"Not compared, though the tables differ in it: {', '.join(passed_over)}.")
     if sum(course.values.size for course in series.values()) > MAX_CELLS:
         raise SwatheError(f"the series have more than {MAX_CELLS:,} values, which is the limit; record fewer steps.")
-    outputs = pd.DataFrame({name: _output(name, old.runs[name], new.runs[name]) for name in old.outputs})
     settings = pd.DataFrame({name: _setting(old.runs[name], new.runs[name]) for name in parameters}, range(len(failed)))
     has_seeds = all(side.runs["seed"].notna().all() for side in (old, new))
     labels = [side.runs["seed"] if has_seeds else side.labels for side in (old, new)]
@@ -170,25 +181,43 @@ def _read(
     return Runs(np.arange(len(failed)) >= len(old.runs), settings, joined, has_seeds, failed, outputs, series), notes
 
 
+def _passed_over(old: Sheet, new: Sheet, used: Sequence[str], has_steps: bool) -> list[str]:
+    """Columns that were taken for bookkeeping or could not be read, and that might yet be results."""
+    roles = roles_of(old, Space({}), ())
+    known = {fold(name.partition("[")[0]) for name in [*used, "status", "error", "replicate", roles.seed or ""]}
+    known |= {fold(name) for name in [*used, *roles.clocks * has_steps]}
+    names = [name for name in old.names if fold(name) not in known and new.find(name)]
+    return [name for name in names if set(old.texts(name).unique()) != set(new.texts(name).unique())]
+
+
 def _parameter(sheets: dict[str, Sheet], name: str) -> Parameter:
-    columns = []
+    """Where it mixes numbers and words, `sheets` is changed so that both spell each number alike."""
+    columns = {}
     for label, sheet in sheets.items():
         with at(label):
-            columns.append((sheet.texts(name), *sheet.lenient_numbers(name)))
-    texts = pd.concat([each for each, *_ in columns]).unique().tolist()
-    if {text.lower() for text in texts} <= {"true", "false"}:
+            columns[label] = (sheet.texts(name), sheet.lenient_numbers(name)[0])
+    if {text.lower() for texts, _ in columns.values() for text in texts.unique()} <= {"true", "false"}:
         return Levels((False, True))
-    if all(np.isfinite(numbers).all() for _, numbers, _ in columns):
+    if all(np.isfinite(numbers).all() for _, numbers in columns.values()):
         return Continuous("uniform", -np.inf, np.inf)
-    return Levels(tuple({text.strip().casefold(): text for text in texts[::-1]}.values()))
+    levels: dict[str, str] = {}
+    for label, (texts, numbers) in columns.items():
+        spelt = texts.mask(~np.isnan(numbers), np.char.mod("%.15g", numbers)).mask(texts.str.lower().isin(ABSENT), "NA")
+        own = {text.casefold(): text for text in spelt.unique()}
+        if twin := next((text for text in spelt.unique() if own[text.casefold()] != text), None):
+            raise SwatheError(
+                f"{label}: '{name}' has both '{twin}' and '{own[twin.casefold()]}'; spell them alike or apart."
+            )
+        levels = own | levels
+        sheets[label] = replace(
+            sheets[label], cells=sheets[label].cells.assign(**{str(sheets[label].find(name)): spelt})
+        )
+    return Levels(tuple(levels.values()))
 
 
 def _setting(old: pd.Series, new: pd.Series) -> pd.Series:
-    """One side may have saved its values with fewer digits."""
     if pd.api.types.is_float_dtype(old):
-        levels = np.unique(old)
-        nearest = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, new)]
-        new = new.mask(np.isclose(new, nearest, rtol=PRINTED, atol=0), nearest)
+        new = pd.Series(unrounded(new.to_numpy(), np.unique(old)))
     return pd.concat([old, new], ignore_index=True)
 
 
@@ -199,22 +228,3 @@ def _output(name: str, old: pd.Series, new: pd.Series) -> pd.Series:
     if any(not is_text and side.notna().any() for is_text, side in zip(texts, (old, new), strict=True)):
         raise SwatheError(f"'{name}' is text in one table and a number in the other; write it alike in both.")
     return pd.concat([side.astype("string") for side in (old, new)], ignore_index=True)
-
-
-def _course(name: str, old: Any, new: Any, offset: int, failed: Mask, notes: list[str]) -> Course:
-    """At the steps that both sides record. Steps past one side's last stay, since ending sooner is a difference."""
-    grids = [np.unique(steps.round(9)) for _, steps, _ in (old, new)]
-    steps, end = np.union1d(*grids), min(grid.max(initial=-np.inf) for grid in grids)
-    if sum(map(len, grids)) > 20 * max(np.bincount(runs).max(initial=1) for runs, *_ in (old, new)):
-        raise SwatheError(f"the runs have '{name}' at times of their own; record it at the same times in every run.")
-    shared = np.isin(steps, np.intersect1d(grids[0], grids[1])) | (steps > end)
-    if not (shared & (steps <= end)).any() and np.isfinite(end):
-        raise SwatheError(f"the tables have '{name}' at no step in common; number and record their steps alike.")
-    remark = f"{counted((~shared).sum(), 'step')}, such as {steps[~shared][:1].sum():g}, that only one table records"
-    if not shared.all() and (note := f"Left out: {remark}. Are both tables' steps numbered alike?") not in notes:
-        notes.append(note)
-    values = np.full((len(failed), len(steps)), np.nan)
-    for start, (runs, times, numbers) in ((0, old), (offset, new)):
-        values[start + runs, np.searchsorted(steps, times.round(9))] = numbers
-    values[failed] = np.nan
-    return Course(steps[shared], values if shared.all() else values[:, shared])

@@ -1,5 +1,6 @@
 """Combinations of the parameters' values, in which a difference may hide while the rest of the space has none."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 from math import prod
@@ -47,6 +48,16 @@ def conditions_of(settings: pd.DataFrame, parts: int) -> list[Condition]:
                 conditions.append(Condition(name, f"{name} <= {shown(cut)}", ~above, False))
                 conditions.append(Condition(name, f"{name} > {shown(cut)}", above, False))
     return conditions
+
+
+def with_exceptions(conditions: list[Condition]) -> list[Condition]:
+    """Adds all levels but one, for each parameter that has more than two."""
+    counts = Counter(each.parameter for each in conditions if each.is_level)
+    return conditions + [
+        Condition(name, f"{name} is not {text.removeprefix(f'{name} = ')}", ~holds, False)
+        for name, text, holds, is_level in conditions
+        if is_level and counts[name] > 2
+    ]
 
 
 def cells_of(conditions: list[Condition], strength: int, most: float) -> Flags | None:

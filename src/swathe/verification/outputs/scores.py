@@ -12,8 +12,9 @@ from scipy.stats import rankdata
 
 from swathe.surrogates.features import Floats
 from swathe.surrogates.magnitudes import Units
+from swathe.verification.outputs.courses import Course
 from swathe.verification.outputs.matching import Numbers, group_means
-from swathe.verification.outputs.reading import Course, Runs
+from swathe.verification.outputs.reading import Runs
 
 BORROWED_RUNS = 4  # The usual variance counts for so many in a setting's own.
 MAX_LABELS, MAX_DEPENDENT, MAX_CURVED, MAX_COMPONENTS, MAX_STEPS = 30, 24, 6, 8, 256
@@ -140,7 +141,7 @@ class Scores:
     def _shape(self, name: str, normal: Floats, present: Floats) -> Block:
         """Skew and tails by Hermite polynomials (Neyman's smooth test), shares past cuts, and whole numbers."""
         cuts = CUTS[np.minimum(CUTS, 1 - CUTS) * present.sum() >= 6]
-        whole = self._runs.outputs[name].to_numpy() % 1 == 0
+        whole = (self._runs.outputs[name] % 1 == 0).to_numpy()
         parts = [normal**3 - 3 * normal, normal**4 - 6 * normal**2, np.cos(2.5 * normal), whole]
         measures = [*[Measure(name, "shape")] * 3, Measure(name, "whole"), *[Measure(name, "shape")] * len(cuts)]
         return Block("shapes", measures, centred(np.column_stack([*parts, normal[:, None] > ndtri(cuts)]), present))

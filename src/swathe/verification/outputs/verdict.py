@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from swathe.errors import counted
+from swathe.surrogates.features import Mask
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.threads import one_thread
 from swathe.verification.judgement import Judgement
@@ -21,6 +22,7 @@ from swathe.verification.outputs.words import digits_of
 from swathe.verification.permutation import relabellings_for
 
 MAX_LISTED, MAX_PROFILED, PROFILE_POINTS = 8, 12, 99
+MOSTLY_PAIRED, FEW_DIFFER = 0.95, 0.25  # Shares of the runs, and of the pairs.
 PROFILE = ["output", "along", "place", "reference", "candidate"]
 
 
@@ -38,6 +40,8 @@ class Comparison(Judgement):
         By output, the shift of its mean that the test would detect four times in five, in the output's units.
     identical : bool or None
         Whether runs with the same seed gave the same results, but for rounding. None if the sides share no seeds.
+    caveat : str
+        Set if a pass needs a look: most runs are identical and a few are not, or some runs failed.
     notes : list of str
         Where such runs first diverge, and what limits the comparison.
     evidence : str
@@ -49,6 +53,7 @@ class Comparison(Judgement):
     """
 
     identical: bool | None
+    caveat: str
     profile: pd.DataFrame = field(repr=False)
     deviations: dict[str, float] = field(repr=False)
 
@@ -59,9 +64,9 @@ class Comparison(Judgement):
     def _statement(self) -> tuple[list[str], list[str]]:
         if not self.passed:
             return [f"FAIL: the models differ (p = {self.p_value:.3g}) {self.evidence}."], self.findings
-        if self.identical:
-            return [f"PASS: the results are identical, {self.evidence}."], []
-        headline = f"PASS: no difference found (p = {self.p_value:.3g}) {self.evidence}."
+        if self.identical and not self.families:
+            return [f"PASS: the results are identical, {self.evidence}. {self.caveat}".strip()], []
+        headline = f"PASS: no difference found (p = {self.p_value:.3g}) {self.evidence}. {self.caveat}".strip()
         sizes = {name: shift / self.deviations[name] for name, shift in self.detectable.items()}
         if min(sizes.values(), default=0) >= 1:
             headline += " That says little: these runs could have missed a shift of a whole standard deviation."
@@ -84,23 +89,35 @@ def judge_outputs(runs: Runs, notes: list[str], *, level: float, seed: int) -> C
     runs, differs, rounded = agreement(runs, pairs)
     settings = f" at {counted(setting.max() + 1, 'setting')}" * bool(setting.any())
     evidence = f"in {(~runs.candidate).sum():,} and {runs.candidate.sum():,} runs{settings}"
-    if not differs.any() and (pairs.size == len(setting) or matching.shares_seeds):
+    are_equal = not differs.any() and (pairs.size == len(setting) or matching.shares_seeds)
+    if are_equal and pairs.size >= MOSTLY_PAIRED * len(setting):
         notes += ["Some values differ, but only by rounding in their sixth digit or later."] * rounded
         notes += _unpaired(len(setting) - pairs.size)
         numbers = dict.fromkeys(runs.outputs.select_dtypes("number"), 0.0)
-        return Comparison(1.0, level, [], numbers, notes, evidence, {}, True, _profile(runs, []), numbers)
+        return Comparison(
+            1.0, level, [], numbers, notes, evidence, {}, True, _failures(runs), _profile(runs, []), numbers
+        )
 
     scores = Scores(runs, setting)
     noise = scores.leading.scores if scores.leading.measures else np.zeros((len(setting), 1))
     seeds, shares_noise = matching.reused_seeds(noise), matching.shares_noise(noise)
-    unpaired = None if seeds is not None or shares_noise else matching.within_settings(level)
+    # Equal pairs say nothing of the many runs beside them, and only make a test of all runs more lenient.
+    unpaired = None if seeds is not None or (shares_noise and not are_equal) else matching.within_settings(level)
     relabellings = unpaired or matching.within_pairs(seeds, level)
     findings = Findings(runs, setting, relabellings.weights[0] @ relabellings.rows, None if unpaired else pairs)
     tests = FamilyTests(scores, relabellings, setting, findings.settings)
     p_value = min(tests.p_values.values(), default=1.0)
 
-    has_partners = matching.shares_seeds or (not differs.all() and (shares_noise or _is_continuous(runs)))
-    if has_partners:
+    has_partners = matching.shares_seeds or (not differs.all() and (shares_noise or _is_no_chance(runs, differs)))
+    caveat = _failures(runs)
+    if has_partners and not differs.any():
+        notes.insert(0, f"Identical in {counted(len(differs), 'pair')} of runs; the others have no partner.")
+    elif has_partners:
+        if differs.mean() <= FEW_DIFFER:
+            caveat += (
+                f" But {differs.sum():,} of {len(differs):,} pairs of runs differ where the rest are identical. If "
+                "chance plays no part in those, the models differ."
+            )
         notes.insert(0, divergence(runs, pairs, differs) + findings.place_of(differs, pairs))
     notes += [*_unpaired(0 if unpaired else len(setting) - pairs.size), *_repeats(runs, setting)]
     shifts = dict(_detectable(runs, matching, relabellings, tests, level, paired=not unpaired))
@@ -116,16 +133,26 @@ def judge_outputs(runs: Runs, notes: list[str], *, level: float, seed: int) -> C
         notes=notes,
         evidence=evidence,
         families=tests.p_values,
-        identical=False if has_partners else None,
+        identical=not differs.any() if has_partners else None,
+        caveat=caveat.strip(),
         profile=_profile(runs, leading),
         deviations={name: deviation for name, (_, deviation) in shifts.items()},
     )
 
 
-def _is_continuous(runs: Runs) -> bool:
-    """Whether equal results can be no chance."""
+def _is_no_chance(runs: Runs, differs: Mask) -> bool:
+    """Whether equal results show that the runs are partners: the values are continuous, or varied and mostly equal."""
     reference = runs.outputs[~runs.candidate].select_dtypes("number")
-    return any(reference[name].nunique() == len(reference) > 5 and (reference[name] % 1).any() for name in reference)
+    return len(reference) > 5 and any(
+        (column.nunique() == len(column) and (column % 1).any())
+        or (column.nunique() > len(column) / 2 and differs.mean() <= FEW_DIFFER)
+        for _, column in reference.items()
+    )
+
+
+def _failures(runs: Runs) -> str:
+    old, new = (runs.failed[side].sum() for side in (~runs.candidate, runs.candidate))
+    return f"Of these, {old:,} of the reference's and {new:,} of the candidate's failed." * bool(old + new)
 
 
 def _unpaired(count: int) -> list[str]:
