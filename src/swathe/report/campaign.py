@@ -54,7 +54,7 @@ class DesignFacts:
     seconds: float
     omissions: pd.DataFrame
     outputs: pd.DataFrame  # A sample of its runs.
-    adaptive: bool
+    adaptive: bool = False
 
 
 def only_of_its_runs(design: str) -> str:
