@@ -59,6 +59,8 @@ def test_labels_and_units_of_any_size():
         > 0.05
     )
     assert "fate is '" in swathe.compare(old, new.assign(fate=["up", "up", "up", "up", "down"] * 30)).findings[0]
+    old, new = (side.assign(status=np.where(side.index % 10, "ok", "error")) for side in (old, new))
+    assert "fate is '" in swathe.compare(old, new.assign(fate=["up", "up", "up", "up", "down"] * 30)).findings[0]
 
 
 def test_a_time_course_is_compared_as_rows_or_as_cells():

@@ -176,7 +176,7 @@ class Findings:
         return bool(abs(old.mean() - new.mean()) > 3.5 * np.hypot(old.sem(), new.sem()))
 
     def _shares(self, flags: pd.Series | Mask, among: Mask) -> str:
-        old, new = self._means(pd.Series(flags).to_numpy(float, na_value=np.nan), among)
+        old, new = self._means(pd.Series(flags).astype(float).to_numpy(), among)
         return f"{100 * new:.3g}% of the candidate's runs, against {100 * old:.3g}% of the reference's"
 
     def describe(self, measure: Measure, among: Mask) -> str:

@@ -122,7 +122,7 @@ class Scores:
         for name, column in self._runs.outputs.select_dtypes("string").items():
             labels = list(column.value_counts().index[:MAX_LABELS])
             flags = np.column_stack(
-                [np.zeros((len(column), 0)), *(column.eq(label).to_numpy(float, na_value=0) for label in labels)]
+                [np.zeros((len(column), 0)), *(column.eq(label).fillna(False).to_numpy(float) for label in labels)]
             )
             scores = centred(flags, column.notna().to_numpy()[:, None])
             yield Block("means", [Measure(name, "label", label) for label in labels], _unit_sized(scores))
