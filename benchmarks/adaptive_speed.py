@@ -1,4 +1,4 @@
-"""The seconds that one core takes to choose a round of an adaptive design, by goal, parameters and runs so far."""
+"""The CPU seconds that one core takes to choose a round of an adaptive design, by goal, parameters and runs so far."""
 
 import time
 from itertools import product
@@ -25,7 +25,7 @@ for (size, batch), dimensions, (name, goal) in product([(150, 32), (2000, 400)],
     points = (runs := pd.DataFrame(sequence(space, "sobol", size, 0, NO_KEYS))).to_numpy().T
     y, z = random.normal([waves(points), waves(points[::-1])], 0.2)
     runs = runs.assign(status=np.where((runs["x0"] > 0.8) & ("limits" in goal), "error", "ok"), y=y, z=z)
-    began = time.perf_counter()
+    began = time.process_time()
     evidence = Evidence(space, Adaptive(kind="adaptive", runs=size, goal=goal).goal, runs, size, 0, NO_KEYS)
     evidence.forecast(evidence.next_settings(batch))
-    print(f"{size} runs, {dimensions} parameters, {name}: {time.perf_counter() - began:.1f} s", flush=True)
+    print(f"{size} runs, {dimensions} parameters, {name}: {time.process_time() - began:.1f} s", flush=True)
