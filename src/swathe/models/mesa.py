@@ -87,7 +87,7 @@ class _Constructor:
         self._class = model_class
         self._arguments = inspect.signature(model_class.__init__).parameters
         # Since Mesa 3.5, a model may take its parameters and seed as one object, which accepts any name.
-        self._scenario = _scenario_class(model_class) if "scenario" in self._arguments else None
+        self._scenario = scenario_class(model_class) if "scenario" in self._arguments else None
         fields = [name for parent in getattr(self._scenario, "__mro__", ()) for name in inspect.get_annotations(parent)]
         self._keywords = _keyword_lookups(model_class, sources)
         named = [name for name, argument in self._arguments.items() if argument.kind != argument.VAR_KEYWORD][1:]
@@ -159,7 +159,7 @@ def _release(model: Any) -> None:
                 method.cache_clear()
 
 
-def _scenario_class(model_class: Any) -> Any:
+def scenario_class(model_class: Any) -> Any:
     annotation = inspect.signature(model_class.__init__, eval_str=True).parameters["scenario"].annotation
     base = getattr(importlib.import_module("mesa.model"), "Scenario", None)
     near = [annotation, *getattr(annotation, "__args__", ()), *vars(inspect.getmodule(model_class)).values()]

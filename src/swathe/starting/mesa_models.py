@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from swathe.models.lookups import parse_files
-from swathe.models.mesa import _scenario_class
+from swathe.models.mesa import scenario_class
 from swathe.models.registry import read_model
 from swathe.starting.arguments import REQUIRED, VARIADIC, Argument, Code, annotated, arguments_of
 from swathe.starting.draft import FIRST_CAMPAIGN, Draft
@@ -53,7 +53,7 @@ def _arguments(model_class: Any) -> Iterator[Argument]:
         names |= {"self", *(argument.name for argument in own)}
         if all(each.kind != VARIADIC[1] for each in inspect.signature(parent.__init__).parameters.values()):
             break
-    if "scenario" in inspect.signature(model_class.__init__).parameters and (scenario := _scenario_class(model_class)):
+    if "scenario" in inspect.signature(model_class.__init__).parameters and (scenario := scenario_class(model_class)):
         defaults = getattr(scenario, "_scenario_defaults", {})
         for parent in (parent for parent in scenario.__mro__ if not parent.__module__.startswith("mesa.experimental")):
             for name, annotation in inspect.get_annotations(parent).items():
