@@ -100,7 +100,7 @@ def test_defaults_are_followed_through_copies_and_calls(init):
         "def f(a=0.5, /, *, rng=None): return rng.normal(a)",
         "import random\ndef f(a, rng: random.Random): return rng.gauss(a, 1)",
         "def f(config, rng): return rng.normal(config['a'])",
-        "def f(params): return params['a'] + params['seed']",
+        "def f(params): return params['a'] * params.get('n_seed', 1) + params['seed']",
         "import dataclasses\n@dataclasses.dataclass\nclass P:\n  a: float = 0.5\ndef f(p: P, seed): return p.a + seed",
     ],
     ids=range(7),
@@ -117,12 +117,55 @@ def test_the_seed_reaches_a_function_however_it_draws(init, code):
         ("pd.DataFrame({'y': [a, 2]})", {"y": 2}),
         ("collections.namedtuple('R', 'y z')(a, 2)", {"y": 1, "z": 2}),
         ("types.SimpleNamespace(y=a)", {"y": 1}),
-        ("[0, a]", {"result": 1}),
+        ("pd.DataFrame({'y': [a, 2]}, index=['sheep', 'wolves'])", {"y.sheep": 1, "y.wolves": 2}),
+        ("[0] * 3 + [a]", {"result": 1}),
+        ("[a, 2]", {"final_a": 1, "result_2": 2}),
     ],
 )
 def test_the_wrapper_makes_a_dict_of_the_result(init, result, outputs):
     _, _, simulate = init(f"import collections, types, pandas as pd\ndef f(a=2.0): return {result}")
     assert simulate(1, a=1) == outputs
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        ("def step(): return lost, kept", ["peak", "total"]),
+        ("if a > 9: return 0, 0", ["peak", "total"]),
+        ("if a > 9: return lost, total", ["result_1", "total"]),
+    ],
+)
+def test_a_result_is_named_only_as_the_function_itself_names_it(init, lines, names):
+    _, _, simulate = init(f"def f(a=2.0):\n  peak, total = a, 5\n  {lines}\n  return peak, total")
+    assert simulate(1, a=1) == dict(zip(names, [1, 5], strict=True))
+
+
+def test_only_seeds_get_the_seed(init):
+    study, printed, simulate = init("""
+        import random
+        def f(a=0.5, n_seed=5, energy_per_seed=4, generator="ring", map_seed=1, rng=None):
+            draws = {"map": random.Random(map_seed).random(), "noise": rng.random()}
+            return draws | {"cases": n_seed, "energy": energy_per_seed, "kind": generator}
+    """)
+    assert study["fixed"] == {"n_seed": 5, "energy_per_seed": 4, "generator": "ring"} and "one seed" not in printed
+    one, other = simulate(1), simulate(2)
+    assert {name: one[name] for name in one if one[name] == other[name]} == {"cases": 5, "energy": 4, "kind": "ring"}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def run(params={'a': 4.0, 'unread': 1}, seed=None): return {'y': params['a']}",
+        "D = {'a': 4.0}\ndef run(params, seed):\n  params = params or D\n  return {'y': params['a']}",
+        "def run(params, seed):\n  d = {'a': 4.0}\n  return {'y': {**d, **params}['a']}",
+        "def run(params, seed):\n  p = dict(a=8 / 2)\n  p.update(params)\n  return {'y': p['a']}",
+        "a = 50\ndef run(params, seed):\n  a = 4.0\n  return {'y': params.get('a', a)}",
+        "def low(text): return text.lower()\ndef run(text='A', a=4.0): return {'y': a, 'z': low(text)}",
+    ],
+    ids=range(6),
+)
+def test_a_range_lies_around_the_default_wherever_that_is_written(init, code):
+    assert init(code)[0]["parameters"] == {"a": {"min": 2, "max": 6}}
 
 
 def test_trial_runs_narrow_the_guesses_and_say_what_they_show(init):

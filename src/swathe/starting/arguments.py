@@ -5,7 +5,7 @@ import inspect
 import re
 import textwrap
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from swathe.space.expressions import Scalar
 
 REQUIRED: Any = inspect.Parameter.empty
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+SEEDING = r"(.*\.)?((manual_|set_)?seed|rng|random_state|default_rng|Random(State)?|SeedSequence)"
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Argument:
     kind: type | None = None  # Where an annotation or a use shows it.
     levels: tuple[Any, ...] = ()
     limits: tuple[float, float] | None = None  # Those of its slider.
+    seeds_generator: bool = False
 
     def learn_from(self, uses: Iterable[ast.AST], code: "Code") -> None:
         named: list[Any] = []
@@ -30,6 +32,10 @@ class Argument:
             match code.parents.get(use):
                 case ast.Call(func=ast.Name(id="range")) | ast.keyword(arg="size" | "shape"):
                     self.kind = self.kind or int
+                case ast.Call(func=function) if re.fullmatch(SEEDING, ast.unparse(function)):
+                    self.seeds_generator = True
+                case ast.keyword(arg=str(keyword)) if re.fullmatch(SEEDING, keyword):
+                    self.seeds_generator = True
                 case ast.If() | ast.IfExp() | ast.UnaryOp(op=ast.Not()) as test if getattr(test, "test", use) is use:
                     self.kind = self.kind or (bool if self.default is REQUIRED else None)
                 case ast.Subscript(value=table, slice=key) if key is use:
@@ -41,7 +47,7 @@ class Argument:
                 case ast.Match(cases=cases):
                     patterns = (node for case in cases for node in ast.walk(case.pattern))
                     named += [code.value_of(node.value) for node in patterns if isinstance(node, ast.MatchValue)]
-        self.levels = self.levels or tuple(dict.fromkeys(name for name in named if isinstance(name, str)))
+        self.levels = self.levels or tuple(dict.fromkeys(name for name in named if type(name) is str))
 
 
 class Code:
@@ -56,17 +62,37 @@ class Code:
         with suppress(OSError, TypeError, SyntaxError):
             self.tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
         self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+        self._bindings: dict[str, list[ast.AST]] = {}  # By local name, the statements that give it a value.
+        for node, parent in self.parents.items():
+            match node:
+                case ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+                    self._bindings.setdefault(name, []).append(parent)
 
     def value_of(self, node: ast.AST) -> Any:
         """REQUIRED for what only running the code would tell."""
-        match node:
-            case ast.Name(id=name):
-                return self.namespace.get(name, REQUIRED)
-            case ast.Attribute(value=owner, attr=name) if inspect.ismodule(module := self.value_of(owner)):
-                return getattr(module, name, REQUIRED)
-        with suppress(ValueError, TypeError):
-            return ast.literal_eval(ast.unparse(node))
-        return REQUIRED
+        match self._bindings.get(node.id) if isinstance(node, ast.Name) else None:
+            case [ast.Assign(value=ast.expr() as value) | ast.AnnAssign(value=ast.expr() as value)]:
+                node = value
+        for part in ast.walk(node):
+            is_call = isinstance(part, ast.Call) and ast.unparse(part.func) != "dict"
+            if is_call or (isinstance(part, ast.Name) and part.id in self._bindings):
+                return REQUIRED
+        try:
+            return eval(ast.unparse(node), dict(self.namespace))
+        except Exception:
+            return REQUIRED
+
+    def returned(self) -> list[ast.expr]:
+        """What its return statements give, without those of the functions within it."""
+
+        def within(node: ast.AST) -> Iterator[ast.expr]:
+            for child in ast.iter_child_nodes(node):
+                if isinstance(child, ast.Return) and child.value:
+                    yield child.value
+                elif not isinstance(child, ast.FunctionDef) or node is self.tree:
+                    yield from within(child)
+
+        return list(within(self.tree))
 
     def uses(self, name: str) -> list[ast.AST]:
         """`name` may be an attribute too, as in `self.size`."""
@@ -82,11 +108,11 @@ class Code:
 def arguments_of(function: Callable[..., Any], code: Code | None = None) -> list[Argument]:
     """Of a function, or of a class's constructor."""
     code = code or Code(function)
-    made = {each.name: each.default_factory for each in fields(function)} if is_dataclass(function) else {}
+    factories = {each.name: each.default_factory for each in fields(function)} if is_dataclass(function) else {}
     arguments = []
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in VARIADIC:
-            factory: Any = made.get(name, MISSING)
+            factory: Any = factories.get(name, MISSING)
             argument = annotated(name, parameter.default if factory is MISSING else factory(), parameter.annotation)
             argument.learn_from(code.with_copies([*code.uses(name), *code.uses(f"self.{name}")]), code)
             arguments.append(argument)

@@ -13,33 +13,65 @@ from swathe.starting.arguments import REQUIRED, Argument, Code, arguments_of
 COPIES = ("dict", "copy", "deepcopy", "SimpleNamespace", "Namespace")
 
 
-def keys_read(function: Any, variable: str) -> list[Argument]:
+def keys_read(function: Any, holder: Argument) -> list[Argument]:
     """The dict is followed through copies, mergers with defaults, and calls of the user's own code."""
     reader = _Reader()
-    reader.follow(Code(function), variable)
-    return list(reader.found.values())
+    reader.follow(Code(function), holder.name)
+    if isinstance(holder.default, Mapping):
+        reader.add_all({name: value for name, value in holder.default.items() if name in reader.keys})
+    return list(reader.keys.values())
+
+
+def _is_copy(call: ast.Call) -> bool:
+    return ast.unparse(call.func).rpartition(".")[2] in COPIES
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.found: dict[str, Argument] = {}
+        self.keys: dict[str, Argument] = {}
         self._seen: set[tuple[str, str]] = set()
 
     def follow(self, code: Code, variable: str) -> None:
         if (place := (ast.dump(code.tree), variable)) not in self._seen:
             self._seen.add(place)
+            for node in code.parents:  # As in `p = dict(DEFAULTS)`, or `params = params or DEFAULTS`.
+                if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == variable:
+                    self._add_defaults(code, node.value)
             for use in sorted(code.uses(variable), key=lambda node: getattr(node, "lineno", 0)):
                 self._see(code, use)
 
     def _add(self, name: str, default: Any = REQUIRED) -> Argument:
-        argument = self.found.setdefault(name, Argument(name))
+        argument = self.keys.setdefault(name, Argument(name))
         argument.default = default if argument.default is REQUIRED else argument.default
         return argument
 
-    def _add_defaults(self, code: Code, others: list[ast.expr]) -> None:
-        for defaults in map(code.value_of, others):
-            for name, value in defaults.items() if isinstance(defaults, Mapping) else ():
-                self._add(str(name), value)
+    def add_all(self, defaults: Any) -> None:
+        for name, value in defaults.items() if isinstance(defaults, Mapping) else ():
+            self._add(str(name), value)
+
+    def _add_defaults(self, code: Code, node: ast.expr) -> None:
+        """From the dicts that an expression copies, merges or chooses between."""
+        if (defaults := code.value_of(node)) is not REQUIRED:
+            self.add_all(defaults)
+            return
+        items: list[tuple[str | None, ast.expr]] = []  # Those without a name are whole dicts.
+        match node:
+            case ast.Dict(keys=keys, values=values):
+                pairs = zip(keys, values, strict=True)
+                items = [
+                    (getattr(key, "value", None), value) for key, value in pairs if isinstance(key, ast.Constant | None)
+                ]
+            case ast.Call(func=ast.Attribute(attr="copy", value=copied), args=[]):
+                items = [(None, copied)]
+            case ast.Call() if _is_copy(node):
+                items = [*((None, part) for part in node.args), *((each.arg, each.value) for each in node.keywords)]
+            case ast.BinOp() | ast.BoolOp() | ast.IfExp():
+                items = [(None, part) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+        for name, part in items:
+            if name is None:
+                self._add_defaults(code, part)
+            elif (default := code.value_of(part)) is not REQUIRED:
+                self._add(str(name), default)
 
     def _see(self, code: Code, use: ast.AST) -> None:
         parent = code.parents[use]
@@ -58,30 +90,20 @@ class _Reader:
                 self._add(name).learn_from(code.with_copies([parent]), code)
             case ast.Assign(targets=[ast.Name() | ast.Attribute() as target]), _:
                 self.follow(code, ast.unparse(target))
-            case ast.Dict(keys=keys, values=values), _ if use in values and keys[values.index(use)] is None:
-                self._add_defaults(code, [value for key, value in zip(keys, values, strict=True) if key is None])
-                for key, value in zip(keys, values, strict=True):
-                    if isinstance(key, ast.Constant) and code.value_of(value) is not REQUIRED:
-                        self._add(str(key.value), code.value_of(value))
-                self._see(code, parent)
-            case ast.BinOp(op=ast.BitOr(), left=left), _:
-                self._add_defaults(code, [left])
-                self._see(code, parent)
+            case ast.Dict(keys=keys, values=values) as merger, _ if use in values and keys[values.index(use)] is None:
+                self._add_defaults(code, merger)
+                self._see(code, merger)
+            case (ast.BinOp(op=ast.BitOr()) | ast.BoolOp(op=ast.Or())) as merger, _:
+                self._add_defaults(code, merger)
+                self._see(code, merger)
             case ast.Call(func=ast.Attribute(attr="update", value=updated)), _:
-                self._updated(code, ast.unparse(updated))
+                self.follow(code, ast.unparse(updated))
             case (ast.Call() as call, _) | (ast.keyword(), ast.Call() as call):
                 self._passed(code, call, use)
 
-    def _updated(self, code: Code, variable: str) -> None:
-        """As in `p = dict(DEFAULTS)` and `p.update(params)`."""
-        for node in code.parents:
-            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == variable:
-                self._add_defaults(code, [part for part in ast.walk(node.value) if isinstance(part, ast.expr)])
-        self.follow(code, variable)
-
     def _passed(self, code: Code, call: ast.Call, use: ast.AST) -> None:
-        if ast.unparse(call.func).rpartition(".")[2] in COPIES:
-            self._add_defaults(code, call.args)
+        if _is_copy(call):
+            self._add_defaults(code, call)
             self._see(code, call)
             return
         callee = code.value_of(call.func)
@@ -93,7 +115,7 @@ class _Reader:
                 given = [*keywords.values(), *(argument.name for argument in arguments[: len(call.args)])]
                 for argument in arguments:
                     if argument.name not in given:
-                        self.found.setdefault(argument.name, argument)
+                        self.keys.setdefault(argument.name, argument)
             else:
                 names = dict(zip(call.args, (argument.name for argument in arguments), strict=False)) | keywords
                 self.follow(Code(callee), next(str(name) for node, name in names.items() if node is use))

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import os
+from collections.abc import Mapping
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,13 @@ from swathe.starting.dict_keys import keys_read
 from swathe.starting.draft import Draft
 from swathe.starting.guesses import add_arguments, is_seed
 from swathe.starting.trials import note_failure, try_out, users_code
-from swathe.starting.wrappers import Wrapper, result_line, seed_expression
+from swathe.starting.wrappers import Wrapper, result_line, seed_expressions
 from swathe.starting.yaml_text import Entry
 
 
 def draft_for_function(function: Any, target: Target, entry: str, folder: Path) -> Draft:
     draft, arguments = Draft(entry), arguments_of(function)
-    keys = keys_read(function, arguments[0].name) if arguments else []
+    keys = keys_read(function, arguments[0]) if arguments else []
     bundle = "params" if arguments and _is_dict(arguments[0], Code(function), keys) else ""
     if arguments and is_dataclass(holder := _class_of(function, arguments[0])) and isinstance(holder, type):
         bundle, keys = f"source.{holder.__name__}(**params)", arguments_of(holder)
@@ -40,7 +41,8 @@ def _is_dict(first: Argument, code: Code, keys: list[Argument]) -> bool:
     """An attribute, as in `graph.nodes`, is no sign of one."""
     parents = (code.parents[use] for use in code.uses(first.name))
     by_attribute = any(isinstance(node, ast.Attribute) and not hasattr(dict, node.attr) for node in parents)
-    return not by_attribute and (bool(keys) or first.name in ("params", "parameters"))
+    may_be_dict = first.default is REQUIRED or isinstance(first.default, Mapping | None)
+    return may_be_dict and not by_attribute and (bool(keys) or first.name in ("params", "parameters"))
 
 
 def _class_of(function: Any, argument: Argument) -> Any:
@@ -71,16 +73,14 @@ def _wrapped(
     draft: Draft, function: Any, target: Target, folder: Path, bundle: str, keys: list[Argument], rest: list[Argument]
 ) -> None:
     signature = inspect.signature(function).parameters
-    seeds = [each for each in rest if is_seed(each.name) and not isinstance(each.default, bool | float)]
-    # Beside a seed, an optional generator would be a second way to give it.
-    seeds = [each for each in seeds if "seed" in each.name or each.default is REQUIRED] or seeds
-    others = [each for each in rest if not is_seed(each.name) or isinstance(each.default, bool | float)]
-    inner = [each for each in keys if is_seed(each.name)] if bundle and not seeds else []
-    given = {each.name: seed_expression(each, signature[each.name].annotation, n) for n, each in enumerate(seeds)}
+    seeds, others = list(filter(is_seed, rest)), [each for each in rest if not is_seed(each)]
+    inner = list(filter(is_seed, keys)) if bundle and not seeds else []
+    given = seed_expressions(seeds or inner, signature)
     if bundle:
-        add_arguments(draft, [each for each in keys if each not in inner[:1]])
+        add_arguments(draft, [each for each in keys if each not in inner])
         draft.notes += [f"'{each.name}' is not passed on; to give it a value, edit the wrapper." for each in others]
-        call = [f"params | {{{inner[0].name!r}: seed}}".join(bundle.rsplit("params", 1)) if inner else bundle]
+        items = ", ".join(f"{name!r}: {given.pop(name)}" for name in list(given) if inner)
+        call = [f"params | {{{items}}}".join(bundle.rsplit("params", 1)) if items else bundle]
     else:
         add_arguments(draft, others)
         by_place = [name for name, each in signature.items() if each.kind == each.POSITIONAL_ONLY]

@@ -22,8 +22,8 @@ LENGTH = (
     r"t_?(max|end)|max_t(ime)?"
 )
 FRAME = rf"{LENGTH}|((grid|world)_)?(width|height)|dt|tol|tolerance|n_jobs|threads|workers"
-SEEDS = r"(\w+_)?seed|rng|random_state|generator"
-SHARE = r"(\w+_)?(p|prob|probability|chance|fraction|frac|share|proportion|density)(_\w+)?"
+SEEDS = r"((random|rng|np|numpy|base|master|run|sim|model)_)?seed|rng|random_state|generator"
+FRACTION = r"(\w+_)?(p|prob|probability|chance|fraction|frac|share|proportion|density)(_\w+)?"
 COUNT = r"(\w+_)?(n|num|number|count|size|population|agents|people|nodes|day|step|tick)(_\w+)?"
 CROWD = r"n|(\w+_)?(population|agents|people|nodes)(_size)?"
 
@@ -32,8 +32,12 @@ def is_about_display(name: str) -> bool:
     return bool(re.fullmatch(DISPLAY, words(name)))
 
 
-def is_seed(name: str) -> bool:
-    return bool(re.fullmatch(SEEDS, words(name)))
+def is_seed(argument: Argument) -> bool:
+    """`n_seed=5` may count the first cases, and `generator="ring"` may name a network."""
+    name, default = words(argument.name), argument.default
+    if isinstance(default, bool | float | str) or re.fullmatch(COUNT, name):
+        return False
+    return bool(re.fullmatch(SEEDS, name)) or (name.endswith("_seed") and (argument.seeds_generator or default is None))
 
 
 def add_arguments(draft: Draft, arguments: Sequence[Argument]) -> None:
@@ -45,7 +49,7 @@ def add_arguments(draft: Draft, arguments: Sequence[Argument]) -> None:
         elif not _is_plain(default):
             shown = repr(default) if default is None or isinstance(default, float) else f"a {type(default).__name__}"
             draft.notes.append(f"'{name}' keeps its default, {shown}, which gives no range.")
-        elif is_about_display(name) or re.fullmatch(FRAME, words(name)) or is_seed(name):
+        elif is_about_display(name) or re.fullmatch(FRAME, words(name)) or _may_be_seed(argument):
             draft.add(name, default, None, "its default; by its name, no subject of the study")
         else:
             draft.add(name, default, *_around(argument, default))
@@ -53,6 +57,11 @@ def add_arguments(draft: Draft, arguments: Sequence[Argument]) -> None:
         high = re.sub(r"(?<![^_])min(?![^_])", "max", low)
         if high != low and high in draft.parameters and all(_is_number(draft.usual[n]) for n in (low, high)):
             draft.ordered += [(low, high)] * (draft.usual[low] <= draft.usual[high] and low.isidentifier())
+
+
+def _may_be_seed(argument: Argument) -> bool:
+    name = words(argument.name)
+    return is_seed(argument) or (name.endswith("_seed") and type(argument.default) is int)
 
 
 def _is_number(value: Any) -> bool:
@@ -74,7 +83,7 @@ def _around(argument: Argument, default: Scalar) -> tuple[Any, str]:
     if not default:
         return None, "its default; 0 gives no scale for a range"
     low, high = sorted(float(f"{default * factor:.12g}") for factor in (0.5, 1.5))
-    if 0 < default < 1 or (default == 1 and re.fullmatch(SHARE, words(argument.name))):
+    if 0 < default < 1 or (default == 1 and re.fullmatch(FRACTION, words(argument.name))):
         high = min(high, 1.0)
     comment = f"a guess around the default, {default}"
     if (limits := argument.limits) and limits[0] <= default <= limits[1]:

@@ -47,10 +47,10 @@ def _arguments(model_class: Any) -> Iterator[Argument]:
     for parent in model_class.__mro__:
         if parent.__module__ in ("mesa.model", "builtins", "typing") or "__init__" not in vars(parent):
             continue
-        own = [argument for argument in arguments_of(parent.__init__, Code(parent))[1:] if argument.name not in names]
+        added = [argument for argument in arguments_of(parent.__init__, Code(parent))[1:] if argument.name not in names]
         # The subclass may give a parent's required argument itself.
-        yield from (argument for argument in own if not names or argument.default is not REQUIRED)
-        names |= {"self", *(argument.name for argument in own)}
+        yield from (argument for argument in added if not names or argument.default is not REQUIRED)
+        names |= {"self", *(argument.name for argument in added)}
         if all(each.kind != VARIADIC[1] for each in inspect.signature(parent.__init__).parameters.values()):
             break
     if "scenario" in inspect.signature(model_class.__init__).parameters and (scenario := scenario_class(model_class)):

@@ -69,11 +69,8 @@ def _values(each: Input) -> tuple[Any, str]:
     values: dict[str, Any] = {"min": low, "max": high}
     if step and 0 < step <= high - low and _is_parameter(values | {"step": step}):
         values["step"] = step
-    unit, lost = (
-        {"unit": each.unit} if each.unit else {},
-        f", without its step {each.limits[2]}" * ("step" not in values),
-    )
-    return values | unit, f"a guess: the slider's whole range{lost}; {saved}"
+    without = "" if "step" in values else f", without its step {each.limits[2]}"
+    return values | ({"unit": each.unit} if each.unit else {}), f"a guess: the slider's whole range{without}; {saved}"
 
 
 def _is_parameter(values: Any) -> bool:
@@ -158,7 +155,7 @@ def _plotted(code: str) -> str:
 
 def _reporters(draft: Draft, model: NetLogoModel) -> dict[str, Entry]:
     reporters: dict[str, Entry] = {}
-    taken = {*RUN_COLUMNS, *(words(each.name) for each in model.inputs)}
+    used_names = {*RUN_COLUMNS, *(words(each.name) for each in model.inputs)}
     seen = {(), *((each.name.lower(),) for each in model.inputs)}  # An input has a column already.
     for title, code, origin in _suggested(draft, model):
         if ";" in code:
@@ -168,8 +165,8 @@ def _reporters(draft: Draft, model: NetLogoModel) -> dict[str, Entry]:
             label = code if len(spelt) == 1 or not words(title) else title
             stem = words(label.replace("%", " percent ").replace("#", " number "))[:40].strip("_") or "output"
             stem = stem if stem.isidentifier() else f"output_{stem}"
-            name = next(name for n in range(1, 2**31) if (name := f"{stem}_{n}" if n > 1 else stem) not in taken)
-            taken.add(name)
+            name = next(name for n in range(1, 2**31) if (name := f"{stem}_{n}" if n > 1 else stem) not in used_names)
+            used_names.add(name)
             reporters[name] = Entry(code, f"from {origin}")
     if not reporters:
         draft.notes.append(f"No monitor, plot or experiment suggests an output; name your own in {PROTOCOL_FILE}.")

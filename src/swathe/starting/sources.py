@@ -41,8 +41,8 @@ def draft_from(source: str, folder: Path) -> Draft:
             with users_code(3 * PATIENCE):
                 model = target.load()
         except SwatheError as error:
-            acts = str(error).startswith(("SystemExit", "it was stopped"))
-            advice = '. Put what only a script needs under `if __name__ == "__main__":`.' * acts
+            runs_as_script = str(error).startswith(("SystemExit", "it was stopped"))
+            advice = '. Put what only a script needs under `if __name__ == "__main__":`.' * runs_as_script
             raise SwatheError(f"{location} cannot be used: {error}{advice}") from None
         if not inspect.isclass(model):
             draft = draft_for_function(model, target, entry, folder)
@@ -76,12 +76,12 @@ def _evident(file: Path) -> str:
     called = {n.id for f in functions for n in ast.walk(f) if isinstance(n, ast.Name) and n.id != f.name}
     names = [function.name for function in functions]
     outermost = [name for name in names if name not in called]
-    own_form = [f.name for f in functions if [argument.arg for argument in f.args.args] == ["params", "seed"]]
+    direct = [f.name for f in functions if [argument.arg for argument in f.args.args] == ["params", "seed"]]
     likely = [name for name in names if re.fullmatch(RUNS_A_MODEL, name)]
     candidates = (
-        [name for name in own_form if name == "run"]
+        [name for name in direct if name == "run"]
         or classes
-        or own_form
+        or direct
         or [name for name in likely if name in outermost]
         or likely
         or outermost

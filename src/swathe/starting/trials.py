@@ -105,8 +105,8 @@ def _same(one: Run, other: Run) -> bool:
 
 def _choose_outputs(draft: Draft, run: Run) -> None:
     unusable = {name: f"it is {what}" for name, what in run.unstorable.items()}
-    taken = (*draft.usual, *RUN_COLUMNS)
-    unusable |= {name: "an input or one of swathe's columns has that name" for name in run.outputs if name in taken}
+    reserved = (*draft.usual, *RUN_COLUMNS)
+    unusable |= {name: "an input or one of swathe's columns has that name" for name in run.outputs if name in reserved}
     draft.notes += [f"The result '{name}' is no output, since {reason}." for name, reason in unusable.items()]
     if not (usable := [name for name in run.outputs if name not in unusable]):
         raise SwatheError(" ".join([f"{draft.source} gives no number or text that could be an output.", *draft.notes]))

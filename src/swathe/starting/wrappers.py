@@ -1,6 +1,7 @@
 """The text of a `run(params, seed)` that calls an ordinary function."""
 
 import ast
+import inspect
 import json
 import keyword
 import os
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from swathe.models.local_code import Target, is_installed
-from swathe.starting.arguments import Argument, Code
+from swathe.starting.arguments import REQUIRED, Argument, Code
 
 LIBRARIES = {"dataclasses": "import dataclasses", "importlib": "import importlib", "random": "import random"}
 LIBRARIES |= {"sys": "import sys", "Path": "from pathlib import Path", "np": "\nimport numpy as np"}
@@ -36,8 +37,8 @@ class Wrapper:
     def file(self) -> str:
         """It must hide no module of the user's."""
         near = {self.folder, self._root, self.target.file.parent}
-        taken = any((folder / name).exists() for folder in near for name in ("model.py", "model"))
-        return "swathe_model.py" if taken else "model.py"
+        is_in_use = any((folder / name).exists() for folder in near for name in ("model.py", "model"))
+        return "swathe_model.py" if is_in_use else "model.py"
 
     def text(self, last_line: str) -> str:
         file, by_path = self.target.file, self.target.location.endswith(".py")
@@ -64,8 +65,16 @@ def _text(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def seed_expression(argument: Argument, annotation: Any, number: int) -> str:
-    """What an argument such as `seed` or `rng` is given. Each further one gets a stream of its own."""
+def seed_expressions(seeds: list[Argument], signature: Mapping[str, inspect.Parameter]) -> dict[str, str]:
+    """What each argument such as `seed` or `rng` is given. Each further one gets a stream of its own."""
+    if any(re.fullmatch("(random_?)?seed", each.name.lower()) for each in seeds):
+        # An optional generator would be a second way to give that seed.
+        seeds = [each for each in seeds if "seed" in each.name.lower() or each.default is REQUIRED]
+    annotations = {name: parameter.annotation for name, parameter in signature.items()}
+    return {each.name: _seed_expression(each, annotations.get(each.name), n) for n, each in enumerate(seeds)}
+
+
+def _seed_expression(argument: Argument, annotation: Any, number: int) -> str:
     seed = f"(seed + {number * 1_000_003}) % 2**31" if number else "seed"
     kind = f"{annotation} {type(argument.default)}"
     if "RandomState" in kind:
@@ -76,28 +85,39 @@ def seed_expression(argument: Argument, annotation: Any, number: int) -> str:
     return f"np.random.default_rng({seed})" if wants_generator else seed
 
 
-def result_line(result: Any, code: Code, taken: Collection[str]) -> str:
+def result_line(result: Any, code: Code, reserved: Collection[str]) -> str:
     """The statement that turns a result such as this one into a dict."""
     if isinstance(result, Mapping):
         return "return result"
     if isinstance(result, pd.DataFrame):
-        return 'return result.to_dict("list")  # Each column is a series, whose last value is an output.'
+        return "return dict(result)  # A column's last value is an output, or each of its values if rows have names."
     if hasattr(result, "_asdict"):
         return "return result._asdict()"
     if is_dataclass(result):
         return "return dataclasses.asdict(result)"
-    returned = [node.value for node in code.parents if isinstance(node, ast.Return)]
-    if isinstance(result, tuple):
-        items = [node.elts for node in returned if isinstance(node, ast.Tuple) and len(node.elts) == len(result)]
-        names = [_name_of(node, taken) for node in items[-1]] if items else [""] * len(result)
+    returned = code.returned()
+    is_sequence = isinstance(result, tuple | list) or (isinstance(result, np.ndarray) and result.ndim > 0)
+    listings = [items for items in map(_items_of, returned) if items and is_sequence and len(items) == len(result)]
+    if isinstance(result, tuple) or listings:  # A list that is spelt out, as in `return [peak, total]`, is no series.
+        names = [_name_of([items[place] for items in listings], reserved) for place in range(len(result))]
         names = [n if n and names.count(n) == 1 else f"result_{place}" for place, n in enumerate(names, 1)]
         return f"return dict(zip([{', '.join(map(_text, names))}], result, strict=True))"
     if hasattr(result, "__dict__") and not isinstance(result, pd.Series | np.ndarray):
         return 'return {name: value for name, value in vars(result).items() if not name.startswith("_")}'
-    name = _name_of(returned[0], taken) if len(returned) == 1 else ""
-    return f"return {{{_text(name or 'result')}: result}}"
+    return f"return {{{_text(_name_of(returned, reserved) or 'result')}: result}}"
 
 
-def _name_of(node: ast.AST | None, taken: Collection[str]) -> str:
-    name = node.id if isinstance(node, ast.Name) else ""
-    return f"final_{name}" if name in taken else name
+def _items_of(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.Tuple(elts=items) | ast.List(elts=items) if not any(isinstance(item, ast.Starred) for item in items):
+            return items
+        case ast.Call(func=ast.Attribute(attr="array" | "asarray"), args=[listing, *_]):
+            return _items_of(listing)
+    return []
+
+
+def _name_of(nodes: list[ast.expr], reserved: Collection[str]) -> str:
+    """The variable that all these return statements give, apart from any constant such as an early `return 0`."""
+    texts = {ast.unparse(node) for node in nodes if not isinstance(node, ast.Constant)}
+    name = texts.pop() if len(texts) == 1 else ""
+    return (f"final_{name}" if name in reserved else name) if name.isidentifier() else ""
