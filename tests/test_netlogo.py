@@ -221,8 +221,20 @@ def test_a_table_counts_only_for_the_model_and_the_values_that_made_it(town):
     assert not town.failed()
     town.runs[0]["crowd"] = 8
     assert town.failed("another value of 'crowd'") == [1]
-    town.edit("netlogo.yaml", "reporters:", "reporters:\n  age: ticks")
-    assert len(town.failed("no column 'ticks'")) == 12
+    town.edit("netlogo.yaml", "count turtles", "COUNT turtles")
+    assert town.failed() == [1]
+    town.edit("netlogo.yaml", "a<b", "A<B")
+    assert len(town.failed("no column 'COUNT turtles")) == 12
+
+
+def test_a_word_means_the_same_in_every_table(town):
+    town.edit("netlogo.yaml", "reporters:", "reporters:\n  f: fate")
+    lines = town.run_netlogo()
+    town.save(lines[:-1])
+    town.save([*lines[:7], lines[-1].replace("grows", "none")], "rest.csv")
+    assert [(each["f"], each["level"]) for each in town.outcomes()] == [
+        (fate, level(run, 3)) for fate, run in zip(["grows"] * 11 + ["none"], town.runs, strict=True)
+    ]
 
 
 def test_every_step_gives_series_and_shows_runs_that_are_not_whole(town):

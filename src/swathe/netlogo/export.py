@@ -169,10 +169,10 @@ def _settings(study: Study, protocol: Protocol, designs: Designs, names: list[st
         columns = designs.columns(name)
         seeds = run_seeds(study.seed_keys(columns)[:, None], np.arange(study.replicates(name))).tolist()
         given = {name: column.tolist() for name, column in study.columns_for_model(columns).items()}
-        for row, own in enumerate(seeds):
+        for row, row_seeds in enumerate(seeds):
             values = protocol.values(study.fixed_for_model | {name: column[row] for name, column in given.items()})
             known = settings.setdefault(constant(tuple(values.values())), Setting(values, [])).seeds
-            known[:] = dict.fromkeys([*known, *own])
+            known[:] = dict.fromkeys([*known, *row_seeds])
     return list(settings.values())
 
 
@@ -180,7 +180,7 @@ def _not_yet_run(settings: list[Setting], results: Results) -> list[Setting]:
     for reason in results.passed_over:
         log.warning("%s", reason)
     left = (
-        Setting(values, [seed for seed in seeds if not (found := results.find(values, seed)) or found.error])
+        Setting(values, [seed for seed in seeds if not (record := results.find(values, seed)) or record.error])
         for values, seeds in settings
     )
     return [setting for setting in left if setting.seeds]

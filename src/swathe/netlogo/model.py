@@ -94,8 +94,8 @@ class NetLogoModel:
         return next((each for each in self.inputs if each.name.lower() == name.lower()), None)
 
     def require(self, name: str) -> Input:
-        if found := self.find(name):
-            return found
+        if variable := self.find(name):
+            return variable
         raise SwatheError(
             f"the NetLogo model has no slider, switch, chooser or input box '{name}', and clear-all would wipe any "
             f"other global. {suggest(name, (each.name for each in self.inputs))}"

@@ -87,30 +87,32 @@ def _from_sections(text: str, is_3d: bool) -> NetLogoModel:
 
 def _add_lines(model: NetLogoModel, lines: list[str]) -> None:
     """A widget has its kind, four lines for its place, and then a line for each property."""
-    own = ["" if line == "NIL" else line for line in lines[5:]]
+    fields = ["" if line == "NIL" else line for line in lines[5:]]
     match lines[0].strip():
-        case "SLIDER" if own[1]:
-            unit = own[7] if len(own) > 7 else ""
-            model.inputs.append(Input(own[1], "slider", _number(own[4]), limits=(own[2], own[3], own[5]), unit=unit))
-        case "SWITCH" if own[1]:
-            model.inputs.append(Input(own[1], "switch", _number(own[2]) == 0))  # 0 is on.
-        case "CHOOSER" if own[1]:
-            choices = constants_in(own[2])
-            model.inputs.append(Input(own[1], "chooser", choices[int(own[3])], choices))
-        case "INPUTBOX" if own[0]:
-            value = _number(own[1]) if own[4].strip() in ("Number", "Color") else unescape(own[1])
-            model.inputs.append(Input(own[0], "input box", value))
+        case "SLIDER" if fields[1]:
+            unit = fields[7] if len(fields) > 7 else ""
+            model.inputs.append(
+                Input(fields[1], "slider", _number(fields[4]), limits=(fields[2], fields[3], fields[5]), unit=unit)
+            )
+        case "SWITCH" if fields[1]:
+            model.inputs.append(Input(fields[1], "switch", _number(fields[2]) == 0))  # 0 is on.
+        case "CHOOSER" if fields[1]:
+            choices = constants_in(fields[2])
+            model.inputs.append(Input(fields[1], "chooser", choices[int(fields[3])], choices))
+        case "INPUTBOX" if fields[0]:
+            value = _number(fields[1]) if fields[4].strip() in ("Number", "Color") else unescape(fields[1])
+            model.inputs.append(Input(fields[0], "input box", value))
         case "BUTTON":
-            model.buttons.append(Button(unescape(own[1]), own[2] == "T", own[5].lower()))
+            model.buttons.append(Button(unescape(fields[1]), fields[2] == "T", fields[5].lower()))
         case "MONITOR":
-            model.monitors.append(Display(own[0], unescape(own[1])))
-        case "PLOT" if "PENS" in own:
-            for pen in own[own.index("PENS") + 1 :]:
+            model.monitors.append(Display(fields[0], unescape(fields[1])))
+        case "PLOT" if "PENS" in fields:
+            for pen in fields[fields.index("PENS") + 1 :]:
                 name, *code = (unescape(text[1:-1]) for text in re.findall(STRING, pen))
-                model.pens.append(_pen(own[0], name, code[-1] if code else ""))
+                model.pens.append(_pen(fields[0], name, code[-1] if code else ""))
         case "GRAPHICS-WINDOW":
-            model.world = [int(line) for line in (*own[12:16], *own[9:11])]
-            model.world += [int(line) for line in (*own[16:18], own[18])] if model.is_3d else []
+            model.world = [int(line) for line in (*fields[12:16], *fields[9:11])]
+            model.world += [int(line) for line in (*fields[16:18], fields[18])] if model.is_3d else []
 
 
 def _pen(plot: str, name: str, code: str) -> Display:
@@ -133,13 +135,13 @@ def _from_xml(text: str, is_3d: bool) -> NetLogoModel:
 
 
 def _add_element(model: NetLogoModel, element: Any) -> None:
-    own, name, text = element.attrib, element.get("variable"), element.text or ""
+    attributes, name, text = element.attrib, element.get("variable"), element.text or ""
     match element.tag:
         case "slider" if name:
-            limits, unit = (own["min"], own["max"], own["step"]), own.get("units", "")
-            model.inputs.append(Input(name, "slider", _number(own["default"]), limits=limits, unit=unit))
+            limits, unit = (attributes["min"], attributes["max"], attributes["step"]), attributes.get("units", "")
+            model.inputs.append(Input(name, "slider", _number(attributes["default"]), limits=limits, unit=unit))
         case "switch" if name:
-            model.inputs.append(Input(name, "switch", own["on"].lower() == "true"))
+            model.inputs.append(Input(name, "switch", attributes["on"].lower() == "true"))
         case "chooser" if name:
             choices = tuple(
                 choice.attrib["value"]
@@ -147,17 +149,21 @@ def _add_element(model: NetLogoModel, element: Any) -> None:
                 else constants_in(choice.get("value") or choice.text or "")[0]
                 for choice in element.iter("choice")
             )
-            model.inputs.append(Input(name, "chooser", choices[int(own["current"])], choices))
+            model.inputs.append(Input(name, "chooser", choices[int(attributes["current"])], choices))
         case "input" if name:
-            model.inputs.append(Input(name, "input box", _number(text) if own["type"] in ("number", "color") else text))
+            model.inputs.append(
+                Input(name, "input box", _number(text) if attributes["type"] in ("number", "color") else text)
+            )
         case "button":
-            model.buttons.append(Button(text, own["forever"] == "true", own["kind"].lower()))
+            model.buttons.append(Button(text, attributes["forever"] == "true", attributes["kind"].lower()))
         case "monitor":
-            model.monitors.append(Display(own.get("display", ""), text))
+            model.monitors.append(Display(attributes.get("display", ""), text))
         case "plot":
             for pen in element.iter("pen"):
-                model.pens.append(_pen(own.get("display", ""), pen.get("display", ""), pen.findtext("update", "")))
+                model.pens.append(
+                    _pen(attributes.get("display", ""), pen.get("display", ""), pen.findtext("update", ""))
+                )
         case "view" | "view3d":
             for axes in ("xy", "z")[: 1 + model.is_3d]:
-                model.world += [int(own[f"{end}P{axis}cor"]) for axis in axes for end in ("min", "max")]
-                model.world += [int(own[f"wrappingAllowed{axis.upper()}"] == "true") for axis in axes]
+                model.world += [int(attributes[f"{end}P{axis}cor"]) for axis in axes for end in ("min", "max")]
+                model.world += [int(attributes[f"wrappingAllowed{axis.upper()}"] == "true") for axis in axes]

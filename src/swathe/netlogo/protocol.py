@@ -67,9 +67,9 @@ class Protocol(Section):
         """Even the inputs that the study leaves alone are set, or a run would start from what the last one left."""
         values = {each.name: each.value for each in self.netlogo.inputs if not each.is_bulky}
         for name, value in params.items():
-            if found := self.netlogo.find(name):
+            if variable := self.netlogo.find(name):
                 with at(name):
-                    values[found.name] = found.accept(value)
+                    values[variable.name] = variable.accept(value)
         return {name: value for name, value in values.items() if name not in self.seeded}
 
 

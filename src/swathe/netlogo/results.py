@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from swathe.files.contents import inner_ending, read_text
 from swathe.files.tables import Sheet, read_sheet
 from swathe.files.tables.behaviorspace import ERROR, RUN_NUMBER, STEP
 from swathe.models.outputs import RunFailedError
-from swathe.netlogo.language import Value, constant, number_in
+from swathe.netlogo.language import Value, constant, number_in, tokens
 from swathe.netlogo.protocol import NAME_PATTERN, PROTOCOL_FILE, SEED, TABLES, Protocol, read_protocol
 from swathe.run_tables.layout import Layout
 from swathe.run_tables.outputs import all_outputs
@@ -28,6 +29,7 @@ UNFINISHED = "unfinished: NetLogo was stopped during this run"
 
 
 class Record(NamedTuple):
+    seed: int
     place: str
     cells: dict[str, str | float]  # Its inputs.
     outputs: dict[str, Any]
@@ -38,6 +40,13 @@ class Record(NamedTuple):
         return next(
             (n for n in names if n not in self.cells or n not in values or _differ(self.cells[n], values[n])), None
         )
+
+
+class Table(NamedTuple):
+    name: str
+    reported: dict[str, Sheet]  # By output, its reporter's column.
+    layout: Layout
+    records: list[Record]  # For each run of the layout.
 
 
 def _parts(value: Value) -> list[str | float]:
@@ -52,10 +61,10 @@ def _parts(value: Value) -> list[str | float]:
 def _differ(cell: str | float, value: Value) -> bool:
     if cell == value:
         return False
-    found, wanted = _parts(cell), _parts(value)
-    return len(found) != len(wanted) or any(
+    in_table, in_study = _parts(cell), _parts(value)
+    return len(in_table) != len(in_study) or any(
         one != other if isinstance(one, str) or isinstance(other, str) else not math.isclose(one, other, rel_tol=1e-9)
-        for one, other in zip(found, wanted, strict=True)
+        for one, other in zip(in_table, in_study, strict=True)
     )
 
 
@@ -70,31 +79,18 @@ class Results:
         self.protocol = protocol
         self.passed_over: list[str] = []
         self._by_seed: dict[int, list[Record]] = defaultdict(list)
+        tables = []
         for path in table_files(folder):
             with at(name := path.relative_to(folder).as_posix()):
-                if reason := self._add(path, name):
-                    self.passed_over.append(f"{name} is not used, since {reason}.")
-
-    def _add(self, path: Path, name: str) -> str:
-        """Returns why the table does not count, if it does not."""
-        if inner_ending(path) != ".csv":
-            return "it is no .csv file"
-        if not (experiments := NAME_PATTERN.findall(text := read_text(path))):
-            return "its first lines name no experiment that swathe exported"
-        if other := next((s for s, _ in experiments if s not in (self.protocol.stamp, *self.protocol.accept)), None):
-            return (
-                f"the model's code or world, or {PROTOCOL_FILE}, has changed since it was made; if that alters no "
-                f"result, add accept: [{other}] to {PROTOCOL_FILE}"
-            )
-        if not re.search(r'^\W*\d+"?[,;\t]', text.partition(RUN_NUMBER)[2], re.MULTILINE):
-            return "it holds no run in table form"
-        del text
-        sheet = read_sheet(path, [SEED, *self.protocol.metrics.values()])
-        if absent := next((code for code in (SEED, *self.protocol.metrics.values()) if not sheet.find(code)), None):
-            return f"it has no column '{absent}'"
-        for seed, record in _records(sheet, self.protocol, name, max(int(count) for _, count in experiments)):
-            self._by_seed[seed].append(record)
-        return ""
+                if isinstance(table := _read_table(path, name, protocol), str):
+                    self.passed_over.append(f"{name} is not used, since {table}.")
+                else:
+                    tables.append(table)
+        with at(" or ".join(table.name for table in tables)):
+            outputs = _outputs(tables, protocol) if tables else {}
+        for run, record in enumerate(record for table in tables for record in table.records):
+            record.outputs.update({name: values[run] for name, values in outputs.items()})
+            self._by_seed[record.seed].append(record)
 
     def __bool__(self) -> bool:
         return bool(self._by_seed)
@@ -128,7 +124,35 @@ def _same_outputs(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return all(pd.Series(one.get(name), dtype=object).equals(pd.Series(other.get(name), dtype=object)) for name in one)
 
 
-def _records(sheet: Sheet, protocol: Protocol, table: str, exported: int) -> Iterator[tuple[int, Record]]:
+def _read_table(path: Path, name: str, protocol: Protocol) -> Table | str:
+    """The table, or why it does not count."""
+    if inner_ending(path) != ".csv":
+        return "it is no .csv file"
+    if not (experiments := NAME_PATTERN.findall(text := read_text(path))):
+        return "its first lines name no experiment that swathe exported"
+    if other := next((stamp for stamp, _ in experiments if stamp not in (protocol.stamp, *protocol.accept)), None):
+        return (
+            f"the model's code or world, or {PROTOCOL_FILE}, has changed since it was made; if that alters no "
+            f"result, add accept: [{other}] to {PROTOCOL_FILE}"
+        )
+    if not re.search(r'^\W*\d+"?[,;\t]', text.partition(RUN_NUMBER)[2], re.MULTILINE):
+        return "it holds no run in table form"
+    del text
+    sheet = read_sheet(path, [SEED, *protocol.metrics.values()])
+    # As NetLogo tells code apart: `a - b` is not `a-b`, and "S" is not "s".
+    columns = {tuple(tokens(column.removesuffix(" (reported)"))): column for column in sheet.names}
+    if absent := next((code for code in (SEED, *protocol.metrics.values()) if (*tokens(code),) not in columns), None):
+        return f"it has no column '{absent}'"
+    sheet, layout = _sorted_into_runs(sheet)
+    reported = {}
+    for output, code in protocol.metrics.items():
+        reported[output] = Sheet(sheet.cells[columns[*tokens(code),]].to_frame(output), sheet.delimiter, whole=sheet)
+    exported = max(int(count) for _, count in experiments)
+    return Table(name, reported, layout, list(_records(sheet, layout, protocol, name, exported)))
+
+
+def _sorted_into_runs(sheet: Sheet) -> tuple[Sheet, Layout]:
+    """Without rows that are listed twice."""
     experiment = np.searchsorted(sheet.experiments, sheet.cells.index, side="right")
     if len(rows := np.flatnonzero(~sheet.cells.assign(**{" ": experiment}).duplicated())) < len(sheet):
         sheet, experiment = sheet.take(rows), experiment[rows]
@@ -137,6 +161,11 @@ def _records(sheet: Sheet, protocol: Protocol, table: str, exported: int) -> Ite
     if (twice := (np.diff(layout.times) == 0) & ~layout.is_first[1:]).any():
         one, other = sheet.cells.index[layout.rows[twice.argmax() :][:2]]
         raise SwatheError(f"lines {one} and {other} are of one run and step, but differ; keep one.")
+    return sheet, layout
+
+
+def _records(sheet: Sheet, layout: Layout, protocol: Protocol, table: str, exported: int) -> Iterator[Record]:
+    """As yet without outputs."""
     finals = sheet.take(layout.rows[layout.lasts])
     errors = _errors(finals, layout, protocol, exported)
     inputs = {
@@ -144,12 +173,11 @@ def _records(sheet: Sheet, protocol: Protocol, table: str, exported: int) -> Ite
         for name in sheet.names[: sheet.names.index(STEP)]
         if name not in (RUN_NUMBER, *protocol.seeded) and protocol.netlogo.find(name)
     }
-    outputs = _outputs(sheet, layout, protocol)
     for run, (line, seed) in enumerate(zip(finals.cells.index, finals.numbers(SEED), strict=True)):
         if not np.isfinite(seed):
             raise SwatheError(f"line {line} has no {SEED}.")
-        cells, own = ({name: column[run] for name, column in part.items()} for part in (inputs, outputs))
-        yield int(seed), Record(f"{table}, line {line}", cells, own, errors[run])
+        cells = {name: column[run] for name, column in inputs.items()}
+        yield Record(int(seed), f"{table}, line {line}", cells, {}, errors[run])
 
 
 def _cells(sheet: Sheet, name: str) -> list[str | float]:
@@ -175,15 +203,22 @@ def _errors(finals: Sheet, layout: Layout, protocol: Protocol, exported: int) ->
     return errors.tolist()
 
 
-def _outputs(sheet: Sheet, layout: Layout, protocol: Protocol) -> dict[str, list[Any]]:
-    """By output, each run's value, or its series where every step was measured."""
+def _outputs(tables: list[Table], protocol: Protocol) -> dict[str, list[Any]]:
+    """By output, each run's value, or its series where every step was measured.
+
+    Words and lists are judged in all tables together, since a few runs may show `none` and no other word.
+    """
+    layouts = [table.layout for table in tables]
+    starts = np.cumsum([0, *(len(each.rows) for each in layouts[:-1])])
+    rows = np.concatenate([start + each.rows for start, each in zip(starts, layouts, strict=True)])
+    layout = Layout(rows, np.concatenate([each.is_first for each in layouts]), np.zeros(len(rows)))
     outputs: dict[str, list[Any]] = {}
     for name, code in protocol.metrics.items():
-        column = sheet.find(f"{code} (reported)") or str(sheet.find(code))
-        alone = Sheet(sheet.cells[[column]].set_axis([name], axis=1), sheet.delimiter, whole=sheet)
-        if not alone.lenient_numbers(name)[1].any():
-            parts = {name: alone.numbers(name)}
-        elif not (parts := all_outputs(alone, [name])) and (alone.texts(name) != "[]").any():
+        sheets = [table.reported[name] for table in tables]
+        numbers, unreadable = map(np.concatenate, zip(*(sheet.lenient_numbers(name) for sheet in sheets), strict=True))
+        joined = replace(sheets[0], cells=pd.concat([sheet.cells for sheet in sheets]))
+        parts = all_outputs(joined, [name]) if unreadable.any() else {name: numbers}
+        if not parts and (joined.texts(name) != "[]").any():
             raise SwatheError(f"'{code}' gives no number, word or short flat list; drop '{name}' from the reporters.")
         for part, values in parts.items():
             if protocol.every_step and isinstance(values, np.ndarray):
