@@ -206,6 +206,11 @@ def test_an_unclear_edge_list_is_refused(project, text, message):
         swathe.read_graph(project.write("g.csv", text))
 
 
+def test_nan_in_a_matrix_is_not_taken_for_an_edge(project):
+    with pytest.raises(SwatheError, match="write 0 where there is no edge"):
+        swathe.read_graph(project.write("g.adj", "0 1 nan nan\n1 0 1 nan\nnan 1 0 1\nnan nan 1 0\n"))
+
+
 def test_partitions_come_from_metis_or_from_the_user(project):
     halves = nx.relabel_nodes(
         nx.barbell_graph(10, 0), dict(enumerate(np.random.default_rng(0).permutation(20).tolist()))

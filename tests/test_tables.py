@@ -79,12 +79,18 @@ def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, message):
         '{"rate": 1, "kind": "a", "y": 2}\n{"rate": 1, "kind": "a", "y": 3}',
         '{"rate": {"0": 1, "1": 1}, "kind": {"0": "a", "1": "a"}, "y": {"0": 2, "1": 3}}',
         "rate,kind,y,error\n1,a,2,\n1,a,0,out of memory\n1,a,3,NA",
+        "rate,kind,y,error\n1,a,2,FALSE\n1,a,0,TRUE\n1,a,3,FALSE",
     ],
 )
 def test_other_programs_tables_give_the_runs_that_ended_well(project, text):
     runs = read_runs(project.write("t.csv", text), SPACE).runs
     assert runs["y"][runs["status"] == "ok"].tolist() == [2, 3]
     assert list(runs)[-2:] == ["seconds", "y"]
+
+
+def test_a_run_whose_error_is_true_has_failed():
+    table = {"rate": 1, "kind": "a", "error": [False, True], "y": [2, 0]}
+    assert read_runs(table, SPACE, ["y"]).runs["status"].tolist() == ["ok", "error"]
 
 
 def test_a_table_of_runs_stands_in_for_a_campaign(project):
@@ -111,10 +117,11 @@ def test_the_numbers_of_a_data_frame_never_become_text(monkeypatch):
         {"rate": 0.1 + 0.2, "seed": [2**62 + 1, 2**62 + 2], "y": pd.Series([1 / 3, None], dtype=object)}
     )
     runs = read_runs(table, read_space({"rate": {"min": 0, "max": 1}})).runs
-    assert runs[list(table)].astype(object).fillna(-1).to_numpy().tolist() == [
-        [0.1 + 0.2, 2**62 + 1, 1 / 3],
-        [0.1 + 0.2, 2**62 + 2, -1],
-    ]
+    assert runs[list(table)].fillna({"y": -1}).to_dict("list") == {
+        "rate": [0.1 + 0.2] * 2,
+        "seed": [2**62 + 1, 2**62 + 2],
+        "y": [1 / 3, -1],
+    }
 
 
 def test_text_in_a_csv_file_is_no_formula(tmp_path):

@@ -8,13 +8,12 @@ from swathe.graphs.graph import Graph, Nodes
 
 SMOOTHING_STEPS, SWAP_ROUNDS = 200, 30
 SMOOTHED_BELOW = 0.5  # The eigenvalues that are damped.
-JUMP_SHARE = 0.02  # Of the random walk's steps, which go to any node.
+JUMP_PROBABILITY = 0.02  # That a step of the random walk goes to any node.
 
 
 def spectral_parts(graph: Graph, parts: int) -> Nodes:
     """Recursive spectral bisection (Pothen, Simon and Liou 1990), with each cut improved by swapping nodes."""
-    count = graph.node_count
-    adjacency = sparse.csr_array((np.ones(len(graph.neighbours)), graph.neighbours, graph.starts), (count, count))
+    count, adjacency = graph.node_count, graph.adjacency.astype(float)
     ranks, random = np.zeros(count, np.int32), np.random.default_rng(0)
     pending = [(np.arange(count), 0, parts)]
     while pending:
@@ -31,7 +30,7 @@ def spectral_parts(graph: Graph, parts: int) -> Nodes:
 def _smoothest(adjacency: sparse.csr_array, random: np.random.Generator) -> NDArray[np.float64]:
     """Near the Fiedler vector, by a Chebyshev filter: unlike an eigensolver, it takes a fixed time and cannot fail."""
     degrees = adjacency.sum(axis=1)
-    jumps = JUMP_SHARE * degrees.mean() + 1e-9  # Or a small piece that hangs by one edge would take the vector.
+    jumps = JUMP_PROBABILITY * degrees.mean() + 1e-9  # Or a small piece that hangs by one edge would take the vector.
     weights = degrees + jumps
     earlier, vector = np.zeros(len(degrees)), random.normal(size=len(degrees))
     for _ in range(SMOOTHING_STEPS):

@@ -130,6 +130,8 @@ def _from_matrix(matrix: Any, first: int) -> Graph:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise SwatheError(f"an adjacency matrix is square, and this has the shape {matrix.shape}.")
     entries = sparse.coo_array(matrix)
+    if not np.isfinite(entries.data).all():
+        raise SwatheError("the matrix holds NaN or an infinite value; write 0 where there is no edge.")
     present = entries.data != 0
     notes = ["weights ignored"] * bool((entries.data[present] != 1).any())
     names = first + np.arange(matrix.shape[0])

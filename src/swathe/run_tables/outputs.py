@@ -69,16 +69,16 @@ def named_outputs(sheet: Sheet, names: Sequence[str]) -> dict[str, Any]:
 
 def all_outputs(sheet: Sheet, names: Sequence[str]) -> dict[str, Any]:
     """Each of these columns that holds anything usable, and each item of its lists."""
-    wanted, skipped = [], []
+    candidates, skipped = [], []
     for name in names:
         if not holds_lists(sheet, name):
-            wanted.append(name)
+            candidates.append(name)
         elif 0 < (count := max(map(len, items_of(sheet, name)))) <= MOST_ITEMS:
-            wanted += [f"{name}[{place}]" for place in range(count)]
+            candidates += [f"{name}[{place}]" for place in range(count)]
         else:
             skipped.append(name)
-    sheet, outputs = with_items(sheet, wanted), {}
-    for name in wanted:
+    sheet, outputs = with_items(sheet, candidates), {}
+    for name in candidates:
         values, unreadable = sheet.lenient_numbers(name)
         if unreadable.any() and _holds_categories(sheet, name):
             outputs[name] = _categories(sheet, name)

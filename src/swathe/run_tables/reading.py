@@ -64,7 +64,7 @@ def read_runs(
     named = [name for name in outputs if name not in series.reduce]
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
     runs, sheet, layout, kept, _ = sort_into_runs(sheet, space, outputs, series)
-    align, succeeded = _at_own_steps if by_step else _on_one_grid, runs["status"] == OK
+    align, succeeded = _at_table_steps if by_step else _on_one_grid, runs["status"] == OK
     histories = {name: align(each, layout) for name, each in _histories(sheet, layout, series.keep).items()}
     stored = {
         name: [values[run] if ok else None for run, ok in zip(kept, succeeded, strict=True)]
@@ -132,8 +132,7 @@ def sort_into_runs(sheet: Sheet, space: Space, outputs: Sequence[str], series: S
 def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
     """Each run's status, and the reason for its failure."""
     if not sheet.find("status"):
-        failed = sheet.lenient_numbers("error")[1] if sheet.find("error") else np.zeros(len(sheet), bool)
-        status = np.where(failed, ERROR, OK)
+        status = np.where(_reports_error(sheet) if sheet.find("error") else np.zeros(len(sheet), bool), ERROR, OK)
     else:
         texts = sheet.texts("status").str.lower()
         if (unknown := ~texts.isin([*SUCCESS, *FAILURE])).any():
@@ -142,6 +141,11 @@ def _statuses(sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
         status = np.where(texts.isin(SUCCESS), OK, np.where(texts.isin(STATUSES), texts, ERROR))
     error = np.where(status == OK, "", sheet.texts("error") if sheet.find("error") else "failed")
     return status.astype(object), error.astype(object)
+
+
+def _reports_error(sheet: Sheet) -> np.ndarray:
+    """By a reason, or by true. A number may be a measured error."""
+    return sheet.lenient_numbers("error")[1] | (sheet.texts("error").str.lower() == "true").to_numpy(bool)
 
 
 def _fail_unfinished(status: np.ndarray, error: np.ndarray, unfinished: np.ndarray, finals: Sheet) -> None:
@@ -176,7 +180,7 @@ def _on_one_grid(histories: list[Floats], layout: Layout) -> list[Floats]:
     return _spread(histories, places, layout)
 
 
-def _at_own_steps(histories: list[Floats], layout: Layout) -> list[Floats]:
+def _at_table_steps(histories: list[Floats], layout: Layout) -> list[Floats]:
     steps = np.where(np.isnan(layout.times), layout.position, layout.times)
     if (steps % 1).any() or steps.min() < 0 or steps.max() > 100 * layout.lengths.max():
         raise SwatheError(
@@ -194,7 +198,7 @@ def _spread(histories: list[Floats], places: np.ndarray, layout: Layout) -> list
 
 
 def _unnamed_outputs(sheet: Sheet, finals: Sheet, roles: Roles, runs: Runs, inputs: list[str]) -> dict[str, Any]:
-    if finals.find("error") and np.nan_to_num(finals.lenient_numbers("error")[0]).any():
+    if finals.find("error") and np.nan_to_num(finals.lenient_numbers("error")[0][~_reports_error(finals)]).any():
         raise SwatheError("the column 'error' is for the reasons of failures; rename it, or name the other outputs.")
     names = [name for name in roles.others if name not in [*runs.clock, *runs.counters, *inputs, roles.step]]
     names = [name for name in names if not (name == sheet.names[0] and _numbers_the_runs(finals, name))] or names

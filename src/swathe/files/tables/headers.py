@@ -37,14 +37,14 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 
 def best_header(lines: list[str], expected: Collection[str]) -> Header | None:
     """The first line that has the most of the expected names."""
-    wanted = {fold(spell(name)): fold(name) for spell in (r_name, str) for name in expected}
+    spellings = {fold(spell(name)): fold(name) for spell in (r_name, str) for name in expected}
     best, most = None, 0
     for number, delimiter, names in _candidates(lines):
-        matches = len({wanted[name] for name in map(fold, names) if name in wanted})
+        matches = len({spellings[name] for name in map(fold, names) if name in spellings})
         # Blanks also part the words of a title, which no row of its length follows.
         if matches > most and (delimiter != SPACES or len(_row_below(lines, number)) - len(names) in (0, 1)):
             best, most = Header(number, delimiter, names, matches), matches
-            if matches == len(set(wanted.values())):
+            if matches == len(set(spellings.values())):
                 break
     return best
 

@@ -64,8 +64,8 @@ def cells_below(header: Header, text: str, first_line: int) -> pd.DataFrame:
         else:
             raise
     cells = cells.set_axis(names, axis=1)
-    if not (wanted := (cells != "").any(axis=1) & (cells != names).any(axis=1)).all():
-        cells = cells.loc[wanted]
+    if not (is_data := (cells != "").any(axis=1) & (cells != names).any(axis=1)).all():
+        cells = cells.loc[is_data]
     unnamed = [place for place, name in enumerate(names) if place and not name and (cells.iloc[:, place] != "").any()]
     if unnamed := [place for place in unnamed if any(names[:place])]:
         log.warning("Column %s has no name in the header, and is left out.", ", ".join(str(n + 1) for n in unnamed))
