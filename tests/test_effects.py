@@ -5,7 +5,12 @@ import pandas as pd
 import pytest
 
 import swathe
+from swathe.report import effects_words
 from swathe.report.sensitivity_words import answers
+from swathe.space.region import read_space
+from swathe.space.sampling import random_quantiles
+from swathe.surrogates import learners, validation
+from swathe.surrogates.averages import Averages
 
 CUBE = {name: {"min": 0, "max": 1} for name in "abc"}
 
@@ -45,16 +50,60 @@ def test_a_curve_averages_over_valid_settings_only():
     assert len(rows) == 20 and np.allclose(rows["mean"], (1 - rows["value"]) / 2 + 0.15, atol=0.01)
 
 
+@pytest.fixture
+def only_chaos(monkeypatch):
+    monkeypatch.setattr(validation, "LEARNERS", {"sparse chaos": learners.LEARNERS["sparse chaos"]})
+
+
+def mixtures(space, count):
+    return space.with_remainders(space.at_quantiles(random_quantiles(space, count, 0)))
+
+
+def test_the_last_share_gets_what_the_others_do(only_chaos):
+    space = read_space(parameters := {"m": {"shares": 4}, "x": CUBE["a"]})
+    runs = pd.DataFrame(mixtures(space, 120))
+    runs["last"], runs["y"] = runs["m.4"], runs["m.4"] * runs["x"]
+    runs["lost"] = runs["y"].where(runs["m.4"] < 0.55)
+    tables = swathe.sensitivity_tables(parameters, runs, ["y", "lost"], boundaries={"big": "last > 0.2"}, cores=1)
+    for name, truth in {"m.4": lambda value: value / 2, "m.1": lambda value: (1 - value) / 6}.items():
+        rows = curve(tables, name)
+        assert len(rows) == 21 and np.allclose(rows["mean"], truth(rows["value"]), atol=0.02)
+    assert set(zip(tables["maps"]["parameter"], tables["maps"]["other"], strict=True)) == {("m.4", "x")}
+    [tip] = tables["tipping"].itertuples()
+    assert tip.parameter == "m.4" == tables["boundaries"]["y"][0] and tip.low <= 0.2 <= tip.high
+    assert "of the runs where `m.4` > 0.5" in tables["fits"]["note"][1]
+
+
+@pytest.mark.parametrize("shares", [{"shares": 2}, {"shares": 10}, {"shares": 4, "step": 0.25}])
+def test_the_other_shares_divide_the_rest_uniformly(shares):
+    space, count = read_space({"m": shares}), shares["shares"]
+    averages = Averages(space, lambda columns: columns["m.1"][:, None] ** [1, 2], mixtures(space, 50), {})
+    values = averages.grid(f"m.{count}", 5)
+    rest, others = 1 - values, count - 1
+    # The moments of a beta distribution, or with steps of a beta-binomial one.
+    square = rest * (2 * rest + (others - 1) * shares.get("step", 0)) / (others * (others + 1))
+    assert np.allclose(averages.at({f"m.{count}": values}, 2048).mean.T, [rest / others, square], atol=0.003)
+
+
+def test_a_curve_that_turns_twice_is_not_said_to_dip_at_its_end():
+    means = np.array([0.0, 2, 1, 3])
+    rows = pd.DataFrame({"parameter": "a", "value": list("0123"), "mean": means, "low": means, "high": means})
+    assert effects_words.shapes(rows) == "Its mean both rises and falls with a (between 0.0 and 3.0)."
+
+
 def test_a_band_allows_for_what_the_fit_misses():
     runs = settings(120).eval("y = (a + b > 1) * 1.0")
     rows = curve(swathe.sensitivity_tables(CUBE, runs), "a")
     assert share_held(rows, rows["value"]) >= 0.9
 
 
-def test_a_tipping_point_is_found_along_its_own_parameter():
+def test_a_tipping_point_is_found_along_its_own_parameter(only_chaos):
     runs = settings(300)
     runs["y"] = runs["a"] + noise(runs, 0.05)
-    [row] = swathe.sensitivity_tables(CUBE, runs, boundaries={"big": "y > 0.3"})["tipping"].itertuples()
+    row, namesake = swathe.sensitivity_tables(CUBE, runs, boundaries={"big": "y > 0.3", "y": "y > 0.3"})[
+        "tipping"
+    ].itertuples()
+    assert (namesake.condition, namesake.point) == ("y (y > 0.3)", row.point)
     assert (row.parameter, row.direction) == ("a", "rises") and row.low <= 0.3 <= row.high < row.low + 0.1
 
 
@@ -66,7 +115,7 @@ def test_a_condition_that_only_drifts_past_a_half_still_gets_a_sentence():
     assert len(tables["tipping"]) == 1 and any(sentence.startswith("big (y > 0.5)") for sentence in answers(tables))
 
 
-def test_two_regimes_are_told_from_a_long_tail_and_from_a_jump_between_settings():
+def test_two_regimes_are_told_from_a_long_tail_and_from_a_jump_between_settings(only_chaos):
     runs, random = settings(60, replicates=6), np.random.default_rng(2)
     runs["outbreak"] = 100 * (random.random(360) < runs["a"]) + random.poisson(5, 360)
     runs["tail"], runs["jump"] = random.lognormal(runs["a"]), 20 * (runs["a"] > 0.5) + noise(runs, 1)

@@ -17,6 +17,7 @@ from swathe.prediction.options import OutcomeOptions
 from swathe.prediction.targets import fix_target
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
+from swathe.space.sampling import random_quantiles
 from swathe.stages import tables
 from swathe.surrogates.omissions import Omissions
 from swathe.surrogates.runs import RunReader, RunTable, Value
@@ -259,6 +260,25 @@ def test_infinities_ties_and_regions_without_a_value(project):
     assert "gave no y" in answers["outside"][0] and answers["outside"][1] == ""
     notes = project.table("prediction/scores").set_index("outcome")["note"]
     assert notes["tie"].startswith("constant") and notes["over"] == "single class: every training setting is false"
+
+
+@pytest.mark.parametrize("rule", [{"above": 0.6}, {"below": 0.4}, {"cuts": [0.3, 0.7]}, {"quantiles": 10}])
+def test_rounding_neither_parts_equal_means_nor_takes_one_past_a_cut(rule):
+    runs, tenths = made_runs(400, 0), np.random.default_rng(0).integers(11, size=1600)
+    samples, means = samples_of(runs.assign(y=tenths / 10)), tenths.reshape(-1, 4).sum(axis=1) / 40
+    target = fix_target(OutcomeOptions(value="y", **rule).expand("o")[0], samples)
+    assert (target.truth(samples)[1] == target.labels(means)).all()
+
+
+def test_the_last_share_is_mapped_named_in_rules_and_kept_within_its_runs():
+    space = read_space(parameters := {"m": {"shares": 5}, "x": PARAMETERS["a"]})
+    runs = pd.DataFrame(space.with_remainders(space.at_quantiles(random_quantiles(space, 150, 0))))
+    runs["y"] = 3 * runs["m.5"] + runs["x"]
+    fit = swathe.fit_predictor(parameters, runs, {"high": {"value": "y", "above": 1.1}}, learners="forest", cores=1)
+    assert fit.tables["phases"].loc[0, ["parameter", "other"]].tolist() == ["m.5", "x"]
+    assert "m.5" in fit.tables["rules"]["rule"][0] and fit.tables["combinations"]["combination"][0].startswith("m.5")
+    [reason] = swathe.predict(fit, [{"m": [0.01, 0.01, 0.01, 0.01, 0.96], "x": 0.5}])["outside"]
+    assert reason.startswith("m.5 is not within 0 to 0.")
 
 
 def test_many_settings_get_the_answers_that_a_few_do(fitted):

@@ -11,7 +11,7 @@ from swathe.prediction.options import digits_to_tell_apart
 from swathe.prediction.targets import Target
 from swathe.space.parameters import Values, as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, is_named
+from swathe.surrogates.features import Floats, is_named, with_last_shares
 from swathe.surrogates.intervals import Z_95
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Counts, Samples
@@ -52,7 +52,8 @@ def frequency_differences(space: Space, training: Samples, target: Target) -> It
     target = replace(target, counts=tuple(np.bincount(labels, minlength=len(target.classes))))
     if np.count_nonzero(target.counts) < 2:
         return
-    bins = [binned(name, training.columns[name][usable], is_named(p)) for name, p in space.parameters.items()]
+    columns, axes = space.with_remainders(training.columns), with_last_shares(space)
+    bins = [binned(name, columns[name][usable], is_named(p)) for name, p in axes.parameters.items()]
     strength = [np.nanmax(np.abs(_differences(_counts([one], labels, target), target)[0])) for one in bins]
     telling = np.argsort(strength, kind="stable")[::-1]
     for t, most in PARAMETERS_AT.items():

@@ -13,7 +13,7 @@ from swathe.prediction.targets import Target
 from swathe.space.expressions import Columns, evaluate, parse
 from swathe.space.parameters import DISTRIBUTIONS, Continuous
 from swathe.space.region import Space
-from swathe.surrogates.features import is_named, row_count
+from swathe.surrogates.features import is_named, row_count, with_last_shares
 from swathe.surrogates.gaps import as_condition, in_boxes
 from swathe.surrogates.rules import find_rules
 from swathe.surrogates.samples import Samples
@@ -41,7 +41,7 @@ class Domain:
 
     def outside(self, columns: Columns) -> NDArray[np.object_]:
         """For each setting, why the fit does not speak for it; empty if it does."""
-        reasons = self._outside_space(columns)
+        reasons = self._outside_space(columns := self.space.with_remainders(columns))
         within = reasons == ""
         told = {value: np.zeros(len(reasons), bool) for _, value in self.lacking}
         for condition, value in self.lacking:
@@ -57,9 +57,9 @@ class Domain:
         return np.array([reason.removesuffix("; ") for reason in reasons], object)
 
     def _outside_space(self, columns: Columns) -> NDArray[np.object_]:
-        reasons = np.full(row_count(columns), "", object)
+        reasons, axes = np.full(row_count(columns), "", object), with_last_shares(self.space).parameters
         for name, known in self.ranges.items():
-            values, parameter = columns[name], self.space.parameters[name]
+            values, parameter = columns[name], axes[name]
             if is_named(parameter) or parameter.kind == "flag":
                 reasons[~pd.Series(values).isin(known).to_numpy()] += f"{name} has a level never run; "
                 continue
@@ -77,19 +77,20 @@ class Domain:
 def _mostly_lacking(space: Space, training: Samples, targets: Sequence[Target]) -> list[tuple[str, str]]:
     """The few runs that do have a value there are no fair sample, though they fill the gap."""
     conditions, replicates = [], np.bincount(training.setting)
+    axes, columns = with_last_shares(space), space.with_remainders(training.columns)
     for value, target in {t.outcome.value: t for t in sorted(targets, key=lambda t: t.is_number)}.items():
         shares = np.where(target.truth(training)[0], 1 - training.counts(value) / replicates, 1)
-        for rule in find_rules(space, training.columns, shares > 0.5, depth=3, count=4):
-            if shares[in_boxes([rule], training.columns)].mean() > 0.5:
-                conditions.append((as_condition(space, rule), value))
+        for rule in find_rules(axes, columns, shares > 0.5, depth=3, count=4):
+            if shares[in_boxes([rule], columns)].mean() > 0.5:
+                conditions.append((as_condition(axes, rule), value))
     return conditions
 
 
 def _studied_ranges(space: Space, training: Samples) -> dict[str, list[Any]]:
     """The levels seen of each named parameter, and the ends of each other's range as far as the training rows reach."""
-    ranges = {}
-    for name, parameter in space.parameters.items():
-        values = training.columns[name]
+    ranges, columns = {}, space.with_remainders(training.columns)
+    for name, parameter in with_last_shares(space).parameters.items():
+        values = columns[name]
         if is_named(parameter) or parameter.kind == "flag":
             ranges[name] = list(dict.fromkeys(values.tolist()))
             continue

@@ -10,7 +10,7 @@ from swathe.prediction.tally import skill
 from swathe.prediction.targets import Prediction, Target
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text
-from swathe.surrogates.features import Floats, plain_columns, row_count, stacked
+from swathe.surrogates.features import Floats, plain_columns, row_count, stacked, with_last_shares
 from swathe.surrogates.gaps import Box, as_condition, in_boxes
 from swathe.surrogates.intervals import wilson_interval
 from swathe.surrogates.results import Row
@@ -73,15 +73,16 @@ def measured_rules(target: Target, support: Support, training: Samples, tests: M
     """For each label, or for the lowest and the highest class."""
     usable, labels = target.truth(training)
     columns, present = training.take(usable).columns, np.flatnonzero(target.counts)
-    unknown = unjudged(support, columns)
+    axes = with_last_shares(support.space)
+    unknown = set(map(axes.unit_of, unjudged(support, columns)))
     for label in present if target.names else present[[0, -1]]:
-        for rule in find_rules(support.space, columns, labels == label, depth=3, count=2):
-            if any(side.name in unknown for side in rule):
+        for rule in find_rules(axes, axes.with_remainders(columns), labels == label, depth=3, count=2):
+            if any(axes.unit_of(side.name) in unknown for side in rule):
                 continue
             row = {"outcome": target.name, "class": as_text(target.classes[label]), "rule": _qualified(rule, support)}
             for test, sample in tests.items():
                 tested, truth = target.truth(sample)
-                inside, happens = in_boxes([rule], sample.columns)[tested], truth == label
+                inside, happens = in_boxes([rule], axes.with_remainders(sample.columns))[tested], truth == label
                 hits, cases = int((inside & happens).sum()), int(inside.sum())
                 with np.errstate(invalid="ignore"):
                     shares = np.divide([hits, hits, happens.sum()], [cases, happens.sum(), len(truth)])
@@ -93,8 +94,10 @@ def measured_rules(target: Target, support: Support, training: Samples, tests: M
 def _qualified(rule: Box, support: Support) -> str:
     """The rule, less the largest boxes within it that the runs do not support."""
     space, boxes = support.space, [box for gap in support.gaps for box in gap.boxes]
-    columns = space.at_quantiles(np.random.default_rng(0).random((RULE_SAMPLE * bool(boxes), len(space.names))))
-    inside = in_boxes([rule], columns) & space.valid(columns)
+    columns = space.at_quantiles(space.random_points(np.random.default_rng(0), RULE_SAMPLE * bool(boxes)))
+    inside = in_boxes([rule], space.with_remainders(columns)) & space.valid(columns)
     overlaps = np.array([(in_boxes([box], columns) & inside).sum() for box in boxes])
     largest = [boxes[n] for n in np.argsort(-overlaps, kind="stable")[:MAX_EXCEPTIONS] if overlaps[n]]
-    return " and ".join([as_condition(space, rule), *(f"not ({as_condition(space, box)})" for box in largest)])
+    return " and ".join(
+        [as_condition(with_last_shares(space), rule), *(f"not ({as_condition(space, box)})" for box in largest)]
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from swathe.prediction.targets import Prediction, Target
 from swathe.space.expressions import Columns
 from swathe.space.parameters import as_text, written
-from swathe.surrogates.averages import MAP_SIDE, MAX_UNSUPPORTED, Averages, grid_of
+from swathe.surrogates.averages import MAP_SIDE, MAX_UNSUPPORTED, Averages
 from swathe.surrogates.features import Floats
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Samples
@@ -19,9 +19,10 @@ def phase_maps(
     targets: Sequence[Target],
     support: Support,
     ask: Callable[[Columns], dict[str, Prediction]],
-    leaders: Mapping[str, Sequence[str]],
+    importances: Mapping[str, Mapping[str, float]],
+    training: Samples,
 ) -> Iterator[Row]:
-    """Over each outcome's one or two `leaders`, the likeliest class when the other parameters vary."""
+    """Over the two parameters that each outcome turns on most, the likeliest class when the others vary."""
     ends = np.cumsum([len(target.classes) for target in targets])
 
     def probabilities(columns: Columns) -> Floats:
@@ -30,22 +31,25 @@ def phase_maps(
             [*(np.asarray(answers[target.name].probabilities) for target in targets), ~support.supports(columns)]
         )
 
-    averages = Averages(support.space, probabilities)
-    for names in dict.fromkeys(tuple(leaders[target.name]) for target in targets):
+    averages, leaders = Averages(support.space, probabilities, training.columns, {}), {}
+    for target, end in zip(targets, ends, strict=True):
+        ranking = list(averages.ranking(importances[target.name], slice(end - len(target.classes), end)))
+        leaders[target.name] = tuple(name for name in averages.axes.names if name in ranking[:2])
+    for names in dict.fromkeys(leaders.values()):
         if len(names) == 2:
-            cells, means = averages.over_pair(*names, {})
+            cells, means = averages.over_pair(*names)
         else:
-            cells = {names[0]: grid_of(support.space.parameters[names[0]], 4 * MAP_SIDE)}
+            cells = {names[0]: averages.grid(names[0], 4 * MAP_SIDE)}
             means = averages.at(cells, 32).mean
-        for target, shares in zip(targets, np.hsplit(means, ends), strict=False):
-            for cell in range(len(means)) if tuple(leaders[target.name]) == names else ():
+        for target, chances in zip(targets, np.hsplit(means, ends), strict=False):
+            for cell in range(len(means)) if leaders[target.name] == names else ():
                 row: Row = {"outcome": target.name}
                 for (key, value), name in zip((("parameter", "value"), ("other", "other_value")), names, strict=False):
                     row |= {key: name, value: written(cells[name][cell])}
                 if means[cell, -1] < MAX_UNSUPPORTED:
                     row |= {
-                        "class": as_text(target.classes[shares[cell].argmax()]),
-                        "probability": min(1, shares[cell].max()),
+                        "class": as_text(target.classes[chances[cell].argmax()]),
+                        "probability": min(1, chances[cell].max()),
                     }
                 yield row
 

@@ -102,8 +102,8 @@ def score_tables(
             rows["importance"] += [row | {"learner": learner} for row in importances]
         if classified := [target for target in scope.targets if not target.is_number]:
             ask = partial(predictor.predictions, min(predictor.learners), cores=cores)
-            leaders = {t.name: _leaders(t, predictor, rows["importance"]) for t in classified}
-            rows["phases"] += phase_maps(classified, scope.support, ask, leaders)
+            losses = {t.name: _permutation_losses(t, min(predictor.learners), rows["importance"]) for t in classified}
+            rows["phases"] += phase_maps(classified, scope.support, ask, losses, training)
         for target in scope.targets:
             for fair in () if target.is_number else first if adaptive else [training]:
                 if len(target.classes) == 2 and scope.support.share < MAX_GAP:
@@ -129,14 +129,11 @@ def score_tables(
     return {name: result_table(parts.get(name, ()), columns, TEXTS) for name, columns in COLUMNS.items()}
 
 
-def _leaders(target: Target, predictor: Predictor, importances: list[Row]) -> list[str]:
-    """The two parameters that it turns on most, in the study's order."""
-    ours = (target.name, min(predictor.learners), "permutation")
-    losses = {
-        r["parameter"]: r.get("importance", 0) for r in importances if (r["outcome"], r["learner"], r["method"]) == ours
+def _permutation_losses(target: Target, learner: str, importances: list[Row]) -> dict[str, float]:
+    key = target.name, learner, "permutation"
+    return {
+        r["parameter"]: r.get("importance", 0) for r in importances if (r["outcome"], r["learner"], r["method"]) == key
     }
-    chosen = sorted(predictor.space.names, key=lambda name: -losses.get(predictor.space.unit_of(name), 0))[:2]
-    return [name for name in predictor.space.names if name in chosen]
 
 
 def _scores(

@@ -73,7 +73,9 @@ class Target:
             return [f"the commonest {outcome.value} among the replicates is {name}" for name in self.names]
         if self.is_threshold:
             passes = f"{outcome.value} {'<' if outcome.kind == 'below' else '>'} {outcome.cuts[0]:.15g}"
-            text = f"{passes} in at least {outcome.share:.0%} of replicates" if outcome.share else f"mean {passes}"
+            text = (
+                f"{passes} in at least {100 * outcome.share:.4g}% of replicates" if outcome.share else f"mean {passes}"
+            )
             return ["otherwise", text]
         # With a large offset, five digits would not tell an edge from the values around it.
         digits = max(

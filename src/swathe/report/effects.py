@@ -11,7 +11,7 @@ from swathe.report.drawing import COLOURS, GREY, WIDTH, colour_key, finish, meas
 from swathe.report.page import Picture
 from swathe.space.parameters import as_text
 from swathe.space.region import Space
-from swathe.surrogates.features import on_log_scale
+from swathe.surrogates.features import on_log_scale, with_last_shares
 
 MAX_CURVES, MAX_MAPS, MAX_LINES = 8, 6, 6
 FEW_OUTPUTS, OPEN_OUTPUTS = 6, 3  # With more, each shows fewer curves; and all but the first few are folded.
@@ -27,7 +27,7 @@ def curves(space: Space, effects: pd.DataFrame, tipping: pd.DataFrame) -> Iterat
         for panel, name in zip(axes, names, strict=True):
             curve = rows[rows["parameter"] == name]
             places = _lay_along(panel.xaxis, space, name, curve["value"])
-            if space.parameters[name].kind == "number" and len(curve) > 4:
+            if with_last_shares(space).parameters[name].kind == "number" and len(curve) > 4:
                 panel.fill_between(places, curve["low"], curve["high"], color=COLOURS[0], alpha=0.25, linewidth=0)
                 panel.plot(places, curve["mean"], color=COLOURS[0])
             else:
@@ -53,7 +53,7 @@ def _mark_tipping(panel: Any, points: pd.DataFrame) -> None:
 def _lay_along(axis: Any, space: Space, name: str, values: pd.Series) -> np.ndarray:
     """Sets up the axis for a parameter, and gives the places of its written values."""
     axis.set_label_text(measured(name))
-    if (parameter := space.parameters[name]).kind != "number":
+    if (parameter := with_last_shares(space).parameters[name]).kind != "number":
         places, levels = pd.factorize(values)
         axis.set_ticks(range(len(levels)), [short(level, 12) for level in levels])
         axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, len(levels) - 0.5)})

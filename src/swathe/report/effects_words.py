@@ -35,6 +35,9 @@ def _shape(name: str, curve: pd.DataFrame) -> str:
     if min(rises, falls) > 0:
         ends = curve.iloc[[0, -1]]
         peaks = top["low"] > ends["high"].max()
+        if not peaks and bottom["high"] >= ends["low"].min():  # Its extremes may be at the ends.
+            least, most = number(bottom["mean"], span), number(top["mean"], span)
+            return f"both rises and falls with {name} (between {least} and {most})"
         turn = top if peaks else bottom
         where = number(float(turn["value"]), np.ptp(places))
         return f"{'peaks' if peaks else 'dips'} near {name} = {where} (at {number(turn['mean'], span)})"

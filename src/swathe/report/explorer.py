@@ -12,7 +12,7 @@ from swathe.prediction.predictor import Predictor
 from swathe.prediction.targets import Target
 from swathe.report.drawing import measured, short
 from swathe.report.page import Explorer, Section
-from swathe.space.expressions import Call, Expression, Name, parse
+from swathe.space.expressions import Call, Expression, Name, parse, substitute
 from swathe.space.parameters import Levels, Steps, written
 from swathe.space.region import Space
 from swathe.space.sampling import random_quantiles
@@ -70,8 +70,12 @@ def _outside(predictor: Predictor) -> Iterator[tuple[Expression, str]]:
     domain = predictor.domain
     for constraint in domain.space.constraints:
         yield Call("not", (constraint.expression,)), f"it breaks {constraint.text}"
+    for name, last_share in domain.space.remainders.items():  # It has no slider to keep it within what was run.
+        low, high = domain.ranges[name]
+        beyond = Call("or", (Call("<", (last_share, low)), Call(">", (last_share, high))))
+        yield beyond, f"{name} is not within {low:g} to {high:g}"
     for condition, value in domain.lacking:
-        yield parse(condition), f"most runs with {condition} gave no {value}"
+        yield substitute(parse(condition), domain.space.remainders), f"most runs with {condition} gave no {value}"
     for _, support in domain.supports:
         yield from ((_condition(domain.space, gap), gap.cause) for gap in support.gaps)
 

@@ -95,10 +95,13 @@ def analyse(
         rows["boundary_points"] += [point | {"boundary": name} for point in points]
     for output in outputs:
         if not evidence[main].samples.labels(output) and (
-            found := regimes.two_regimes(space, evidence[main].samples, output)
+            split := regimes.two_regimes(space, evidence[main].samples, output)
         ):
-            rows["regimes"].append(found | {"output": output})
-    conditions = {name: (CONDITION + name, None) for name in options.boundaries} | targets
+            rows["regimes"].append(split | {"output": output})
+    conditions = {
+        f"{name} ({text})" if name in targets else name: (CONDITION + name, None)
+        for name, text in options.boundaries.items()
+    } | targets
     rows["tipping"] = [
         row | {"condition": name} for name, of in conditions.items() for row in evidence[main].tipping(*of)
     ]

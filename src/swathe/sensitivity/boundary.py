@@ -10,7 +10,7 @@ import pandas as pd
 
 from swathe.space.expressions import as_name
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, Mask, is_named
+from swathe.surrogates.features import Floats, Mask, is_named, with_last_shares
 from swathe.surrogates.magnitudes import mean_and_deviation
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import Samples, fold_keys, held_out
@@ -61,8 +61,10 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[Row, list[
     """A row that describes it, and runs to plot. It is fitted on two thirds of the settings and scored on the rest."""
     values = samples.values[name]
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))[:MAX_RUNS]
-    numeric = [n for n, parameter in space.parameters.items() if not is_named(parameter)]
-    runs = pd.DataFrame({n: samples.columns[n][samples.setting[rows]].astype(float) for n in numeric})
+    columns = space.with_remainders(samples.columns)
+    mirrors = [members[1] for members in space.shares.values() if len(members) == 2]  # They only repeat the first.
+    numeric = [n for n, p in with_last_shares(space).parameters.items() if not is_named(p) and n not in mirrors]
+    runs = pd.DataFrame({n: columns[n][samples.setting[rows]].astype(float) for n in numeric})
     runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
     held = held_out(fold_keys(space, samples.columns), 3)[samples.setting[rows]]
     row: Row = {"share": holds.mean() if len(holds) else np.nan}

@@ -4,23 +4,24 @@ A fit's held-out errors near a value average to the error of its curve there. Th
 corrected by that average, and twice the average's standard error beyond both. It thus assumes nothing of the learner.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import stdtrit
 
+from swathe.sensitivity.interactions import pairs_to_map
 from swathe.sensitivity.metamodel import Metamodel
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Values, written
 from swathe.space.region import Space
-from swathe.surrogates.averages import MAX_UNSUPPORTED, Averages, grid_of
+from swathe.surrogates.averages import MAX_UNSUPPORTED, Averages
 from swathe.surrogates.features import Floats, natural, row_count
 from swathe.surrogates.results import Row
 from swathe.surrogates.support import Support
 
 POINTS, ROWS = 21, 128
-BANDWIDTH, NEIGHBOURS = 0.07, 6  # A share of the range, and the runs that it must reach.
-POOLED = 0.5  # The errors near a value are taken to have at least this share of the variance of all.
+BANDWIDTH, NEIGHBOURS = 0.07, 6  # A fraction of the range, and the runs that it must reach.
+POOLED = 0.5  # The errors near a value are taken to have at least this fraction of the variance of all.
 Restore = Callable[[Floats], Floats]  # To the output's units. The columns are a value, and any ends of its interval.
 
 
@@ -33,12 +34,12 @@ class Effects:
             inside = np.any([np.zeros(row_count(columns)), *(gap.contains(space, columns) for gap in gaps)], axis=0)
             return np.column_stack([metamodel.mean(columns), inside])
 
-        self._averages = Averages(space, mean_and_gap)
+        self._averages = Averages(space, mean_and_gap, metamodel.tested, metamodel.grids)
 
     def curves(self) -> Iterator[Row]:
         """A value is left out where no valid setting has it, or where the runs support too few that do."""
-        for name, parameter in self._space.parameters.items():
-            values = self._metamodel.grids.get(name, grid_of(parameter, POINTS))
+        for name in self._averages.axes.names:
+            values = self._averages.grid(name, POINTS)
             average = self._averages.at({name: values}, ROWS)
             (mean, unsupported), (bias, error) = average.mean.T, self._error_at(name, values)
             margin = np.hypot(error, 2 * average.error[:, 0]) + 3 * unsupported.clip(0)  # In deviations of the means.
@@ -50,9 +51,12 @@ class Effects:
             ):
                 yield {"parameter": name, "value": written(value), "mean": middle, "low": low, "high": high}
 
-    def maps(self, pairs: Sequence[tuple[str, str]]) -> Iterator[Row]:
-        for one, other in pairs:
-            cells, means = self._averages.over_pair(one, other, self._metamodel.grids)
+    def maps(self, interactions: Sequence[Row], totals: Mapping[str, float], *, always: bool) -> Iterator[Row]:
+        """`totals` are by unit. `always` falls back on the two leaders where no pair interacts."""
+        for one, other in pairs_to_map(
+            self._space, interactions, self._averages.ranking(totals, slice(1)), always=always
+        ):
+            cells, means = self._averages.over_pair(one, other)
             shown = np.where(means[:, 1] < MAX_UNSUPPORTED, self._restore(means[:, :1])[:, 0], np.nan)
             for across, up, mean in zip(cells[one], cells[other], shown, strict=True):
                 yield {
@@ -65,12 +69,13 @@ class Effects:
 
     def _error_at(self, name: str, values: Values) -> tuple[Floats, Floats]:
         """The mean of the errors near each value, and the half-width of its interval."""
-        metamodel, run = self._metamodel, self._metamodel.tested[name]
+        metamodel, axes = self._metamodel, self._averages.axes
+        run = self._space.with_remainders(metamodel.tested)[name]
         errors, block = metamodel.errors[:, 0], np.unique(metamodel.blocks, return_inverse=True)[1]
         weights = (values[:, None] == run).astype(float)
         repeated = weights.any(axis=0).all() and min(len(set(block[row > 0])) for row in weights) >= NEIGHBOURS
-        if self._space.parameters[name].kind == "number" and metamodel.validation and not repeated:
-            weights = _local_lines(*(natural(self._space, name, part) for part in (values, run)))
+        if axes.parameters[name].kind == "number" and metamodel.validation and not repeated:
+            weights = _local_lines(*(natural(axes, name, part) for part in (values, run)))
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
         sums = np.array([np.bincount(block, row * errors) for row in weights])
         pooled = (errors**2).mean() * np.where(weights.any(axis=1), (weights**2).sum(axis=1), 1 / POOLED)

@@ -8,7 +8,7 @@ import numpy as np
 
 from swathe.sensitivity.options import least_settings
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats
+from swathe.surrogates.features import Floats, with_last_shares
 from swathe.surrogates.gaps import Gap, as_condition, describe, in_boxes
 from swathe.surrogates.omissions import Omissions
 from swathe.surrogates.results import Row
@@ -79,7 +79,7 @@ class Evidence:
         """A `direct` estimate samples the space itself, so only the runs without a value can bias it."""
         samples, missing = self.samples, np.isnan(self.samples.values[output])
         lacking, least = samples.counts(output) == 0, least_settings(self.space)
-        regions = {as_condition(self.space, box): box for box in self.omissions.regions(output)}
+        regions = {as_condition(with_last_shares(self.space), box): box for box in self.omissions.regions(output)}
         where = "".join(f", above all where {region}" for region in list(regions)[:1])
         if refusal := self.too_many_classes(output):
             return Verdict(refusal)
@@ -95,7 +95,7 @@ class Evidence:
         if unseen >= SMALL_GAP or any(gap.kind in ("level", "coarse") for gap in gaps):
             return Verdict(describe(gaps))
         for region, box in regions.items():
-            inside = in_boxes([box], samples.columns)[samples.setting]
+            inside = in_boxes([box], self.space.with_remainders(samples.columns))[samples.setting]
             lost = missing & inside
             # In a continuous space, one setting whose replicates all fail may be an accident.
             repeated = len(np.unique(samples.setting[lost])) >= 3 or self.space.box_size <= len(samples)

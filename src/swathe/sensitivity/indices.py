@@ -14,7 +14,7 @@ from swathe.sensitivity.derivatives import derivative_indices
 from swathe.sensitivity.effects import Effects
 from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
 from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
-from swathe.sensitivity.interactions import pairs_to_map, second_order
+from swathe.sensitivity.interactions import second_order
 from swathe.sensitivity.metamodel import POOR_FIT, Metamodel, fit_metamodel, look_up
 from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
 from swathe.sensitivity.over_time import indices_over_time, read_course
@@ -33,6 +33,7 @@ from swathe.surrogates.threads import one_thread
 
 EVALUATIONS, SIDE_SAMPLE = 100_000, 2048
 FEW_SETTINGS = 200
+MAX_UNCHANGED = 0.01
 MAX_FITTED, FEWER_TESTED = 2000, 400  # The settings for a series, and for the effects of a Saltelli design.
 SERIES = "series: "  # Keeps a series' name apart from the outputs'.
 Tables = dict[str, list[Row]]
@@ -40,10 +41,20 @@ Tables = dict[str, list[Row]]
 
 def _about_shares(space: Space) -> list[str]:
     return [
-        f"The shares of {unit} sum to 1, so they have one index together; {members[-1]} is what the others leave, and "
-        "has no curve of its own"
-        for unit, members in space.shares.items()
+        f"The shares of {unit} sum to 1, so they have one index together; along the curve of one, the rest give way"
+        for unit in space.shares
     ]
+
+
+def _require_redrawn_shares(space: Space, plan: Plan) -> None:
+    """A row for which the plan found no other valid mixture would count as one in which they have no effect."""
+    for unit in space.shares:
+        unchanged = (plan.quantiles[:, plan.variants[unit][0]] == plan.quantiles[:, 0]).all(axis=1)
+        if unchanged.mean() > MAX_UNCHANGED:
+            raise SwatheError(
+                f"the constraints that link '{unit}' to other parameters leave too few of its mixtures to draw for "
+                "indices; use fewer shares, or loosen those constraints."
+            )
 
 
 class Estimator:
@@ -58,6 +69,7 @@ class Estimator:
                 raise SwatheError(describe(flaws) + ".")
         self._units = units_of(self._space, options.groups)
         self._plan = direct or self._sampled_plan
+        _require_redrawn_shares(self._space, self._plan)
 
     @cached_property
     def _sampled_plan(self) -> Plan:
@@ -163,8 +175,7 @@ class Estimator:
         if well_fitted:
             tables["interactions"] = second_order(self._space, metamodel, subject.response.blur)
             totals = {row["parameter"]: row["total"] for row in tables["indices"]}
-            pairs = pairs_to_map(self._space, tables["interactions"], totals, always=subject.is_class)
-            tables["maps"] = list(effects.maps(pairs))
+            tables["maps"] = list(effects.maps(tables["interactions"], totals, always=subject.is_class))
 
     def _directly(self, tables: Tables, subject: Subject) -> None:
         response, unseen = subject.response, subject.unseen

@@ -43,19 +43,15 @@ def second_order(space: Space, metamodel: Metamodel, blur: float) -> list[Row]:
 
 
 def pairs_to_map(
-    space: Space, rows: Sequence[Row], totals: Mapping[str, float], *, always: bool
+    space: Space, rows: Sequence[Row], ranking: Mapping[str, float], *, always: bool
 ) -> list[tuple[str, str]]:
-    """The strongest interactions, and linked parameters that both matter. `always` falls back on the two leaders."""
-
-    def ranked(names: Sequence[str]) -> list[str]:
-        return sorted(names, key=lambda name: -totals.get(space.unit_of(name), 0))
-
-    units = {group.title: ranked(group.names) for group in space.groups}
-    strengths = {(units[row["parameter"]][0], units[row["other"]][0]): row["second"] for row in rows}
-    strengths |= {
-        (names[0], names[1]): totals.get(space.unit_of(names[1]), 0) / 2 for names in units.values() if len(names) > 1
+    """The strongest interactions, and linked parameters that both matter. `ranking` has the highest index first."""
+    units = {
+        group.title: [name for name in ranking if name in (*group.names, *group.remainders)] for group in space.groups
     }
+    strengths = {(units[row["parameter"]][0], units[row["other"]][0]): row["second"] for row in rows}
+    strengths |= {(names[0], names[1]): ranking[names[1]] / 2 for names in units.values() if len(names) > 1}
     pairs = [pair for pair in sorted(strengths, key=lambda pair: -strengths[pair]) if strengths[pair] >= NOTABLE]
-    if always and len(leaders := ranked(space.names)) > 1:
+    if always and len(leaders := list(ranking)) > 1:
         pairs = [(leaders[0], leaders[1]), *(pair for pair in pairs if set(pair) != set(leaders[:2]))]
     return pairs[:MAX_MAPS]

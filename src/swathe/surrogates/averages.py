@@ -1,6 +1,7 @@
 """A function's mean over the valid settings, with some parameters held at given values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,16 @@ from swathe.design.saltelli import saltelli_plan
 from swathe.design.sampled import take
 from swathe.design.sobol_points import SobolPoints
 from swathe.space.expressions import Columns
-from swathe.space.feasibility import valid_share
-from swathe.space.parameters import Continuous, Levels, Parameter, Values
+from swathe.space.parameters import Continuous, Levels, Parameter, Steps, Values
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, on_log_scale, row_count
+from swathe.surrogates.features import Floats, on_log_scale, row_count, with_last_shares
 
 BASE_ROWS, BLOCKS = 2048, 4
-POOL_ROWS = 2**11, 2**17
+POOL_ROWS, TRIAL_ROWS, TRADED_ROWS = (2**11, 2**17), 2**13, 512
 MIN_VALID = 8  # With fewer in the pool, a value counts as ruled out by the constraints.
 MAP_SIDE, MAP_ROWS = 15, 32
 TAIL = 0.01
-MAX_UNSUPPORTED = 0.25  # An average is not shown if this share of its settings lies in gaps of the runs.
+MAX_UNSUPPORTED = 0.25  # An average is not shown if this fraction of its settings lies in gaps of the runs.
 
 
 class Average(NamedTuple):
@@ -43,21 +43,65 @@ def grid_of(parameter: Parameter, count: int) -> Values:
 
 
 class Averages:
-    """The other parameters follow their distributions, given that the setting is valid."""
+    """The other parameters follow their distributions, given that the setting is valid.
 
-    def __init__(self, space: Space, function: Callable[[Columns], Floats]) -> None:
-        self.space, self._function = space, function
+    `run` has settings that were run, and `grids` the values of each parameter that was run at only a few.
+    """
+
+    def __init__(
+        self, space: Space, function: Callable[[Columns], Floats], run: Columns, grids: Mapping[str, Values]
+    ) -> None:
+        self.space, self.axes, self._function = space, with_last_shares(space), function
+        self._run, self._grids = space.with_remainders(run), grids
         self._base = space.at_quantiles(saltelli_plan(space, {}, BASE_ROWS, seed=1).quantiles[:, 0])
         self._values = function(self._base)
+
+    def grid(self, name: str, count: int) -> Values:
+        """A share's goes as far as its runs do, since one of many is hardly ever large."""
+        parameter, run = self.axes.parameters[name], self._run[name]
+        if name in self._grids or self.space.unit_of(name) not in self.space.shares:
+            return self._grids.get(name, grid_of(parameter, count))
+        if isinstance(parameter, Continuous):
+            return np.linspace(np.floor(20 * run.min()) / 20, np.ceil(20 * run.max()) / 20, count).round(6)
+        levels = parameter.values[(run.min() <= parameter.values) & (parameter.values <= run.max())]
+        return grid_of(Levels(tuple(levels.tolist())), count)
+
+    def ranking(self, importances: Mapping[str, float], targets: slice) -> dict[str, float]:
+        """The importance of each axis for these targets, the highest first, from that of each unit.
+
+        A set's is that of its leading share. The others get less, by how little it matters that they trade values.
+        """
+        weights = dict.fromkeys(self.space.names, 1.0)
+        for members, changes in self._trades:
+            excess = changes[:, targets].sum(axis=1) - changes[:, targets].sum(axis=1).min()
+            excess **= 2  # Or its sampling error could pass for an effect.
+            weights |= zip(members, excess / excess.max() if excess.any() else np.ones(len(members)), strict=True)
+        units = {name: importances.get(self.space.unit_of(name), 0) for name in weights}
+        scores = {name: min(units[name], units[name] * weight) for name, weight in weights.items()}
+        return {name: scores[name] for name in sorted(scores, key=lambda name: (-scores[name], -weights[name]))}
+
+    @cached_property
+    def _trades(self) -> list[tuple[Sequence[str], Floats]]:
+        """For each set of three or more, by share and target, the squared change if it trades values with another."""
+        base, rows, trades = take(self._base, slice(TRADED_ROWS)), np.arange(TRADED_ROWS), []
+        for members in (members for members in self.space.shares.values() if len(members) > 2):
+            shares, changes = np.array([self.space.with_remainders(base)[name] for name in members]), []
+            for one in range(len(members)):
+                traded, other = shares.copy(), (one + 1 + rows % (len(members) - 1)) % len(members)
+                traded[one], traded[other, rows] = shares[other, rows], shares[one]
+                columns = {**base, **dict(zip(members[:-1], traded, strict=False))}
+                changes.append(self.space.valid(columns) @ (self._function(columns) - self._values[rows]) ** 2)
+            trades.append((members, np.array(changes)))
+        return trades
 
     def at(self, held: Columns, rows: int) -> Average:
         """From so many settings for each. Only their changes are averaged, so what is merely added cancels."""
         count = row_count(held)
         columns = {name: np.tile(values[:rows], (count, 1)) for name, values in self._base.items()}
-        columns |= {name: values[:, None].repeat(rows, axis=1) for name, values in held.items()}
+        columns |= {name: values[:, None].repeat(rows, axis=1) for name, values in held.items() if name in columns}
         distinct, linked = np.full(count, rows), list[str]()
         for group in self.space.groups:
-            if group.constraints and held.keys() & set(group.names):
+            if held.keys() & {*group.remainders, *(group.names if group.constraints else ())}:
                 distinct = np.minimum(distinct, _redraw(group, held, columns))
                 linked += group.names
         # What is drawn afresh would not cancel, so the changes are taken from one valid value of it.
@@ -71,9 +115,9 @@ class Averages:
         variance = _variance_of_mean(changes) + _variance_of_mean(origins[None]) + scarcity * changes.var(axis=1)
         return Average(changes.mean(axis=1) + origins.mean(axis=0), np.sqrt(variance))
 
-    def over_pair(self, one: str, other: str, grids: Mapping[str, Values]) -> tuple[Columns, Floats]:
-        """The cells of a map, and the mean in each. `grids` has the values of parameters that were run at few."""
-        across, up = (grids.get(name, grid_of(self.space.parameters[name], MAP_SIDE)) for name in (one, other))
+    def over_pair(self, one: str, other: str) -> tuple[Columns, Floats]:
+        """The cells of a map, and the mean in each."""
+        across, up = self.grid(one, MAP_SIDE), self.grid(other, MAP_SIDE)
         cells = {one: np.tile(across, len(up)), other: up.repeat(len(across))}
         return cells, self.at(cells, MAP_ROWS).mean
 
@@ -88,13 +132,44 @@ def _redraw(group: Space, held: Columns, columns: dict[str, Values]) -> np.ndarr
     count, rows = columns[group.names[0]].shape
     if not (free := [name for name in group.names if name not in held]):
         return rows * group.valid(held)
-    size = int(np.clip(4 * rows / max(valid_share(group), 1e-9), *POOL_ROWS))
-    pool = group.part(free).at_quantiles(SobolPoints(len(free), 30, np.random.default_rng(2)).draw(size))
-    distinct = np.zeros(count, int)
+    trial = np.random.default_rng(0).random((TRIAL_ROWS, len(group.names)))
+    mixtures = _mixtures(group, {}, dict(zip(group.names, trial.T, strict=True)))
+    size = int(np.clip(4 * rows / max(group.valid(group.at_quantiles(trial) | mixtures).mean(), 1e-9), *POOL_ROWS))
+    points = SobolPoints(len(free), 30, np.random.default_rng(2)).draw(size)
+    pool, distinct = group.part(free).at_quantiles(points), np.zeros(count, int)
     for row in range(count):
-        valid = np.flatnonzero(group.valid({**pool, **take(held, slice(row, row + 1))}))
-        if len(valid) >= MIN_VALID:
+        setting = take(held, slice(row, row + 1))
+        pool |= (mixtures := _mixtures(group, setting, dict(zip(free, points.T, strict=True))))
+        valid = np.flatnonzero(group.valid({**pool, **setting}))
+        if len(valid) >= MIN_VALID and all(shares.min() >= 0 for shares in mixtures.values()):
             distinct[row], chosen = min(rows, len(valid)), np.resize(valid, rows)
             for name in free:
                 columns[name][row] = pool[name][chosen]
     return distinct
+
+
+def _mixtures(group: Space, setting: Columns, quantiles: Columns) -> dict[str, Values]:
+    """The other shares divide what those of one setting leave, every way being as likely. Few would do so by chance.
+
+    Some are negative if those of the setting sum to more than 1.
+    """
+    mixtures: dict[str, Values] = {}
+    for members in group.shares.values():
+        others, each = [name for name in members if name not in setting], group.parameters[members[0]]
+        rest = round(1 - sum(setting[name].item() for name in members if name in setting), 12)
+        cuts = np.reshape([quantiles[name] for name in others[:-1]], (len(others) - 1, row_count(quantiles)))
+        if isinstance(each, Steps):
+            shares = each.at(_compositions(round(rest * (each.count - 1)), cuts))
+        else:
+            shares = rest * np.diff(np.sort(cuts, axis=0), axis=0, prepend=0, append=1)
+        mixtures |= zip(others, shares, strict=True)
+    return mixtures
+
+
+def _compositions(total: int, quantiles: Floats) -> np.ndarray:
+    """For each column, whole numbers with this sum: the stars between bars that Floyd's sampling has placed."""
+    bars = np.zeros(quantiles.shape, int)
+    for number, row in enumerate(quantiles):
+        places = (row * (total + number + 1)).astype(int)
+        bars[number] = np.where((bars[:number] == places).any(axis=0), total + number, places)
+    return np.diff(np.sort(bars, axis=0), axis=0, prepend=-1, append=total + len(bars)) - 1

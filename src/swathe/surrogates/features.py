@@ -19,6 +19,13 @@ def is_named(parameter: Parameter) -> bool:
     return parameter.kind in ("text", "mixed")
 
 
+def with_last_shares(space: Space) -> Space:
+    """The axes of results, among which the last of a set of shares is like the others. It has no constraints."""
+    lasts = {members[-2]: members[-1] for members in space.shares.values()}
+    axes = {axis: p for name, p in space.parameters.items() for axis in (name, lasts.get(name, name))}
+    return Space(axes, shares=space.shares)
+
+
 def plain_columns(space: Space) -> list[tuple[str, Any]]:
     """For each column of `plain`, its parameter and, for named levels, the level that it flags."""
     return [

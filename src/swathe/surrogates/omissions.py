@@ -11,7 +11,7 @@ from swathe.errors import SwatheError
 from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
-from swathe.surrogates.features import Mask, stacked
+from swathe.surrogates.features import Mask, stacked, with_last_shares
 from swathe.surrogates.gaps import Box, as_condition, in_boxes
 from swathe.surrogates.rules import MAX_ROWS, chance_of, find_rules
 
@@ -23,7 +23,8 @@ class Omissions:
     """Takes a table of runs in blocks, and keeps a sample of them to locate the gaps."""
 
     def __init__(self, space: Space, total: int) -> None:
-        self._space, self._rate, self._random = space, MAX_ROWS / max(1, total), np.random.default_rng(0)
+        self._space = with_last_shares(space)
+        self._rate, self._random = MAX_ROWS / max(1, total), np.random.default_rng(0)
         self.runs = self.failed = 0
         self._lacking: Counter[str] = Counter()
         self._sample: list[tuple[Columns, Columns]] = []
@@ -33,7 +34,7 @@ class Omissions:
         self.runs, self.failed = self.runs + len(failed), self.failed + int(failed.sum())
         self._lacking.update({name: int(flags.sum()) for name, flags in lacking.items()})
         kept = self._random.random(len(failed)) < self._rate
-        self._sample.append((take(columns, kept), take(lacking, kept)))
+        self._sample.append((take(self._space.with_remainders(columns), kept), take(lacking, kept)))
 
     def table(self) -> pd.DataFrame:
         """A row for each output. `no_value` counts successful runs whose value is missing."""
@@ -47,7 +48,7 @@ class Omissions:
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def regions(self, name: str) -> list[Box]:
-        """The boxes in which this value is lacking more often than chance explains."""
+        """The boxes in which this value is lacking more often than chance explains. They may name any share."""
         columns, flags = self._sample_of(name)
         boxes = find_rules(self._space, columns, flags, depth=3, count=2)
         boxes = [box for box in boxes if _beyond_chance(box, columns, flags)]

@@ -141,13 +141,26 @@ class Samples:
         if wanted not in self._statistics:
             values = self.values[wanted.value]
             if wanted.share is None:
-                self._statistics[wanted] = self.means(values)
+                self._statistics[wanted] = self._decimal_means(wanted.value)
             else:
                 counts, ordered = self.counts(wanted.value), values[np.lexsort([values, self.setting])]
                 needed = needed_of(wanted.share, counts)
                 place = np.maximum(needed - 1 if wanted.from_below else counts - needed, 0)
                 self._statistics[wanted] = ordered[np.searchsorted(self.setting, np.arange(len(self))) + place]
         return self._statistics[wanted]
+
+    def _decimal_means(self, value: str) -> Floats:
+        """Rounding must not part equal means, nor take that of 0.1, 0.2 and 0.3 past a threshold of 0.2.
+
+        Where a sum has twelve decimal digits but for rounding, its mean is the quotient of two whole numbers.
+        """
+        values, counts = self.values[value], self.counts(value)
+        with np.errstate(all="ignore"):
+            means, sizes = self.means(values), self.means(np.abs(values)) * counts
+            scales = 10.0 ** np.clip(12 - np.ceil(np.log10(sizes)), 0, 18)
+            sums, rounding = means * counts * scales, (2 + np.sqrt(counts)) * np.spacing(sizes * scales)
+            is_decimal = (counts > 1) & (np.abs(sums - np.rint(sums)) <= rounding)
+            return np.where(is_decimal, np.rint(sums) / (scales * counts), means)
 
     def take(self, kept: Mask) -> "Samples":
         runs = kept[self.setting]

@@ -9,7 +9,7 @@ import scipy  # Its parts load on first use.
 
 from swathe.space.expressions import Columns
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats, on_log_scale
+from swathe.surrogates.features import Floats, on_log_scale, with_last_shares
 from swathe.surrogates.results import Row
 from swathe.surrogates.samples import fold_keys
 
@@ -20,7 +20,8 @@ BINS, CASES_A_BIN, CLEAR_Z = 10, 8, 2.8
 
 def tipping_points(space: Space, columns: Columns, shares: Floats, cases: Floats) -> Iterator[Row]:
     """Each setting has the share of its runs in which it happens, and counts as so many independent `cases`."""
-    for name, parameter in space.parameters.items():
+    columns = space.with_remainders(columns)
+    for name, parameter in with_last_shares(space).parameters.items():
         if parameter.kind == "number":
             values, place = np.unique(columns[name], return_inverse=True)
             weights = np.bincount(place, cases).astype(float)
