@@ -8,6 +8,7 @@ import pytest
 from projects import CHECKOUT
 from projects import swathe as command
 
+from swathe.models import local_code
 from swathe.starting import trials
 from swathe.starting.yaml_text import Entry, comment_lines, entry_lines
 from swathe.study.documents import read_yaml
@@ -19,6 +20,7 @@ def init(tmp_path, monkeypatch):
     """Gives the study as it is written, what was printed, and a function that makes a run as a worker would."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    local_code._user_search_path()  # It is cached, and must not come to hold one test's folder, with its sim.py.
     for name in ("model", "sim"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     before = set(sys.modules)
