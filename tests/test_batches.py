@@ -56,6 +56,7 @@ def test_a_result_that_depends_on_the_batch_is_refused_and_not_stored(tmp_path, 
     with pytest.raises(swathe.SwatheError, match=message):
         campaign_of(model, tmp_path, series=None, fixed=None).evaluate(ROWS)
     assert not list(tmp_path.rglob("*.parquet"))
+    assert len(list(tmp_path.rglob("store/*/refused.json"))) == ("one entry" not in message)
 
 
 def test_only_the_runs_at_fault_fail(tmp_path):

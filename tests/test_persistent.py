@@ -4,6 +4,7 @@ import json
 import math
 import random
 import textwrap
+from functools import partial
 
 import psutil
 import pytest
@@ -154,9 +155,23 @@ def test_a_program_that_could_mislead_is_refused(server, monkeypatch, body, befo
         serve(server(body, before), [0, 0, 0, *range(1, 15)])
 
 
+def test_the_runs_made_before_a_check_fails_never_count(server, tmp_path):
+    refusal = partial(pytest.raises, swathe.SwatheError, match="'y' of the run with seed")
+    with campaign_of(server("say(y=x + 100 * (served > 9))"), tmp_path) as campaign:
+        assert campaign.evaluate({"x": range(12)})["y"].max() > 100  # No check has seen the leak yet.
+        with refusal():
+            campaign.evaluate({"x": range(20)})
+        with refusal():
+            campaign.evaluate({"x": range(12)})
+        server("say(y=x)")
+        with pytest.raises(swathe.SwatheError, match="nothing to accept"):
+            campaign.accept("mended")
+        assert campaign.evaluate({"x": range(12)})["y"].tolist() == list(range(12))
+
+
 def test_a_program_that_never_uses_its_seed_is_refused(server):
-    with pytest.raises(swathe.SwatheError, match="two new processes gave different values of 'y'"):
-        serve(server("say(y=random.random())"))
+    with pytest.raises(swathe.SwatheError, match="two new processes gave different values of 'epidemic_size'"):
+        serve(server("say(y=y, cpuTime=random.random(), epidemic_size=random.random())"))
 
 
 def test_a_program_that_seeds_itself_is_not_held_to_its_values(server):

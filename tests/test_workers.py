@@ -10,11 +10,18 @@ import psutil
 import pytest
 from projects import wait_until
 
+from swathe.campaign.workers.pool import Pool
+
 
 def stored_seeds(project):
     return {
         seed for path in project.results.glob("study/store/*/runs/*/*.parquet") for seed in pd.read_parquet(path).seed
     }
+
+
+def test_a_pool_keeps_to_a_containers_quota(monkeypatch):
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda cores: 1)
+    assert Pool.of_this_job().cores == 1
 
 
 def test_detached_processes_end_with_their_run(project):

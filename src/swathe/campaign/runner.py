@@ -15,6 +15,7 @@ from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workers.ranks import signals_deferred
 from swathe.campaign.workspace import Workspace
 from swathe.files.digests import file_digest
+from swathe.models.agreement import DependentRunsError
 from swathe.space.columns import OK
 
 SAVE_SECONDS = 1, 10  # The least and the most time between saves.
@@ -55,8 +56,7 @@ class Runner:
             kept = [item for item in unsaved if item[1][0] == OK or (keep_failures and self._keep_failures)]
             unsaved.clear()
             if kept or restarts.exists():  # A restart file, like a run, holds only for the inputs that it came from.
-                self._require_unchanged()
-                self._tracker.record(pool.openings)
+                self._record_inputs()
             if kept:
                 positions, results = zip(*kept, strict=True)
                 segment = writer.save(runs.take(np.array(positions)), results)
@@ -83,6 +83,10 @@ class Runner:
                         save(keep_failures=True)
                         now, series_bytes = time.monotonic(), 0
                         due = now + float(np.clip((now - began) / SAVE_COST, *SAVE_SECONDS))
+            except DependentRunsError as error:
+                dispatcher.stop()
+                self._record_inputs()  # An edit to any of them lifts the refusal.
+                self._workspace.version.refuse(str(error))
             except BaseException as error:
                 attempt.note_restart_files(restarts)
                 unsaved += without_starved(dispatcher.stop())
@@ -94,7 +98,8 @@ class Runner:
         if starved:
             raise SystemExit(f"A run lacked memory ({starved[0]}), so this job ends, to be tried again with more.")
 
-    def _require_unchanged(self) -> None:
+    def _record_inputs(self) -> None:
+        """Refuses if the model or an input has changed."""
         signatures = list(map(signature_of, self._watched))
         if signatures != self._verified:
             workspace, study = self._workspace, self._workspace.study
@@ -106,3 +111,4 @@ class Runner:
             )
             workspace.require_unchanged(same)
             self._verified = signatures
+        self._tracker.record(self._pool.openings)

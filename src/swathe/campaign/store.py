@@ -66,6 +66,17 @@ class Store:
     def accept(self, old: str, new: str, details: dict[str, Any]) -> None:
         self._write(self.folder / new / "accepted" / f"{old}.json", stamped(accepted=old, **{"for": new}, **details))
 
+    def refusal_file(self, version: str) -> Path:
+        """It exists if this version's runs were seen to depend on each other."""
+        return self.folder / version / "refused.json"
+
+    def refuse(self, version: str, reason: str) -> None:
+        self._write(self.refusal_file(version), stamped(reason=reason))
+
+    def refusal(self, version: str) -> str:
+        """Why none of this version's runs counts; empty if they do."""
+        return _read(path)["reason"] if (path := self.refusal_file(version)).exists() else ""
+
     @property
     def retries(self) -> int:
         """How often a retry has been asked for. A failure is final until this passes the count that it was made at."""
@@ -92,7 +103,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def lost_record(path: Path, fate: str) -> SwatheError:
-    version = path.parent if path.name == "model.json" else path.parent.parent
+    version = path.parent if path.name in ("model.json", "refused.json") else path.parent.parent
     return SwatheError(
         f"{path} {fate}, and it tells which model made the runs beside it. Restore it, or delete {version} to have "
         "those runs made again."

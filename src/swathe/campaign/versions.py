@@ -7,10 +7,11 @@ any of that changes the same fingerprint gets a further version, with a folder o
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 from swathe.campaign.dependencies.states import LIBRARY, R_PACKAGE, Dependency, Inspector, inputs_among
 from swathe.campaign.store import Store
+from swathe.errors import SwatheError
 from swathe.files.digests import digest
 from swathe.models.base import Model
 
@@ -31,6 +32,7 @@ class Version:
         candidates = (digest(self.source, n) if n else self.source for n in count())
         self.name = next(iter(self._unchanged), None) or next(name for name in candidates if name not in self._stored)
         self._inspector.look_at(store.folder / self.name / "uses", store.folder / self.name / "accepted")
+        self._inspector.look_at(store.refusal_file(self.name))
 
     def is_current(self) -> bool:
         """Quickly, whether all that this judgement rested on is untouched."""
@@ -56,13 +58,16 @@ class Version:
     @cached_property
     def lineage(self) -> list[str]:
         """The versions whose runs count for this one, itself first."""
-        return [*self.equals, *(record["accepted"] for record in self.acceptances)]
+        if reason := self.store.refusal(self.name):
+            self._raise_refusal(reason)
+        names = [*self.equals, *(record["accepted"] for record in self.acceptances)]
+        return [name for name in names if not self.store.refusal(name)]
 
     @cached_property
     def others(self) -> list[str]:
         """The versions of the model that have runs which do not count now, the last used first."""
         names = [n for n, about in self._stored.items() if n not in self.lineage and about["variant"] == self._variant]
-        return [name for name in names if self.store.run_files(name)]
+        return [name for name in names if self.store.run_files(name) and not self.store.refusal(name)]
 
     def changes_since(self, older: str) -> list[str]:
         """How the model differs from an older version, in words."""
@@ -96,6 +101,18 @@ class Version:
         if dependencies:
             self.note(if_new=True)
             self.store.note_dependencies(self.name, [dependency._asdict() for dependency in dependencies])
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Stop now, and whenever this version is used again."""
+        self.note(if_new=True)
+        self.store.refuse(self.name, reason)
+        self._raise_refusal(reason)
+
+    def _raise_refusal(self, reason: str) -> NoReturn:
+        raise SwatheError(
+            f"{reason}\nNone of this model's runs counts. Edit the model; or, if the cause lies outside its files, "
+            f"mend that and delete {self.store.folder / self.name}."
+        ) from None
 
     def _is_unchanged(self, name: str) -> bool:
         return not self._inspector.changes(self.dependencies(name))

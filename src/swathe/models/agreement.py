@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from swathe.errors import SwatheError
 from swathe.models.outputs import Run
 
 ROUNDING = 1e-9  # Linear algebra rounds a row differently in matrices of different sizes.
+
+
+class DependentRunsError(SwatheError):
+    """A run's result depends on other runs. Only a few are checked, so none of the model's can be trusted."""
 
 
 def differing(one: Run, other: Run) -> list[str]:

@@ -26,9 +26,9 @@ class Footprint(NamedTuple):
     def cores(self) -> int:
         return self.ranks * self.threads
 
-    def runs_in_job(self, cores: int, wanted: int | None) -> int:
+    def runs_in_job(self, cores: int, requested: int | None) -> int:
         """At once, on a cluster. An MPI program has its job to itself, since its launcher takes the whole job."""
-        return 1 if self.ranks > 1 else wanted or max(1, cores // self.threads)
+        return 1 if self.ranks > 1 else requested or max(1, cores // self.threads)
 
 
 class Model(Section):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.models.agreement import differing
+from swathe.models.agreement import DependentRunsError, differing
 from swathe.models.outputs import Run, RunFailedError, as_run
 
 
@@ -27,7 +27,7 @@ class BatchSimulator:
             for row in {len(runs) - 1, (len(runs) - 1) // 2}:
                 alone = self({name: values[row] for name, values in columns.items()}, seeds[row])
                 for name in differing(alone, runs[row]):
-                    raise SwatheError(
+                    raise DependentRunsError(
                         f"with batch: true, a run must not depend on the others in its batch, but '{name}' of the run "
                         f"with seed {seeds[row]} differs when that is made alone. Draw each row's random numbers from "
                         "its own seed, and compute nothing across rows."

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from swathe.errors import SwatheError
+from swathe.models.agreement import DependentRunsError
 from swathe.models.outputs import Run, RunFailedError
 from swathe.models.processes import LONGEST_PAUSE, Process
 from swathe.models.stopwatch import STOPWATCH
@@ -81,7 +82,7 @@ class Conversation:
             self._wait(self._has_read_all)
         self._process.drain()
         if self._asked and self._process.printed.has_json():
-            raise SwatheError(
+            raise DependentRunsError(
                 self._process.with_last_words(
                     "with persistent: true, the program printed a JSON object between two runs, so its answers cannot "
                     "be matched to their runs. Print one for each run, and send logs to standard error. It printed"
@@ -114,14 +115,14 @@ class Conversation:
     def _wait(self, result: Callable[[], Result], seconds: float = math.inf, *, timed: bool = True) -> Result:
         """Listen until there is a result, the program has ended, or the time is up."""
         pause, renewed = SHORTEST_PAUSE, (began := time.monotonic())
-        while not (found := result()):
+        while not (value := result()):
             if self.ended or (now := time.monotonic()) > began + seconds:
                 return result()
             if not timed and now > renewed + LONGEST_PAUSE / 2:
                 STOPWATCH.renew_timeout()
                 renewed = now
             pause = SHORTEST_PAUSE if self._process.listen(pause) else min(1.5 * pause, LONGEST_PAUSE)
-        return found
+        return value
 
     def _answer(self) -> Run | None:
         with suppress(RunFailedError):  # The rest of it may be on its way.

@@ -131,8 +131,8 @@ class Target:
 
     def _run_file(self) -> Any:
         """Import from the source itself: cached bytecode misses an edit that keeps the file's size and date."""
-        taken = sys.modules.get(self.file.stem)
-        clash = taken is not None and getattr(taken, "__file__", None) != str(self.file)
+        loaded = sys.modules.get(self.file.stem)
+        clash = loaded is not None and getattr(loaded, "__file__", None) != str(self.file)
         name = f"{self.file.stem}_model" if clash else self.file.stem
         spec = importlib.util.spec_from_file_location(name, self.file)
         assert spec is not None

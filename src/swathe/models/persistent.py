@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swathe.errors import SwatheError
-from swathe.models.agreement import differing
+from swathe.models.agreement import DependentRunsError, differing
 from swathe.models.conversation import Conversation
 from swathe.models.launcher import RESTART, Launcher, working_folder
 from swathe.models.outputs import Run, RunFailedError
@@ -21,7 +21,12 @@ RESTART_LINK = "swathe-restart"
 FIRST_PATIENCE, SURE_PATIENCE, END_PATIENCE = 0.5, 3, 10  # Seconds to wait for an answer, and for the program's end.
 CHECKED_RUNS = frozenset([2, *(16**power for power in range(1, 8))])  # By their number in one process.
 MAX_CHECKED_SHAPES = 8
-OF_THE_MACHINE = re.compile("time|sec|elapsed|duration|took|wall|clock|cpu|date|pid|process|host|mem", re.IGNORECASE)
+# As whole words of a name, since "epidemic" holds "pid" and "secondary" holds "sec".
+OF_THE_MACHINE = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:(?:run|wall|cpu|date)?time(?:stamp)?|sec(?:ond)?s?|elapsed|duration|took|wall|(?:wall)?clock|cpu|date|pid"
+    r"|process|host(?:name)?|mem(?:ory)?)(?![a-z])"
+)
 
 
 class PersistentSimulator:
@@ -29,21 +34,21 @@ class PersistentSimulator:
 
     def __init__(self, launcher: Launcher, *, repeatable: bool) -> None:
         self._launcher, self._repeatable = launcher, repeatable
-        self._held, self._patience, self._flushes = ExitStack(), FIRST_PATIENCE, False
+        self._resources, self._patience, self._flushes = ExitStack(), FIRST_PATIENCE, False
         self._serving: tuple[Conversation, Path] | None = None
         self._served, self._checked_number, self._seconds = 0, 0, 0.0
         self._first_params: str | None = None  # Empty once a run with others has been checked.
         self._shapes: set[frozenset[str]] = set()
         self._unrepeatable: set[str] = set()
-        weakref.finalize(self, self._held.close)
+        weakref.finalize(self, self._resources.close)
 
     def __call__(self, params: dict[str, Any], seed: int) -> Run:
         request = f'{{"params": {(text := as_json(params))}, "seed": {seed}}}'.encode()
-        worn = self._serving is not None
+        has_served = self._serving is not None
         try:
             run = self._ask(params, request, self._patience)
         except RunFailedError:
-            if not worn:
+            if not has_served:
                 raise
             run = self._ask(params, request, self._patience)  # Only a new process shows that this run is to blame.
         run = run or self._after_silence(params, request)
@@ -69,16 +74,16 @@ class PersistentSimulator:
     def _ask(self, params: Mapping[str, Any], request: bytes, patience: float, *, timed: bool = True) -> Run | None:
         """The process is kept only if it has answered and is ready for more."""
         serving, self._serving = self._serving, None
-        with self._held.pop_all() as held:
+        with self._resources.pop_all() as resources:
             if not serving:
-                serving, self._served = held.enter_context(self._started(params)), 0
+                serving, self._served = resources.enter_context(self._started(params)), 0
             conversation, folder = serving
             self._lend_restart_folder(params, folder)
             began = STOPWATCH.read()
             if (run := conversation.ask(request, patience, timed=timed)) and not conversation.ended:
                 self._serving, self._served, self._flushes = serving, self._served + 1, True
                 self._seconds = STOPWATCH.read() - began
-                self._held.push(held.pop_all())
+                self._resources.push(resources.pop_all())
         return run
 
     def _after_silence(self, params: Mapping[str, Any], request: bytes) -> Run:
@@ -141,10 +146,9 @@ class PersistentSimulator:
             else:
                 advice = "Seed the generator for each run, and keep nothing that one run changes for the next"
             if name not in self._unrepeatable:
-                raise SwatheError(
+                raise DependentRunsError(
                     f"with persistent: true, a run must give what it gives in a process of its own, but '{name}' of "
-                    f"the run with seed {seed} differs. {advice}. Do not use the runs made so far; an edit to the "
-                    "program replaces them."
+                    f"the run with seed {seed} differs. {advice}."
                 )
 
     def _alone(self, params: Mapping[str, Any], request: bytes) -> Run:

@@ -27,7 +27,7 @@ def fill(text: str, values: Mapping[str, Any]) -> str:
     def value(match: re.Match[str]) -> str:
         if match["escaped"]:
             return f"{{{match['escaped']}}}"
-        return match["dollar"] + written(found[0]) if (found := named_in(values, match["name"])) else match[0]
+        return match["dollar"] + written(named[0]) if (named := named_in(values, match["name"])) else match[0]
 
     return PLACEHOLDER.sub(value, text)
 

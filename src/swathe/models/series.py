@@ -79,8 +79,8 @@ class SeriesOptions(Section):
     @classmethod
     def _with_censoring(cls, given: dict[str, Reduction]) -> dict[str, Reduction]:
         added = {name + CENSORED: Censoring(**dict(how)) for name, how in given.items() if how.statistic in CROSSINGS}
-        if taken := added.keys() & given.keys():
-            raise SwatheError(f"'{min(taken)}' is the column that tells which runs never cross; rename that output.")
+        if clashes := added.keys() & given.keys():
+            raise SwatheError(f"'{min(clashes)}' is the column that tells which runs never cross; rename that output.")
         return given | added
 
     @property

@@ -12,7 +12,6 @@ from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workers.ranks import stop_for
 from swathe.campaign.workers.task import Task
 from swathe.campaign.workspace import Workspace
-from swathe.errors import SwatheError
 from swathe.space.stored import to_columns
 from swathe.study.study import Study
 
@@ -57,7 +56,7 @@ class Dispatcher:
         pool.assign(assignment, len(runs), study.options.execution.ranks)
         self._pool, self._total, self._study, self._runs = pool, len(runs), study, runs
         self._assignment = assignment
-        self._held: list[deque[int]] = [deque() for _ in range(pool.size)]
+        self._pending: list[deque[int]] = [deque() for _ in range(pool.size)]
         self._heard = [0.0] * pool.size  # When each worker last finished a run, or was given one.
         self._next = self._finished = 0
         self._seconds = 0.0
@@ -70,13 +69,13 @@ class Dispatcher:
         while self._finished < self._total:
             for report in self._pool.reports():
                 finished = self._enter(report)
-                if not (report.problem or report.signal or self._held[report.worker]):
+                if not (report.problem or report.signal or self._pending[report.worker]):
                     self._supply(report.worker)
                 yield finished
                 if report.signal:
                     raise stop_for(report.signal)
                 if report.problem:
-                    raise SwatheError(report.problem)
+                    raise report.problem
 
     def finish_early(self) -> None:
         """Hand out no more runs, and let those that have been handed out finish."""
@@ -84,25 +83,29 @@ class Dispatcher:
 
     def running(self) -> dict[int, float]:
         """By position, how long each worker's present run has taken so far."""
-        return {held[0]: time.monotonic() - heard for held, heard in zip(self._held, self._heard, strict=True) if held}
+        return {
+            positions[0]: time.monotonic() - heard
+            for positions, heard in zip(self._pending, self._heard, strict=True)
+            if positions
+        }
 
     def stop(self) -> Finished:
         """What the workers had finished but not yet reported."""
         return [item for report in self._pool.halt() if report.results for item in self._enter(report)]
 
     def _enter(self, report: Report) -> Finished:
-        held = self._held[report.worker]
+        positions = self._pending[report.worker]
         if report.results:
             self._heard[report.worker] = time.monotonic()
         self._finished += len(report.results)
         self._seconds += math.fsum([result[2] for result in report.results])
-        return [(held.popleft(), result) for result in report.results]
+        return [(positions.popleft(), result) for result in report.results]
 
     def _supply(self, worker: int) -> None:
         if left := self._total - self._next:
             stop = self._next + min(left, self._batch_size(left))
             self._heard[worker] = time.monotonic()
-            self._held[worker].extend(range(self._next, stop))
+            self._pending[worker].extend(range(self._next, stop))
             self._pool.submit(worker, batch_of(self._study, self._runs[self._next : stop]))
             self._next = stop
 

@@ -13,6 +13,7 @@ Result = tuple[str, str, float, dict[str, Any], dict[str, Any]]
 
 # What a worker says in place of a status. One that is spent is replaced, and its next run is made by the new one.
 READY, FATAL, KILLED, MEMORY, GROWN, SPENT = "ready", "fatal", "killed", "memory", "grown", "spent"
+RENEWED = "renewed"  # The timeout starts again, before and after work that is no part of a run.
 # What a keeper says: a file was opened; a program needs rights that watching takes away; the worker has ended.
 OPENED, PRIVILEGED, ENDED = "opened", "privileged", "ended"
 READ, UPDATE, WRITE, RUN, LIST = "read", "update", "write", "run", "list"
@@ -53,7 +54,7 @@ class Report(NamedTuple):
     worker: int
     results: list[Result]
     openings: list[Opening]
-    problem: str = ""  # Why this rank cannot go on.
+    problem: Exception | None = None  # Why this rank cannot go on.
     signal: int = 0  # The signal that told it to stop.
     last: bool = False
 

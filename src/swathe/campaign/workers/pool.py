@@ -1,7 +1,5 @@
 """The workers that make runs: several beside this process, or one beside each MPI rank."""
 
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
@@ -17,7 +15,10 @@ Value = TypeVar("Value")
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """Within the process's affinity and its container's quota."""
+    from joblib import cpu_count  # Slow to import, and most jobs are told their cores.
+
+    return int(cpu_count())
 
 
 class Pool:
@@ -91,10 +92,10 @@ class Pool:
         from swathe.models.user_values import digest_of
 
         try:
-            said = digest_of(value := read()), ""
+            outcome = digest_of(value := read()), ""
         except SwatheError as error:
-            said = "", str(error)
-        digests, errors = zip(*self.world.allgather(said), strict=True)
+            outcome = "", str(error)
+        digests, errors = zip(*self.world.allgather(outcome), strict=True)
         if any(errors) or len(set(digests)) > 1:
             raise SwatheError(
                 max(errors) or "the MPI ranks were given different rows; seed whatever chooses them alike."

@@ -81,7 +81,7 @@ def follow(world: Any, supervisor: Supervisor, signals: list[int]) -> Outcome:
     results: list[Result] = []
     reported, working, stopped = time.monotonic(), True, 0.0
 
-    def report(problem: str = "", **ending: Any) -> None:
+    def report(problem: SwatheError | None = None, **ending: Any) -> None:
         nonlocal results, reported
         world.send(Report(world.rank, results, supervisor.take_openings(), problem, **ending), dest=0)
         results, reported = [], time.monotonic()
@@ -106,12 +106,12 @@ def follow(world: Any, supervisor: Supervisor, signals: list[int]) -> Outcome:
         if supervisor.idle or not working:
             time.sleep(IDLE_PAUSE if time.monotonic() - reported < BUSY_PAUSE else 10 * IDLE_PAUSE)
             continue
-        problem = ""
+        problem = None
         try:
             wait_for([supervisor], BUSY_PAUSE)
             results += supervisor.poll()
         except SwatheError as error:
-            problem, working = str(error), False
+            problem, working = error, False
         news = results or supervisor.has_openings
         if problem or supervisor.idle or (news and time.monotonic() - reported > REPORT_SECONDS):
             report(problem)

@@ -128,7 +128,8 @@ class Supervisor:
         self._assignment: Assignment | None = None
         self.waiting: deque[tuple[Any, ...]] = deque()
         self._openings: list[Opening] = []
-        self._watching, self._second_try, self._together, self._fatal = True, False, False, ""
+        self._watching, self._second_try, self._together = True, False, False
+        self._fatal: SwatheError | None = None
         self._looked: float
         self.peak_memory = 0  # In bytes, the most that the worker held, plus the most that a program started by it did.
 
@@ -147,7 +148,7 @@ class Supervisor:
         if self._worker:
             self._worker.close()
         self._worker = self._assignment = None
-        self._openings, self._second_try, self._fatal = [], False, ""
+        self._openings, self._second_try, self._fatal = [], False, None
         self.waiting.clear()
 
     @property
@@ -184,13 +185,13 @@ class Supervisor:
     def poll(self) -> list[Result]:
         """The runs that have finished since this was last asked."""
         if self._fatal:
-            raise SwatheError(self._fatal)
+            raise self._fatal
         worker, results = self.worker, list[Result]()
         keeper_status = worker.keeper.poll()  # Asked first, so that all it wrote is read below.
-        said = worker.listen()
+        received = worker.listen()
         now = time.monotonic()
         self._elapsed, self._looked = self._elapsed + min(now - self._looked, LONGEST_TICK), now
-        for message in said:
+        for message in received:
             if message[0] in STATUSES:
                 results.append(message)
                 self.waiting.popleft()
@@ -207,9 +208,9 @@ class Supervisor:
 
     def drain(self) -> list[Result]:
         """For a rank that is stopping: what has finished, with no worker replaced and no run blamed."""
-        said = self._worker.listen() if self._worker else []
-        self._openings += [message[1] for message in said if message[0] == messages.OPENED]
-        return [message for message in said if message[0] in STATUSES]
+        received = self._worker.listen() if self._worker else []
+        self._openings += [message[1] for message in received if message[0] == messages.OPENED]
+        return [message for message in received if message[0] in STATUSES]
 
     def _heed(self, message: tuple[Any, ...], results: list[Result]) -> None:
         match message[0]:
@@ -220,6 +221,8 @@ class Supervisor:
             case messages.READY:
                 self.ready = True
                 self._send_waiting()
+            case messages.RENEWED:
+                self._elapsed = 0.0
             case messages.GROWN:
                 self._grown = True
             case messages.PRIVILEGED:
@@ -238,7 +241,9 @@ class Supervisor:
             return self._replace()
         last_words = self.worker.last_words.decode(errors="replace")
         if not self.ready and -status not in OUTSIDE_SIGNALS:
-            self._fatal = f"the model's process ended while loading ({describe_exit(status)}):\n{last_words}"
+            self._fatal = SwatheError(
+                f"the model's process ended while loading ({describe_exit(status)}):\n{last_words}"
+            )
             return None
         reason = f"{describe_exit(status)}{_place_of_crash(last_words)}"
         return self._fail(CRASH, reason, results, from_outside=-status in OUTSIDE_SIGNALS)

@@ -58,7 +58,7 @@ class Task:
         """A function from rows to their results. It raises only if the whole campaign must stop."""
         simulate: Any = self._loaded()
         names, fixed, clock = self.names, self.fixed, STOPWATCH.read
-        taken, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
+        used_names, wants_series = frozenset([*RUN_COLUMNS, *names, *self.series.reduce]), bool(self.series.needed)
 
         def perform(rows: Batch) -> list[Result]:
             params = fixed.copy() if isinstance(fixed, dict) else fixed.open(rows[0][-1], stream=1)
@@ -82,7 +82,7 @@ class Task:
         def result_of(run: Run, row: tuple[Any, ...], seconds: float) -> Result:
             if run.unstorable:
                 self._refuse_wanted(run.unstorable)
-            if not taken.isdisjoint(run.outputs):
+            if not used_names.isdisjoint(run.outputs):
                 self._drop_clashes(run, row)
             extras = self._extras(run) if wants_series else {}
             if not run.outputs and not extras:
@@ -103,9 +103,9 @@ class Task:
         return simulate
 
     def _refuse_wanted(self, unstorable: Mapping[str, str]) -> None:
-        wanted = [*self.outputs, *self.series.needed] if self.outputs else unstorable
+        names = [*self.outputs, *self.series.needed] if self.outputs else unstorable
         advice = ", or list the results that you want under the study's 'outputs'"
-        refuse_unstorable({name: unstorable[name] for name in wanted if name in unstorable}, advice)
+        refuse_unstorable({name: unstorable[name] for name in names if name in unstorable}, advice)
 
     def _drop_clashes(self, run: Run, row: tuple[Any, ...]) -> None:
         """Let a model echo its parameters, and let the study pass over other outputs whose names are taken."""

@@ -13,10 +13,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from swathe.campaign.workers.descendants import adopt_orphans, children, end_descendants
-from swathe.campaign.workers.messages import FATAL, GROWN, KILLED, MEMORY, READY, SPENT, Batch, Result, packed
+from swathe.campaign.workers.messages import FATAL, GROWN, KILLED, MEMORY, READY, RENEWED, SPENT, Batch, Result, packed
 from swathe.campaign.workers.openings import Notary, start_watching
 from swathe.campaign.workers.task import ExhaustedError, Task
 from swathe.errors import SwatheError
+from swathe.models.agreement import DependentRunsError
 from swathe.models.base import Model
 from swathe.models.programs import USER_MPI_FOLDER, search_path, user_mpi_programs
 from swathe.models.restarts import Restarts
@@ -37,11 +38,6 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
             results.write(packed(*messages))
             results.flush()  # Each result leaves at once, so that the next run cannot take it down.
 
-        def renew_timeout() -> None:
-            """The supervisor answers by starting its clock anew and sending the runs that this worker has in hand."""
-            say((READY,))
-            orders.recv_bytes()
-
         try:
             task: Task = orders.recv()
             if task.model.wants_user_mpi():
@@ -52,11 +48,13 @@ def work(orders_fd: int, results_fd: int, keeper: socket.socket, notary: Notary)
             gc.set_threshold(YOUNG_OBJECTS)
             say((READY,))
             Restarts.present = restarts = Restarts(task.restarts)
-            STOPWATCH.renew_timeout = renew_timeout
+            STOPWATCH.renew_timeout = lambda: say((RENEWED,))
             _serve(orders.recv, perform, say, restarts, task.model)
             say((SPENT,))
+        except DependentRunsError as error:
+            say((FATAL, error))
         except SwatheError as error:
-            say((FATAL, str(error)))
+            say((FATAL, SwatheError(str(error))))  # The rank may be unable to unpickle a model's subclass.
 
 
 def _serve(
@@ -110,12 +108,12 @@ class _Scale:
     def leaked(self) -> bool:
         if (now := time.monotonic()) < self._next:
             return False
-        self._next, held = now + WEIGH_SECONDS, _peak_memory(children=False)
-        self._first = self._first or held
-        if held > self._first + GROWN_BYTES and not self._grown:
+        self._next, peak = now + WEIGH_SECONDS, _peak_memory(children=False)
+        self._first = self._first or peak
+        if peak > self._first + GROWN_BYTES and not self._grown:
             self._grown = True
             self._say((GROWN,))
-        return held > self._first + LEAKED_BYTES
+        return peak > self._first + LEAKED_BYTES
 
 
 def _peak_memory(children: bool = True) -> int:
