@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ def read_outputs(data: bytes | bytearray) -> Run:
     """The last JSON object that starts a line, or else a table."""
     data = data.removeprefix(BYTE_ORDER_MARK)
     try:
-        if (start := _last_json(data)) >= 0:
-            return as_run(_from_json(_decoded(data[start:].decode(errors="replace").lstrip())))
+        if starts := _json_starts(data):
+            return as_run(_from_json(_last_outermost(data, starts)))
         text = data.decode(errors="replace")
         try:
             return _from_table(text)
@@ -71,18 +72,39 @@ def read_outputs(data: bytes | bytearray) -> Run:
         raise RunFailedError(f"no outputs in JSON or CSV ({str(error).rstrip('.')}); got {last_words!r}") from None
 
 
-def _decoded(text: str) -> Any:
+def _last_outermost(data: bytes | bytearray, starts: list[int]) -> Any:
+    """Unless JSON is indented, an object inside another can start a line too."""
+    last, rest = _decoded(data[starts[-1] :])
+    if rest.lstrip().startswith((",", "]", "}")):
+        for start, end in pairwise(starts):
+            if data.startswith(b"[", start) or data.count(b"{", start, end) > data.count(b"}", start, end):
+                with suppress(json.JSONDecodeError):
+                    outer, after = _decoded(data[start:])
+                    if after.count("\n") <= rest.count("\n"):  # It reaches as far as the last.
+                        return outer
+    return last
+
+
+def _decoded(data: bytes | bytearray) -> tuple[Any, str]:
+    """The value at the start, and the text after it."""
+
     def standard(match: re.Match[str]) -> str:
         return "Infinity" if match["infinite"] else "NaN" if match["missing"] else match[0]
 
+    decode, text = json.JSONDecoder().raw_decode, data.decode(errors="replace").lstrip()
     try:
-        return json.JSONDecoder().raw_decode(text)[0]
+        value, end = decode(text)
     except json.JSONDecodeError:
-        return json.JSONDecoder().raw_decode(BARE_WORDS.sub(standard, text))[0]
+        value, end = decode(text := BARE_WORDS.sub(standard, text))
+    return value, text[end:]
+
+
+def _json_starts(data: bytes | bytearray) -> list[int]:
+    return [match.start() for match in JSON_START.finditer(data)] if b"{" in data else []
 
 
 def _last_json(data: bytes | bytearray) -> int:
-    return max((match.start() for match in JSON_START.finditer(data)), default=-1) if b"{" in data else -1
+    return max(_json_starts(data), default=-1)
 
 
 def _last_table(text: str) -> str:
@@ -131,14 +153,23 @@ def _from_table(text: str) -> Run:
 
     names = np.array([".".join(row) for row in zip(*(texts[name] for name in labels), strict=True)])
     measured = [name for name in numbers if name not in steps]
+    all_steps = {name: np.unique(numbers[name][~np.isnan(numbers[name])]) for name in steps}
     series: dict[str, Any] = {}
     for name in dict.fromkeys(names.tolist()):
         rows = np.flatnonzero(names == name)
-        if steps and len(set(numbers[steps[0]][rows])) < len(rows):
-            raise SwatheError(f"in this long table '{name}' has two rows at one {steps[0]}; write a column for each")
-        rows = rows[np.argsort(numbers[steps[0]][rows], kind="stable")] if steps else rows
-        series |= {name if len(measured) == 1 else f"{name}.{column}": numbers[column][rows] for column in measured}
-    return as_run({name: np.unique(numbers[name]) for name in steps} | series | last_texts)
+        places, length = np.arange(len(rows)), len(rows)
+        if steps and not np.isnan(its_steps := numbers[steps[0]][rows]).any():
+            if len(set(its_steps)) < len(rows):
+                raise SwatheError(
+                    f"in this long table '{name}' has two rows at one {steps[0]}; write a column for each"
+                )
+            # A table of counts often leaves out its zeros, which must not shift the other steps.
+            places, length = np.searchsorted(all_steps[steps[0]], its_steps), len(all_steps[steps[0]])
+        for column in measured:
+            values = np.full(length, np.nan)
+            values[places] = numbers[column][rows]
+            series[name if len(measured) == 1 else f"{name}.{column}"] = values
+    return as_run(all_steps | series | last_texts)
 
 
 def _is_text(sheet: Any, name: str) -> bool:

@@ -15,7 +15,7 @@ from swathe.models.batches import BatchSimulator
 from swathe.models.local_code import Target
 from swathe.models.lookups import ANY_NAME, Lookups, lookups_in, parse_files
 from swathe.models.outputs import as_run
-from swathe.models.seeding import GENERATORS, reseed, seed_global_generators, unrelated_seed
+from swathe.models.seeding import module_generators, reseed, seed_global_generators, unrelated_seed
 
 
 class CallableModel(UserModel):
@@ -85,8 +85,7 @@ class PythonModel(CallableModel):
     def load(self) -> Simulator:
         seed_global_generators(0)  # What a module draws as it is imported must be the same in every worker.
         function = Target(self.python, self.folder).load()
-        values = getattr(function, "__globals__", {}).values()
-        generators = [value for value in values if isinstance(value, GENERATORS)]
+        generators = module_generators(self.sources().values(), getattr(function, "__globals__", {}).values())
         return simulator_of(self._given_nested(function), generators, self.batch)
 
 

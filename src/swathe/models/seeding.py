@@ -2,8 +2,10 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,18 @@ GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 def global_generator(kind: str) -> Any:
     """The object behind the functions of `random` or of `numpy.random`."""
     return (np.random.normal if kind == "numpy" else random.gauss).__self__  # type: ignore[union-attr]
+
+
+def module_generators(files: Iterable[Path], first: Iterable[Any] = ()) -> list[Any]:
+    """The generators among `first`, and then the others at the top level of those of these modules that are loaded."""
+    paths, loaded = set(files), list(sys.modules.values())
+    namespaces = [vars(module) for module in loaded if type(module) is ModuleType and vars(module).get("__file__")]
+    names = {path.name for path in paths}  # Resolving the path of every loaded module would be slow.
+    local = [each for each in namespaces if (file := Path(each["__file__"])).name in names and file.resolve() in paths]
+    generators = [value for value in first if isinstance(value, GENERATORS)]
+    for namespace in sorted(local, key=lambda each: each["__name__"]):
+        generators += [v for v in namespace.values() if isinstance(v, GENERATORS) and v not in generators]
+    return generators
 
 
 def reseed(generator: Any, seed: int, stream: tuple[int, int]) -> None:
