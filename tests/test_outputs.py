@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 
 import numpy as np
 import pandas as pd
@@ -33,10 +34,14 @@ def test_the_rest_is_refused_by_name(value):
 
 
 def test_text_and_missing_values_reach_the_table(project):
-    runs = project.model("return {'kind': 'big' if x > 4 else None, 'n': {'a': x or None}, 's': [0, x]}").run()
+    project.model("return {'kind': 'big' if x > 4 else None, 'n': {'a': x or None}, 's': [0, x], 'y': x or 'nil'}")
+    runs = project.run()
     assert runs["status"].eq("ok").all() and runs["s"].tolist() == list(range(10))
     assert runs["kind"].fillna("").tolist() == [""] * 5 + ["big"] * 5
     assert runs["n.a"].isna().tolist() == [True] + [False] * 9
+    assert runs["y"][:2].tolist() == ["nil", "1"]
+    # The text of other runs in the same file makes no categories of these numbers.
+    assert project.change(parameters={"x": [1, 2]}).run()["y"].tolist() == [1, 2]
 
 
 def test_an_unstorable_result_stops_the_campaign_unless_the_study_passes_it_over(project):
@@ -55,11 +60,23 @@ def test_global_generators_follow_the_seed_and_are_put_back():
     assert random.getstate() == before
 
 
+def test_a_generator_in_a_module_that_the_model_imports_follows_the_seed(project, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    project.write("walkers.py", "import random\nrng = random.Random(1)\ndef step(): return rng.random()")
+    path = project.write("walk.py", "from walkers import step\ndef run(params, seed): return {'y': step()}")
+    first, again, other = (swathe.simulate({"python": f"{path}:run"}, seed=seed).outputs for seed in (1, 1, 2))
+    assert first == again != other
+
+
 @pytest.mark.parametrize(
     ("text", "outputs"),
     [
         ('loading {maps}\n{"y":[2.5],"kind":["up"]}\ndone\n', {"y": 2.5, "kind": "up"}),
         ('[{"step":1,"y":4},{"step":2,"y":5}]', {"step": 2, "y": 5}),
+        ('{"y": 0}\nresult:\n{"y": 9, "days": [\n{"y": 4},\n{"y": Inf}\n]}\ndone', {"y": 9, "days.y": math.inf}),
+        ('{"y": 9, "last":\n{"y": 4}\n}', {"y": 9, "last.y": 4}),
+        ('[\n{"y": 4, "z": 1},\n{"y": 5}\n]', {"y": 5, "z": pytest.approx(math.nan, nan_ok=True)}),
+        ('{no JSON}\n{"y": 4},\n{"y": 5},', {"y": 5}),
         ("step,name,value\n1,a,1\n1,b,2\n2,a,3\n2,b,4\n", {"step": 2, "a": 3, "b": 4}),
         ("name,value\npeak,7\nsize,9\n", {"peak": 7, "size": 9}),
         ("starting up\nstep,y,phase\n1,4,calm\n2,5,riot\n", {"step": 2, "y": 5, "phase": "riot"}),
@@ -67,6 +84,12 @@ def test_global_generators_follow_the_seed_and_are_put_back():
 )
 def test_what_a_program_prints(text, outputs):
     assert printed.read_outputs(text.encode()).outputs == outputs
+
+
+def test_a_step_that_a_long_table_leaves_out_is_missing_in_its_place():
+    run = printed.read_outputs(b"step,state,n\n0,ill,2\n1,ill,1\n1,immune,1\n2,immune,2\n,size,7\n")
+    assert np.array_equal([run.series["ill"], run.series["immune"]], [[2, 1, np.nan], [np.nan, 1, 2]], equal_nan=True)
+    assert math.isnan(run.outputs.pop("ill")) and run.outputs == {"step": 2, "immune": 2, "size": 7}
 
 
 def test_a_stray_word_among_numbers_fails_the_run():

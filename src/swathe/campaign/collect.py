@@ -30,7 +30,7 @@ BLOCK_BYTES = 2**26
 def collect(workspace: Workspace, design: str) -> None:
     study, series = workspace.study, workspace.study.options.series
     keys, segments = Designs(workspace).keys(design), stored_segments(workspace.store, workspace.lineage)
-    ledger = Ledger(workspace, keys, range(study.replicates(design)), segments)
+    ledger = Ledger(workspace, keys, 0, study.replicates(design), segments)
     if absent := np.count_nonzero(ledger.status == ABSENT):
         for name in [*workspace.earlier_designs(design), design]:
             shutil.rmtree(workspace.schedule_folder(name), ignore_errors=True)
@@ -65,24 +65,30 @@ def stored_runs(ledger: Ledger, series: SeriesOptions) -> Iterator[pa.Table]:
     kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs} | {SERIES + n: SERIES_TYPE for n in series.keep}
     texts = ledger.texts
     kinds |= {TEXT + name: pa.string() for name in sorted(texts)}
-    for segment, held in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
-        if not len(held):
+    for segment, its_runs in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
+        if not len(its_runs):
             continue
         unreduced = [r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
-        wanted = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
-        present = [name for name in segment.columns if name in wanted]
-        table = segment.read(["seed", "error", "seconds", *present]).take(ledger.row[held])
-        columns = {name: table[name] if name in present else pa.nulls(len(held), kind) for name, kind in kinds.items()}
+        needed = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
+        present = [name for name in segment.columns if name in needed]
+        table = segment.read(["seed", "error", "seconds", *present]).take(ledger.row[its_runs])
+        columns = {
+            name: table[name] if name in present else pa.nulls(len(its_runs), kind) for name, kind in kinds.items()
+        }
         for name in texts:
             columns[OUTPUT + name] = _as_text(columns[OUTPUT + name], columns.pop(TEXT + name))
         for formula, reduction in series.by_formula.items():
             if REDUCED + formula in present:
                 columns[REDUCED + formula] = table[REDUCED + formula]
             else:
-                kept = table[SERIES + reduction.series] if SERIES + reduction.series in present else pa.nulls(len(held))
+                kept = (
+                    table[SERIES + reduction.series]
+                    if SERIES + reduction.series in present
+                    else pa.nulls(len(its_runs))
+                )
                 values = [reduction.apply(item.values.to_numpy()) if item.is_valid else None for item in kept]
                 columns[REDUCED + formula] = pa.array(values, pa.float64())
-        yield pa.table({"run": held, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
+        yield pa.table({"run": its_runs, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
 
 
 def _as_text(numbers: pa.Array, texts: pa.Array) -> pa.Array:
@@ -110,16 +116,16 @@ def _in_order(tables: Iterable[pa.Table], size: int, spill: Path) -> Iterator[pa
 
 
 def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    held: list[pa.Table] = []
+    bundle: list[pa.Table] = []
     size = 0
     for table in tables:
-        held.append(table)
+        bundle.append(table)
         size += table.nbytes
         if size > BLOCK_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if held:
-        yield pa.concat_tables(held)
+            yield pa.concat_tables(bundle)
+            bundle, size = [], 0
+    if bundle:
+        yield pa.concat_tables(bundle)
 
 
 def tables_at(study: Study, ledger: Ledger, settings: pa.Table, runs: NDArray[np.integer]) -> dict[str, pa.Table]:

@@ -1,6 +1,6 @@
 """A campaign's designs on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,16 @@ POSTERIOR = "calibration/posterior.parquet"
 
 def write_design(workspace: Workspace, name: str) -> None:
     parquet.write(workspace.table("designs", name), Designs(workspace).generate(name), workspace.provenance())
+
+
+def take_rows(batches: Iterable[pa.RecordBatch], rows: NDArray[np.int64]) -> pa.Table:
+    """These rows, which must be in rising order."""
+    parts, start = [], 0
+    for batch in batches:
+        first, last = np.searchsorted(rows, [start, start + len(batch)])
+        parts.append(batch.take(rows[first:last] - start))
+        start += len(batch)
+    return pa.Table.from_batches(parts)
 
 
 class Designs:
@@ -45,13 +55,7 @@ class Designs:
         return np.concatenate([study.keys(to_columns(study.space, batch)) for batch in self.batches(name)])
 
     def take(self, name: str, rows: NDArray[np.int64]) -> pa.Table:
-        """These rows, which must be in rising order."""
-        parts, start = [], 0
-        for batch in self.batches(name):
-            first, last = np.searchsorted(rows, [start, start + len(batch)])
-            parts.append(batch.take(rows[first:last] - start))
-            start += len(batch)
-        return pa.Table.from_batches(parts)
+        return take_rows(self.batches(name), rows)
 
     def columns(self, name: str) -> Columns:
         return to_columns(self._workspace.study.space, pa.Table.from_batches(self.batches(name)))

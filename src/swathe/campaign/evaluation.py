@@ -5,17 +5,18 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from swathe.campaign.collect import tables_at
 from swathe.campaign.designs import Designs
 from swathe.campaign.failures import failure_of
 from swathe.campaign.lease import Lease, holder_of
-from swathe.campaign.ledger import OK_CODE, Ledger, Replicates, run_keys
+from swathe.campaign.ledger import OK_CODE, Ledger, run_keys
 from swathe.campaign.notices import describe_change, has_just_changed
 from swathe.campaign.runner import Runner
 from swathe.campaign.schedule import describe_runs, withdraw_schedules
@@ -35,6 +36,7 @@ from swathe.study.study import refuse_too_many_runs
 log = logging.getLogger(__name__)
 
 MAX_RESERVED = 10_000  # A call with more settings than this reserves all of them, without a list.
+Replicates = range | NDArray[np.integer]  # The same for every setting; or one for each, and settings may then repeat.
 
 
 class Evaluator:
@@ -47,27 +49,24 @@ class Evaluator:
     def evaluate(self, columns: Columns, replicates: Replicates) -> dict[str, pa.Table]:
         """The table `runs`, and `series` if any are kept: the replicates of each row in turn."""
         every_key = self._study.keys(columns)
-        refuse_too_many_runs(len(every_key), len(replicates) if isinstance(replicates, range) else 1)
-        identities = every_key if isinstance(replicates, range) else run_keys(every_key, replicates)
-        _, first_rows, positions = np.unique(identities, return_index=True, return_inverse=True)
-        keys, replicates = (
-            every_key[first_rows],
-            replicates if isinstance(replicates, range) else replicates[first_rows],
-        )
-        settings = pa.table(
-            to_stored(self._study.space, {name: values[first_rows] for name, values in columns.items()})
-        )
+        first, each = replicates, 1
+        if isinstance(first, range):
+            first, each = np.full(len(every_key), first.start), len(first)
+        refuse_too_many_runs(len(every_key), each)
+        _, distinct, positions = np.unique(run_keys(every_key, first), return_index=True, return_inverse=True)
+        ledger_from = partial(Ledger, self.workspace, keys := every_key[distinct], first[distinct], each)
+        settings = pa.table(to_stored(self._study.space, {name: values[distinct] for name, values in columns.items()}))
         self._index.refresh()
-        ledger = Ledger(self.workspace, keys, replicates, self._index.holding(np.sort(keys)))
+        ledger = ledger_from(self._index.holding(np.sort(keys)))
         if (due := ledger.due).any():
             with self._reserved(keys[due.reshape(len(keys), -1).any(axis=1)]) as writer:
                 if self._index.refresh():  # Another process may have made them meanwhile.
-                    ledger = Ledger(self.workspace, keys, replicates, self._index.holding(np.sort(keys)))
+                    ledger = ledger_from(self._index.holding(np.sort(keys)))
                 saved = self._make(settings, ledger, writer)
-            ledger = Ledger(self.workspace, keys, replicates, [*ledger.segments, *saved])
+            ledger = ledger_from([*ledger.segments, *saved])
         if not (ledger.status == OK_CODE).any():
             self._explain_failure(ledger)
-        order = (positions[:, None] * ledger.each + np.arange(ledger.each)).ravel()
+        order = (positions[:, None] * each + np.arange(each)).ravel()
         return tables_at(self._study, ledger, settings, order)
 
     def _make(self, settings: pa.Table, ledger: Ledger, writer: SegmentWriter) -> list[Segment]:
@@ -100,8 +99,10 @@ class Evaluator:
     def _explain_failure(self, ledger: Ledger) -> None:
         """With no successful run to name the outputs, the table takes those of other stored runs."""
         stored = (name for segment in self._index.segments for name in segment.columns if name.startswith(OUTPUT))
-        taken = (*self._study.space.names, *self._study.options.series.reduce)
-        if not (names := [name for name in dict.fromkeys(n.removeprefix(OUTPUT) for n in stored) if name not in taken]):
+        not_outputs = (*self._study.space.names, *self._study.options.series.reduce)
+        if not (
+            names := [name for name in dict.fromkeys(n.removeprefix(OUTPUT) for n in stored) if name not in not_outputs]
+        ):
             log.warning("Every run so far has failed. One error: %s", ledger.error_of(0))
         ledger.outputs = ledger.outputs or self._study.known_outputs or names
 
@@ -109,13 +110,17 @@ class Evaluator:
     def _reserved(self, keys: Keys) -> Iterator[SegmentWriter]:
         """Waits until no other process is making these settings. Each holder of a slot continues that slot's file."""
         self._take_from_workflow(keys)
-        folder, wanted = self.workspace.work / "evaluating", keys.tolist() if len(keys) <= MAX_RESERVED else None
+        folder, reserved_keys = self.workspace.work / "evaluating", keys.tolist() if len(keys) <= MAX_RESERVED else None
         while True:
-            slot, lease = next((n, lease) for n in count() if (lease := Lease(folder / str(n), keys=wanted)).acquire())
+            slot, lease = next(
+                (n, lease) for n in count() if (lease := Lease(folder / str(n), keys=reserved_keys)).acquire()
+            )
             with lease:
                 holders = (holder_of(path) for path in folder.iterdir() if path.name != str(slot))
-                held = [holder.get("keys") for holder in holders if holder is not None]
-                if not any(wanted is None or theirs is None or set(wanted) & set(theirs) for theirs in held):
+                other_keys = [holder.get("keys") for holder in holders if holder is not None]
+                if not any(
+                    reserved_keys is None or other is None or set(reserved_keys) & set(other) for other in other_keys
+                ):
                     yield self._writer(slot)
                     return
             time.sleep(random.SystemRandom().uniform(0.02, 0.2))  # Two that saw each other must not return together.

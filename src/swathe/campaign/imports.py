@@ -21,10 +21,12 @@ def import_runs(workspace: Workspace, design: str) -> None:
         options, by_step = study.options, bool(study.observed_series)
         runs, series = read_runs(source.path, study.space, options.outputs, options.series, by_step=by_step)
     # `exclude` and `sample` may have narrowed the design.
-    wanted = np.flatnonzero(pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(workspace).keys(design)))
+    in_design = np.flatnonzero(
+        pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(workspace).keys(design))
+    )
     table = pa.Table.from_pandas(runs, preserve_index=False).replace_schema_metadata()
-    parquet.write(workspace.table("runs", design), table.take(wanted), workspace.provenance())
+    parquet.write(workspace.table("runs", design), table.take(in_design), workspace.provenance())
     if series:
         columns = {name: table[name] for name in [*study.space.names, "replicate", "seed"]}
         table = pa.table(columns | {name: series_column(values) for name, values in series.items()})
-        parquet.write(workspace.table("series", design), table.take(wanted), workspace.provenance())
+        parquet.write(workspace.table("series", design), table.take(in_design), workspace.provenance())

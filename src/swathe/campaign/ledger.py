@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from swathe.campaign.failures import absence
 from swathe.campaign.segments import ENTRY, FEW_ROWS, Segment
-from swathe.campaign.workers.messages import OUTPUT
+from swathe.campaign.workers.messages import OUTPUT, TEXT
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.space.columns import ERROR, OK, STATUSES, TIMEOUT
@@ -21,7 +21,6 @@ from swathe.space.keys import Keys, scramble
 
 ABSENT = len(STATUSES)  # The status of a run that the store lacks.
 OK_CODE, ERROR_CODE, TIMEOUT_CODE = map(STATUSES.index, (OK, ERROR, TIMEOUT))
-Replicates = range | NDArray[np.integer]  # The same for every setting; or one for each, and settings may then repeat.
 
 
 def run_keys(keys: Keys, replicates: NDArray[np.integer]) -> Keys:
@@ -29,10 +28,13 @@ def run_keys(keys: Keys, replicates: NDArray[np.integer]) -> Keys:
 
 
 class Ledger:
-    def __init__(self, workspace: Workspace, keys: Keys, replicates: Replicates, segments: Sequence[Segment]) -> None:
+    def __init__(
+        self, workspace: Workspace, keys: Keys, first: int | NDArray[np.integer], each: int, segments: Sequence[Segment]
+    ) -> None:
+        """Each key has `each` replicates from its `first` on. Keys may repeat where their replicates differ."""
         self._study, self._options, self._retries = workspace.study, workspace.study.options, workspace.retries
-        self.keys, self.segments, self.replicates = keys, segments, replicates
-        self.each = len(replicates) if isinstance(replicates, range) else 1
+        self.keys, self.segments, self.each = keys, segments, each
+        self._first = np.broadcast_to(first, len(keys))
         runs = len(keys) * self.each
         self.status = np.full(runs, ABSENT, np.uint8)
         self.segment = np.full(runs, -1, np.int32)
@@ -58,39 +60,35 @@ class Ledger:
     def locate(self, runs: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The row among the keys, and the replicate, of each of these runs."""
         rows, offsets = np.divmod(runs.astype(np.int64), self.each)
-        if isinstance(self.replicates, range):
-            return rows, offsets + self.replicates.start
-        return rows, self.replicates[rows].astype(np.int64)
+        return rows, self._first[rows] + offsets
 
     def error_of(self, run: int) -> str:
         stored = self.segments[self.segment[run]].read(["error"])["error"][self.row[run]].as_py()
         return str(stored or self.lacking[self.gave[run]])
 
     def _enter_all(self) -> None:
-        keys = self.keys if isinstance(self.replicates, range) else run_keys(self.keys, self.replicates)
-        order = np.argsort(keys).astype(np.int32)
-        ordered, count = keys[order], self.each
-        if (ordered[1:] == ordered[:-1]).any():
+        """A setting's runs have consecutive keys, so a stored run belongs to the last start at or below its own."""
+        starts = run_keys(self.keys, self._first)
+        order = np.argsort(starts).astype(np.int32)
+        starts = starts[order]
+        if (np.diff(starts) < self.each).any():
             raise SwatheError("two settings share a key, which happens about once in 10^6 campaigns; change 'seed'.")
         for numbers in self._bundles():
             tables = [self.segments[number].read(ENTRY) for number in numbers]
             table, sizes = pa.concat_tables(tables).combine_chunks(), list(map(len, tables))
-            settings, replicates = table["setting"].to_numpy(), table["replicate"].to_numpy()
-            if isinstance(self.replicates, range):
-                replicates = replicates - self.replicates.start
-            else:
-                settings, replicates = run_keys(settings, replicates), 0 * replicates
+            stored = run_keys(settings := table["setting"].to_numpy(), table["replicate"].to_numpy())
             # Searching in order keeps to the cache. Of two entries of a run, the later must stay so.
-            rows = np.argsort(settings, kind="stable" if len(numbers) > 1 else None)
-            places = np.searchsorted(ordered, settings[rows]).clip(max=len(ordered) - 1)
+            rows = np.argsort(stored, kind="stable" if len(numbers) > 1 else None)
+            places = np.searchsorted(starts, stored[rows], "right") - 1  # The sums wrap round, and so does -1.
+            offsets, positions = stored[rows] - starts[places], order[places].astype(np.int64)
             status, first = _codes(table["status"], STATUSES.index)[rows], self.segments[numbers[0]]
-            wanted = (ordered[places] == settings[rows]) & (replicates[rows] >= 0) & (replicates[rows] < count)
-            runs = order[places].astype(np.int64) * count + replicates[rows]
+            matches = (offsets < self.each) & (self.keys[positions] == settings[rows])
+            runs = positions * self.each + offsets.astype(np.int64)
             if not (first.serves(self._options.series) and self._has_outputs(first, table["gave"])):
-                self.unserved[runs[wanted & (status == OK_CODE)]] = True
-                wanted &= status != OK_CODE
-            rows, runs = rows[wanted], runs[wanted]
-            self.status[runs], self.segment[runs] = status[wanted], np.repeat(numbers, sizes)[rows]
+                self.unserved[runs[matches & (status == OK_CODE)]] = True
+                matches &= status != OK_CODE
+            rows, runs = rows[matches], runs[matches]
+            self.status[runs], self.segment[runs] = status[matches], np.repeat(numbers, sizes)[rows]
             self.row[runs] = rows - np.repeat(np.cumsum(sizes) - sizes, sizes)[rows]
             self.seconds[runs] = table["seconds"].to_numpy()[rows]
             self.gave[runs] = _codes(table["gave"], partial(self._number_of, first.format))[rows]
@@ -117,9 +115,14 @@ class Ledger:
 
     @property
     def texts(self) -> set[str]:
-        """The outputs that are categories."""
-        used = np.flatnonzero(np.bincount(self.segment[self.status == OK_CODE], minlength=1)).tolist()
-        return {name for number in used for name in self.segments[number].texts if name in self.outputs}
+        """The outputs that one of these runs gave as text. Other runs in the same files have no say."""
+        succeeded, texts = self.status == OK_CODE, set[str]()
+        for number in np.flatnonzero(np.bincount(self.segment[succeeded], minlength=1)).tolist():
+            for name in set(self.segments[number].texts).intersection(self.outputs) - texts:
+                rows = self.row[succeeded & (self.segment == number)]
+                if self.segments[number].read([TEXT + name])[0].take(rows).null_count < len(rows):
+                    texts.add(name)
+        return texts
 
     def _find_absent_outputs(self) -> tuple[list[str], list[str]]:
         """The outputs, and for each list of names that runs gave, what is wrong with it.
@@ -131,9 +134,9 @@ class Ledger:
         formats = [stored_format for _, stored_format in self._name_lists]
         used = [lists[n] for n in np.flatnonzero(np.bincount(self.gave[succeeded], minlength=1))]
         given = [name for names in sorted(used, key=lambda names: (-len(names), names)) for name in names]
-        taken = [*self._study.space.names, *self._options.series.reduce]
+        not_outputs = [*self._study.space.names, *self._options.series.reduce]
         returned = [name.removeprefix(OUTPUT) for name in dict.fromkeys(given) if name.startswith(OUTPUT)]
-        outputs = self._options.outputs or [name for name in returned if name not in taken]
+        outputs = self._options.outputs or [name for name in returned if name not in not_outputs]
         # A run of format 1 is not to blame for an output that no run of that format has.
         older = {name for names, number in zip(lists, formats, strict=True) if number == 1 for name in names}
         required = {False: outputs, True: [name for name in outputs if OUTPUT + name in older]}

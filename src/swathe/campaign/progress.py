@@ -73,9 +73,8 @@ class Progress:
         return any(set(segment.read(["status"])["status"].unique().to_pylist()) - {OK} for segment in recent)
 
     def ledger(self, design: str) -> Ledger:
-        return Ledger(
-            self.workspace, self.designs.keys(design), range(self.workspace.study.replicates(design)), self.segments
-        )
+        replicates = self.workspace.study.replicates(design)
+        return Ledger(self.workspace, self.designs.keys(design), 0, replicates, self.segments)
 
     @property
     def names(self) -> list[str]:
@@ -109,7 +108,7 @@ class Progress:
             runs = rows * self.workspace.study.replicates(design)
             return DesignProgress(design, rows, 0, Counter(), runs, NO_RUNS, np.nan, "", 0, 0, runs)
         ledger = self.ledger(design)
-        keys, replicates, due = ledger.keys, ledger.replicates, ledger.due
+        keys, replicates, due = ledger.keys, ledger.each, ledger.due
         failed = np.flatnonzero((ledger.status != OK_CODE) & ~due)
         made = ledger.status != ABSENT
         counts = {
@@ -124,7 +123,11 @@ class Progress:
         invalidated = 0
         if self.workspace.version.others and not made.all():
             older = Ledger(
-                self.workspace, keys, replicates, stored_segments(self.workspace.store, self.workspace.version.others)
+                self.workspace,
+                keys,
+                0,
+                replicates,
+                stored_segments(self.workspace.store, self.workspace.version.others),
             )
             invalidated = int((~made & (older.status != ABSENT)).sum())
         return DesignProgress(

@@ -1,10 +1,11 @@
 """Finding one run of a campaign, to make it again."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from swathe.campaign.designs import take_rows
 from swathe.campaign.ledger import ABSENT, OK_CODE
 from swathe.campaign.progress import Progress
 from swathe.campaign.rounds import ledger_of
@@ -36,9 +37,10 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
         progress.segments = stored_segments(progress.workspace.store, progress.workspace.version.others[:1])
     for name in [design] if design else progress.names:
         if name not in study.simulated:
-            ledger = ledger_of(progress.workspace, settings := progress.chosen(name)[0], progress.segments)
+            chosen = progress.chosen(name)[0]
+            batches, ledger = chosen.to_batches, ledger_of(progress.workspace, chosen, progress.segments)
         elif design or progress.designs.can_generate(name):
-            settings, ledger = pa.Table.from_batches(progress.designs.batches(name)), progress.ledger(name)
+            batches, ledger = partial(progress.designs.batches, name), progress.ledger(name)
         else:
             continue
         if number is not None:
@@ -48,7 +50,9 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
                 )
             matches = np.array([number])
         elif seed is not None:
-            seeded = study.seed_keys(to_columns(study.space, settings)) if study.space.common_seeds else ledger.keys
+            seeded = ledger.keys
+            if study.space.common_seeds and len(seeded):
+                seeded = np.concatenate([study.seed_keys(to_columns(study.space, batch)) for batch in batches()])
             rows, replicates = ledger.locate(np.arange(len(ledger.status)))
             if len(matches := np.flatnonzero(run_seeds(seeded[rows], replicates) == seed)) > 1:
                 raise SwatheError(f"the runs {matches.tolist()} of '{name}' share this seed; choose one with --run.")
@@ -56,7 +60,7 @@ def find_run(progress: Progress, design: str | None, number: int | None, seed: i
             matches = np.flatnonzero(~np.isin(ledger.status, [OK_CODE, ABSENT]))
         if len(matches):
             row, replicate = ledger.locate(matches[:1])
-            run = describe_runs(study, settings.select(study.space.names).take(row), ledger.keys[row], replicate)
+            run = describe_runs(study, take_rows(batches(), row).select(study.space.names), ledger.keys[row], replicate)
             [(*values, run_seed)] = batch_of(study, run)
             params = study.fixed_for_model | dict(zip([*study.space.names, *study.space.derived], values, strict=True))
             code = ledger.status[matches[0]]

@@ -56,4 +56,4 @@ def calibration_rows(workspace: Workspace) -> pa.Table:
 
 def ledger_of(workspace: Workspace, rows: pa.Table, segments: Sequence[Segment]) -> Ledger:
     keys = workspace.study.keys(to_columns(workspace.study.space, rows))
-    return Ledger(workspace, keys, rows["replicate"].to_numpy(), segments if len(rows) else [])
+    return Ledger(workspace, keys, rows["replicate"].to_numpy(), 1, segments if len(rows) else [])

@@ -63,16 +63,13 @@ def write_schedule(workspace: Workspace, design: str, path: Path, chunks: int) -
     workspace.version.note()
 
     designs = Designs(workspace)
-    keys = designs.keys(design)
-    ledger = Ledger(
-        workspace, keys, range(workspace.study.replicates(design)), stored_segments(workspace.store, workspace.lineage)
-    )
+    keys, replicates = designs.keys(design), workspace.study.replicates(design)
+    ledger = Ledger(workspace, keys, 0, replicates, stored_segments(workspace.store, workspace.lineage))
     about = {"token": f"{design}-{uuid.uuid4().hex[:12]}", "proven": bool((ledger.status == OK_CODE).any())}
     due = ledger.due
     del ledger
     due &= first_listed(workspace, designs, design, keys)
 
-    replicates = workspace.study.replicates(design)
     needed = due.reshape(-1, replicates).any(axis=1)
     settings, position = designs.take(design, np.flatnonzero(needed)).combine_chunks(), np.cumsum(needed) - 1
 

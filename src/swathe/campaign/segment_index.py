@@ -37,8 +37,8 @@ class SegmentIndex:
         counts = stops - starts
         places = np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
         paths = {self._paths[owner] for owner in np.unique(self._owners[places])}
-        for path, held in self._unmerged.items():
-            if (keys[np.searchsorted(keys, held).clip(max=len(keys) - 1)] == held).any():
+        for path, file_keys in self._unmerged.items():
+            if (keys[np.searchsorted(keys, file_keys).clip(max=len(keys) - 1)] == file_keys).any():
                 paths.add(path)
         for path in paths:
             self._look_at(path)

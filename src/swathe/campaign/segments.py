@@ -55,10 +55,10 @@ class Segment:
         with parquet.reading(self.path, read_dictionary=["status", "gave"]) as file:
             return file.read(columns, use_threads=False)
 
-    def serves(self, wanted: SeriesOptions) -> bool:
+    def serves(self, series: SeriesOptions) -> bool:
         """Whether its successful runs have all that the study now asks of their series."""
-        reducible = ({REDUCED + r.formula, SERIES + r.series} & self.recorded for r in wanted.reduce.values())
-        return all(SERIES + name in self.recorded for name in wanted.keep) and all(reducible)
+        reducible = ({REDUCED + r.formula, SERIES + r.series} & self.recorded for r in series.reduce.values())
+        return all(SERIES + name in self.recorded for name in series.keep) and all(reducible)
 
 
 def stored_segments(store: Store, lineage: Sequence[str]) -> list[Segment]:

@@ -31,13 +31,13 @@ def further_warm_rows(workspace: Workspace, segments: Sequence[Segment], known: 
     def seeds(rows: pa.Table) -> Keys:
         return run_keys(space.block_keys(to_columns(space, rows)), rows["replicate"].to_numpy())
 
-    chosen, taken = known[:0], pd.Index(seeds(known))
+    chosen, known_seeds = known[:0], pd.Index(seeds(known))
     for rows in _within_space(workspace.study, segments if room > 0 else (), known.schema):
         rows = pa.concat_tables([chosen, rows])
         keys = setting_keys(to_columns(space, rows))
         order = np.lexsort([scramble(keys), rows["replicate"].to_numpy()])
         rows = rows.take(order[~pd.Index(keys[order]).isin(avoided)])
-        chosen = rows.filter(~(new := pd.Index(seeds(rows))).duplicated() & ~new.isin(taken))[:room]
+        chosen = rows.filter(~(new := pd.Index(seeds(rows))).duplicated() & ~new.isin(known_seeds))[:room]
     return chosen.filter(ledger_of(workspace, chosen, segments).status != ABSENT) if len(chosen) else chosen
 
 

@@ -169,9 +169,9 @@ class Workspace:
     def calibration_digest(self) -> str:
         study = self.study
         others = [self.runs_digest(name) for name in study.samples]
-        own = self.run_digest if study.round_sizes else None
+        rounds = self.run_digest if study.round_sizes else None
         return digest(
-            package_digest("swathe.stages.calibration"), self.data_digest, study.options.calibration, own, others
+            package_digest("swathe.stages.calibration"), self.data_digest, study.options.calibration, rounds, others
         )
 
     def goal_digest(self, design: str) -> str:

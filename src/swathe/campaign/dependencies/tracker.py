@@ -116,8 +116,8 @@ class Tracker:
             product, read = self._at(FILE, path)._replace(state=WRITTEN), opening.path in self._opened[READ]
             return product if product.key in self._recorded or (read and path.exists()) else None
         if opening.signature is None:  # A file that the model looks for would change its runs by appearing.
-            wanted = opening.purpose == READ and path.is_relative_to(self._folder) and path.suffix not in CODE
-            return self._at(FILE, path) if wanted and ".so." not in path.name else None
+            is_input = opening.purpose == READ and path.is_relative_to(self._folder) and path.suffix not in CODE
+            return self._at(FILE, path) if is_input and ".so." not in path.name else None
         if not path.is_file():
             return None
         if opening.purpose == RUN:
