@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from itertools import pairwise
 
 import lxml.html
 import networkx as nx
@@ -15,8 +16,8 @@ from scipy import stats
 import swathe
 from swathe import SwatheError
 from swathe.study.documents import read_yaml
-from swathe.verification.context import COUNT, row_of
-from swathe.verification.law import learn_law
+from swathe.verification.context import COUNT, DEGREE, row_of
+from swathe.verification.law import BIN_OF, BINS, FRACTION_BINS, learn_law
 from swathe.verification.residuals import ResidualStatistics
 from swathe.verification.sides import read_side
 
@@ -265,6 +266,40 @@ def test_the_compiled_tallies_equal_plain_sums(graph):
     assert {phrase: sums[phrase] for phrase in expected} == pytest.approx(expected, abs=1e-3)
     assert measures.nodes[0].reshape(NODES, -1)[:, 0] == pytest.approx(residuals.sum(axis=0), abs=1e-4)
     assert measures.curves[0].tolist() == [count for state in range(4) for count in (states == state).sum(axis=1)]
+
+
+def test_the_compiled_capacities_equal_a_plain_walk_through_the_nodes():
+    graph = swathe.read_graph(nx.barabasi_albert_graph(40, 3, seed=1))
+    matrix, random = graph.adjacency.toarray(), np.random.default_rng(0)
+    history = [random.random((30, 40)) < 0.5]
+    for _ in range(12):  # Each node follows the fraction of its neighbours that are on.
+        history.append(random.random((30, 40)) < 0.1 + 0.8 * (history[-1] @ matrix) / graph.degrees)
+    dense = np.stack(history, axis=1).astype(int)
+    runs = read_side(dense, graph).renumbered("01")
+    law = learn_law(graph, runs, 2, random)
+    assert (law.heeded >= 0).all()
+
+    lists, backlogs = np.zeros(7), np.zeros(5)
+    splits = [np.arange(40) * parts // 40 for parts in (2, 3, 4, 6, 8)]
+    for step, (now, after) in enumerate(pairwise(dense[0])):
+        before, loads = dense[0][max(0, step - 1)], np.zeros((5, 8))
+        for node, state in enumerate(now):
+            others, outcome = np.flatnonzero(matrix[node]), int(after[node] != state)
+            context = {0: 0, DEGREE: len(others)} | {row_of(n, COUNT): (now[others] == n).sum() for n in (0, 1)}
+            bins = [BIN_OF[context[row]] for row in law.features[state]]
+            if not law.open[cell := law.cell_of[state, np.ravel_multi_index(bins, [BINS] * 3)]]:
+                continue
+            heeded = now[others] == law.heeded[state]
+            for n, length in enumerate(length for length in (4, 8, 16, 32) if length < len(others)):
+                whole, first = (FRACTION_BINS * part.sum() // len(part) for part in (heeded, heeded[:length]))
+                lists[n] += law.fraction_scores[state, whole, first, outcome]
+            scores = law.social[cell] * law.effects[cell, outcome, law.shift_of[state, now[others], before[others]], 1]
+            for n, ranks in enumerate(splits):
+                crossing, peers = scores[ranks[others] != ranks[node]].sum(), np.flatnonzero(ranks == ranks[node])
+                backlogs[n] -= crossing * (loads[n, ranks[node]] * (node - peers[0] + 0.5) / len(peers)) ** 2
+                loads[n, ranks[node]] += max(crossing, 0)
+    measured = ResidualStatistics(graph, None, ["0", "1"], law, 12).measure_all(runs[:1]).capacities[0]
+    assert lists[:3].all() and backlogs.all() and measured == pytest.approx([*lists, *backlogs], rel=1e-4)
 
 
 def test_the_command_reads_every_form_and_exits_with_the_verdict(project):

@@ -71,8 +71,8 @@ def _scores(scores: pd.DataFrame) -> Picture:
 def _temporal(slots: pd.DataFrame, pooled: pd.DataFrame) -> Picture:
     axes = panels(2, 2.8, width=10.4, sharey=True)
     for number, (test, rows) in enumerate(pooled.groupby("test", sort=False)):
-        own = slots[slots["withheld"] == (test == "withheld")]
-        axes[0].plot(own["distance"], own["accuracy"], ls="", label=test, **series_style(number))
+        tested = slots[slots["withheld"] == (test == "withheld")]
+        axes[0].plot(tested["distance"], tested["accuracy"], ls="", label=test, **series_style(number))
         axes[1].plot(rows["runs"], rows["accuracy"], **series_style(number))
     axes[0].set(xlabel="strength: distance between mean curves", ylabel="accuracy")
     axes[1].set(xlabel="runs judged together", xticks=pooled["runs"].unique())

@@ -10,7 +10,7 @@ from swathe.graphs.graph import Graph, Nodes
 from swathe.kernels.jit import inline
 from swathe.verification.context import COUNT, DEGREE, NEIGHBOURS
 from swathe.verification.groups import LIST_LENGTHS, places_within
-from swathe.verification.law import SHARE_BINS, Law
+from swathe.verification.law import FRACTION_BINS, Law
 from swathe.verification.walk import Floats, Singles, States, Walk
 
 SHORTEST_LIST = LIST_LENGTHS[0]  # Each further length is twice the last.
@@ -55,15 +55,15 @@ def tally_backlog(queues: Queues, node: int, by_crossing: Singles, loads: Single
 
 @inline
 def tally_short_lists(walk: Walk, law: Law, node: int, outcome: int, sums: Floats) -> None:
-    """For a node that heeds a share of its neighbours, the score that it takes the share among the first few."""
+    """For a node that heeds a fraction of its neighbours, the score that it takes the fraction among the first few."""
     state, first = walk.now[node], uint32(walk.starts[node])
     heeded, degree = law.heeded[state], walk.context[DEGREE, node]
-    whole = SHARE_BINS * np.int64(walk.context[NEIGHBOURS + 3 * heeded + COUNT, node]) // degree
+    whole = FRACTION_BINS * np.int64(walk.context[NEIGHBOURS + 3 * heeded + COUNT, node]) // degree
     count, place, length = 0, 0, SHORTEST_LIST
     for n in range(len(LIST_LENGTHS)):
         if length >= degree:
             break
         for arc in range(first + place, first + length):
             count += walk.now[uint32(walk.neighbours[arc])] == heeded
-        sums[n] += law.share_scores[state, whole, SHARE_BINS * count // length, outcome]
+        sums[n] += law.fraction_scores[state, whole, FRACTION_BINS * count // length, outcome]
         place, length = length, 2 * length

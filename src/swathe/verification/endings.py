@@ -22,7 +22,7 @@ LONG_SILENCE = 5  # Steps.
 ALIVE = 0.01  # Changes a step. A law that is learnt from finite runs is seldom exactly 0.
 MARGIN = 3  # Over what the other side's runs show, which is how far the law can be off.
 IMPOSSIBLE = 20  # Changes that were due. If the law is right, none of them comes once in 500 million runs.
-DRIVING = 0.98  # A state that is present at this share of all changes drives them, as the infected do.
+DRIVING = 0.98  # A state that is present at this fraction of all changes drives them, as the infected do.
 
 
 class Ending(NamedTuple):

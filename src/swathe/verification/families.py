@@ -17,7 +17,7 @@ ALPHAS = {"rates": 24, "cut edges": 14, "links": 9, "edges": 5, "exposure": 5, "
 ALPHAS |= dict.fromkeys(("contexts", "history", "dependence", "curves"), 3)
 ALPHAS |= dict.fromkeys(("degrees", "nodes", "single nodes", "sources", "one-way edges", "edge rates", "offsets"), 2)
 ALPHAS |= {"stuck nodes": 2, "pairs": 2, "lasting pairs": 2, "starts": 1, "endings": 2, "capacities": 8}
-LOST_SHARES = {"edges": 0.005, "cut edges": 0.06, "one-way edges": 0.03}
+LOST_FRACTIONS = {"edges": 0.005, "cut edges": 0.06, "one-way edges": 0.03}
 MAX_EDGES = 60_000  # The most suspect, of a large graph.
 PROFILE_WINDOWS, PROFILE_ROWS, STUCK_RATE = 16, 400, 0.02
 
@@ -66,7 +66,7 @@ class FamilyTests:
             evidence = by_edge(measures.evidence, arcs)
             if len(arcs) > MAX_EDGES:
                 evidence = evidence[:, np.argsort(-evidence.clip(0).sum(axis=0))[:MAX_EDGES]]
-            values[family] = mixture(weights, evidence, LOST_SHARES[family])
+            values[family] = mixture(weights, evidence, LOST_FRACTIONS[family])
         some = random.permutation(len(nodes))[: dependence.PAIR_RUNS]
         for family, lines in (("pairs", slice(-1)), ("lasting pairs", slice(-1, None))):
             values[family] = spread(weights[:, some], dependence.pair_likeness(measures.field[some, lines]))
@@ -76,7 +76,7 @@ class FamilyTests:
         return combine(surprises | {"rates": np.maximum(surprises["rates"], normal)}, ALPHAS)
 
     def detectable(self, level: float, paired: bool) -> dict[str, float]:
-        """From the t-test that the family of rates amounts to, at its share of the level and a power of 0.8."""
+        """From the t-test that the family of rates amounts to, at its part of the level and a power of 0.8."""
         residuals, due, weights = self.measures.groups[:, 0], self.measures.groups_due[:, 0], self.weights[0]
         freedom, tested = (len(weights) // 2 - 1 if paired else len(weights) - 2), max(1, residuals.shape[1])
         needed = stdtrit(freedom, 1 - level * ALPHAS["rates"] / 200 / tested) + stdtrit(freedom, 0.8)
@@ -90,14 +90,14 @@ class FamilyTests:
     def profile(self) -> pd.DataFrame:
         """Each transition's z-score by rank or block of nodes, and in windows of steps that do not overlap."""
         statistics, scores = self.statistics, standardised(self.measures.groups)
-        # Against the relabellings' numbers spread, which shared seeds narrow.
+        # Against the relabellings' spread, which shared seeds narrow.
         z = self.z_scores("groups") / (np.tensordot(self.weights[1:PROFILE_ROWS], scores, 1).std(axis=0) + 1e-6)
         width = 2 ** int(np.ceil(np.log2(max(1, min(statistics.steps, context.VALUES) / PROFILE_WINDOWS))))
         places = {row: dict[int, int]() for row in (context.BLOCK, context.PERIOD)}
         for number, group in enumerate(statistics.groups):
             values = np.asarray(group.values)
-            wanted = width if group.row == context.PERIOD else 1 + 2 * (statistics.ranks is None)
-            if group.row in places and len(values) <= wanted and values[0] % wanted == 0:
+            span = width if group.row == context.PERIOD else 1 + 2 * (statistics.ranks is None)
+            if group.row in places and len(values) <= span and values[0] % span == 0:
                 places[group.row][values[0]] = number
         rows = [
             (self.families[number], f"{state} to {after}", statistics.groups[number].phrase, z[number, transition])

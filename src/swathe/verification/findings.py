@@ -23,9 +23,10 @@ class Findings:
         self._names = tests.statistics.graph.names
         self._sides, self._suspects = (tests.candidate, ~tests.candidate), list[tuple[str, object, object]]()
         texts = list(self._lost_edges()) if failed.keys() & tests.arc_sets.keys() else []
-        for family in sorted(failed.keys() - {"curves"}, key=lambda name: (name != "rates", failed[name], name)):
+        families = sorted(failed.keys() - {"curves"}, key=lambda name: (failed[name], name))
+        for family in sorted(families, key=lambda name: name != "rates"):
             texts += self._explain(family)
-        for family in sorted(failed.keys() - {"curves"}, key=lambda name: (failed[name], name)):
+        for family in families:
             texts = texts or list(self._last_resort(family))
         texts += self._explain("curves") if "curves" in failed else []
         self.texts = list(dict.fromkeys(texts))
@@ -168,16 +169,16 @@ class Findings:
     def _surely_lost(self, arcs: np.ndarray) -> tuple[np.ndarray, float]:
         """An arc of each edge to name, the surest first, and the log likelihood ratio that any is lost."""
         new, old = (by_edge(self._measures.evidence[side].sum(axis=0, keepdims=True), arcs)[0] for side in self._sides)
-        share = 0.05
+        fraction = 0.05
         for _ in range(100 if len(arcs) else 0):  # Expectation maximisation.
-            share = float(np.clip(expit(new + np.log(share / (1 - share))).mean(), 1e-9, 1 - 1e-9))
-        gain = float(np.logaddexp(np.log(1 - share), np.log(share) + new).sum())
+            fraction = float(np.clip(expit(new + np.log(fraction / (1 - fraction))).mean(), 1e-9, 1 - 1e-9))
+        gain = float(np.logaddexp(np.log(1 - fraction), np.log(fraction) + new).sum())
         scores = by_edge(self._measures.arcs[self._sides[0]], arcs)
         # Edges that all carry a little less must not pass for a few that carry nothing.
         if gain < 4 + min(scores.sum(), 0) ** 2 / (2 * (scores**2).sum() + 1):
             return arcs[:0, 0], 0
         order = np.argsort(-new)
-        wrong = expit(-new[order] - np.log(share / (1 - share)))
+        wrong = expit(-new[order] - np.log(fraction / (1 - fraction)))
         is_named = np.cumsum(wrong) <= FALSE_DISCOVERY_RATE * np.arange(1, len(order) + 1)
         order = order[is_named & (wrong < 0.5)]
         return arcs[order[(new[order] > 0.5) & (old[order] < new[order])], 0], gain

@@ -19,7 +19,7 @@ from swathe.verification.sides import Side, load_arrays, read_side, side_of_tabl
 
 COORDINATES = (("row", "column"), ("row", "col"), ("x", "y"), ("pxcor", "pycor"), ("i", "j"))
 TRIED_CELLS = 5_000_000  # Of each side, in choosing the neighbourhood.
-WANTED = "without a graph, traces lie on a grid"
+NO_GRAPH = "without a graph, traces lie on a grid"
 
 
 class GridSide(NamedTuple):
@@ -36,8 +36,8 @@ def read_grid_side(source: Any) -> GridSide:
     runs = list(map(np.asarray, source))
     if len(shapes := {run.shape[1:] for run in runs}) != 1 or runs[0].ndim != 3:
         raise SwatheError(
-            f"{WANTED}, so every run needs the shape (steps + 1, rows, columns), with the same rows and columns. A run "
-            f"has {runs[0].shape if runs else 'no shape, as there is none'}. For a network, give its graph first."
+            f"{NO_GRAPH}, so every run needs the shape (steps + 1, rows, columns), with the same rows and columns. A "
+            f"run has {runs[0].shape if runs else 'no shape, as there is none'}. For a network, give its graph first."
         )
     graph = grid_graph(shape := shapes.pop(), 4, wrapped=False)
     return GridSide(shape, read_side((run.reshape(len(run), -1) for run in runs), graph))
@@ -45,7 +45,7 @@ def read_grid_side(source: Any) -> GridSide:
 
 def _from_table(sheet: Sheet) -> GridSide:
     if not (names := next((pair for pair in COORDINATES if all(map(sheet.find, pair))), None)) or not len(sheet):
-        raise SwatheError(f"{WANTED}, so the table needs rows with 'x' and 'y', or 'row' and 'column'.")
+        raise SwatheError(f"{NO_GRAPH}, so the table needs rows with 'x' and 'y', or 'row' and 'column'.")
     places = [sheet.numbers(name) for name in names]
     for name, values in zip(names, places, strict=True):
         if (wrong := ~(values % 1 == 0)).any():

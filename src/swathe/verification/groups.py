@@ -157,13 +157,13 @@ def places_within(ranks: np.ndarray) -> np.ndarray:
 
 def _queue_ends(graph: Graph, name: str, ranks: np.ndarray) -> Iterator[tuple[str, Flags]]:
     """A buffer that fills loses the messages of the nodes that come last, or overwrites those that come first."""
-    shares, cut = places_within(ranks), ranks[graph.neighbours] != ranks[graph.owners]
-    for (way, ends), (end, places), (part, share) in product(
+    from_first, cut = places_within(ranks), ranks[graph.neighbours] != ranks[graph.owners]
+    for (way, ends), (end, places), (part, fraction) in product(
         (("into", graph.owners), ("out of", graph.neighbours)),
-        (("first", shares), ("last", 1 - shares)),
+        (("first", from_first), ("last", 1 - from_first)),
         QUEUE_ENDS.items(),
     ):
-        yield f"between {name}, {way} the {end} {part} of the nodes of each,", cut & (places[ends] < share)
+        yield f"between {name}, {way} the {end} {part} of the nodes of each,", cut & (places[ends] < fraction)
 
 
 def pooling(members: Iterable[Sequence[int] | NDArray[np.integer]], width: int) -> sparse.csr_array:

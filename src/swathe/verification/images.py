@@ -43,6 +43,6 @@ def pictures(
     The edges that are not `drawn` stay black.
     """
     drawn = np.ones(graph.edge_count, bool) if drawn is None else drawn
-    wanted, (one, other), columns = set(steps), graph.edges[drawn].T, columns[drawn]
-    colours = (palette[states[one], states[other]] for step, states in enumerate(trace.frames()) if step in wanted)
+    pictured, (one, other), columns = set(steps), graph.edges[drawn].T, columns[drawn]
+    colours = (palette[states[one], states[other]] for step, states in enumerate(trace.frames()) if step in pictured)
     return np.array([np.bincount(3 * columns + frame, minlength=3 * width) for frame in colours], np.float32)

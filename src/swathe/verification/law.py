@@ -27,7 +27,7 @@ MAX_DESTINATIONS = 6  # Of one state. The last stands for all the rarer ones.
 SAMPLES = (40_000, 15_000)  # Of node-steps without and with a change.
 SAMPLED_CELLS = 30_000_000
 CELL_CHARGE = 1.5  # In log likelihood, for each further cell and outcome.
-SHARE_BINS = 20
+FRACTION_BINS = 20
 FEW = 20  # Node-steps in a cell.
 SHIFTS = np.array(list(product((0, -1, 1), repeat=FEATURES)))  # Of the features, when a neighbour is taken away.
 
@@ -46,8 +46,10 @@ class Law(NamedTuple):
     # how much it heeds it.
     effects: Singles
     social: NDArray[np.bool_]  # By cell, whether any neighbour has an effect.
-    heeded: Wholes  # By state, the state whose share of a node's neighbours matters to it, or -1.
-    share_scores: Singles  # By state, two bins of that share and outcome: the score that the node acted on the second.
+    heeded: Wholes  # By state, the state whose fraction of a node's neighbours matters to it, or -1.
+    fraction_scores: (
+        Singles  # By state, two bins of that fraction and outcome: the score that the node acted on the second.
+    )
     merit: float  # The log likelihood of the runs, less what its cells cost.
 
 
@@ -90,7 +92,7 @@ def learn_law(graph: Graph, runs: Sequence[Trace], state_count: int, random: np.
         np.array([_shifts(rows, state_count) for rows in features], np.uint8),
         effects,
         mixed & effects.any(axis=(1, 2, 3)),
-        *_by_share(counts, features, states, places),
+        *_by_fraction(counts, features, states, places),
         float(xlogy(counts, counts / totals.clip(1)[:, None]).sum() - CELL_CHARGE * mixed @ destinations[states]),
     )
 
@@ -173,7 +175,7 @@ def _effects(counts: Wholes, without: Nodes) -> Singles:
     return np.ascontiguousarray(effects.transpose(0, 2, 1, 3), np.float32)
 
 
-def _by_share(counts: Wholes, features: Wholes, states: Wholes, places: Wholes) -> tuple[Wholes, Singles]:
+def _by_fraction(counts: Wholes, features: Wholes, states: Wholes, places: Wholes) -> tuple[Wholes, Singles]:
     """Where both a count of neighbours and the degree tell, their ratio carries the law over to the rare hubs."""
     is_count = (features >= NEIGHBOURS) & ((features - NEIGHBOURS) % 3 == COUNT)
     columns = is_count.argmax(axis=1), (features == DEGREE).argmax(axis=1)
@@ -182,8 +184,8 @@ def _by_share(counts: Wholes, features: Wholes, states: Wholes, places: Wholes) 
     middles = np.bincount(BIN_OF, np.arange(VALUES)) / np.bincount(BIN_OF)
     bins = np.column_stack(np.unravel_index(places, (BINS,) * FEATURES))
     count, degree = (middles[bins[np.arange(len(states)), column[states]]] for column in columns)
-    table = np.zeros((len(features), SHARE_BINS + 1, counts.shape[1]))
-    np.add.at(table, (states, (SHARE_BINS * count // degree.clip(1)).clip(max=SHARE_BINS).astype(int)), counts)
+    table = np.zeros((len(features), FRACTION_BINS + 1, counts.shape[1]))
+    np.add.at(table, (states, (FRACTION_BINS * count // degree.clip(1)).clip(max=FRACTION_BINS).astype(int)), counts)
     table += (table.sum(axis=1, keepdims=True) + 1) / (table.sum(axis=(1, 2), keepdims=True) + 1)
     chances = table / table.sum(axis=2, keepdims=True)
     ratios = np.log(chances[:, None] / chances[:, :, None])

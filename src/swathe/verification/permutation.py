@@ -79,11 +79,11 @@ def spread(weights: Singles, likeness: Singles) -> Floats:
     return ((weights @ centred) * weights).sum(axis=1)
 
 
-def mixture(weights: Singles, evidence: Singles, share: float) -> Singles:
-    """The log likelihood ratio that about this share of the edges is lost in the candidate, but for a constant."""
+def mixture(weights: Singles, evidence: Singles, fraction: float) -> Singles:
+    """The log likelihood ratio that about this fraction of the edges is lost in the candidate, but for a constant."""
     total = np.zeros(len(weights), np.float32)
     for block in _sums((weights > 0).astype(np.float32), evidence):
-        _add_softplus(block, np.float32(np.log(share / (1 - share))), total)
+        _add_softplus(block, np.float32(np.log(fraction / (1 - fraction))), total)
     return total
 
 

@@ -13,7 +13,7 @@ from swathe.graphs.traces import Trace
 from swathe.verification.detector import Examples, scores_of, splits
 from swathe.verification.law import learn_law
 from swathe.verification.residuals import Measures, ResidualStatistics
-from swathe.verification.sides import Side, read_side
+from swathe.verification.sides import read_side
 from swathe.verification.walk import Floats
 
 TRANSITIONS = 3  # The commonest, each with scores of its own.
@@ -39,8 +39,7 @@ class RunScores:
         self._opposite, self._cut = graph.neighbours.argsort(kind="stable"), cut & (graph.owners < graph.neighbours)
 
     def _listed(self, runs: Sequence[Trace]) -> list[Trace]:
-        side: Side = read_side(runs, self._graph)
-        return side.renumbered(self._states)
+        return read_side(runs, self._graph).renumbered(self._states)
 
     def __call__(self, runs: Sequence[Trace]) -> NDArray[np.float32]:
         measures = self._statistics.measure_all(self._listed(runs))
@@ -57,8 +56,8 @@ class RunScores:
         yield links[:, [self._statistics.links.index(name) for name in LINKS]]
         yield from (links.min(axis=1), links.max(axis=1))
         lost = (measures.evidence + measures.evidence[:, self._opposite])[:, self._cut]
-        for share in (0.05, 0.5):  # The log likelihood ratio that this share of the edges between ranks is lost.
-            yield logsumexp([np.log(1 - share) + 0 * lost, np.log(share) + lost], axis=0).sum(axis=1)
+        for fraction in (0.05, 0.5):  # The log likelihood ratio that this fraction of the edges between ranks is lost.
+            yield logsumexp([np.log(1 - fraction) + 0 * lost, np.log(fraction) + lost], axis=0).sum(axis=1)
         changes = measures.groups_due[:, 0].sum(axis=1, keepdims=True)
         yield measures.dependence / np.sqrt(changes + 1)
 
