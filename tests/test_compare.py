@@ -63,6 +63,34 @@ def test_labels_and_units_of_any_size():
     assert "fate is '" in swathe.compare(old, new.assign(fate=["up", "up", "up", "up", "down"] * 30)).findings[0]
 
 
+def test_an_output_that_is_true_or_false_is_told_in_percent():
+    old, same, new = (pd.DataFrame({"extinct": np.arange(100) % 10 < tenths}) for tenths in (2, 2, 6))
+    assert swathe.compare(old, new[::-1]).findings == [
+        "extinct is 1 (true) in 60% of the candidate's runs, against 20% of the reference's"
+    ]
+    assert "percentage points in how often extinct is 1 (true)" in str(swathe.compare(old, same[::-1]))
+
+
+def test_an_exploding_run_or_setting_hides_no_difference_among_the_others():
+    old, new = (normal(n, 40)[["x"]] + 3 * n for n in (0, 1))
+    assert not swathe.compare(*(side.assign(x=side.x.mask(side.index == 0, 1e300)) for side in (old, new))).passed
+    sides = (pd.concat([side.assign(a=0), (1e14 * old).assign(a=1)]) for side in (old, new))
+    assert swathe.compare(*sides, "a").findings[0].startswith("where a = 0, the mean of x")
+
+
+def test_what_cancellation_leaves_of_a_zero_is_rounding_but_an_infinity_is_not():
+    old = pd.DataFrame({"x": [0.0, 1.5] * 10, "seed": range(20)})
+    assert swathe.compare(old, old.replace({"x": {0: 1e-15}})).identical
+    assert "x is infinite in 0%" in swathe.compare(old.replace({"x": {0: np.inf}}), old).findings[0]
+
+
+@pytest.mark.parametrize(("value", "words"), [(np.nan, "has no value"), (np.inf, "is infinite")])
+def test_an_output_that_never_ends_on_a_number_in_the_reference_is_compared(value, words):
+    assert f"z {words} in 0%" in swathe.compare(normal(0, 20).assign(z=value), normal(0, 20)).findings[0]
+    old = walks(0).assign(y=1.0, size=lambda table: table["size"].mask(table.step == 19, value))
+    assert "series size" in swathe.compare(old, old.eval("size = size + 9")).findings[0]
+
+
 def test_a_time_course_is_compared_as_rows_or_as_cells():
     old, new = walks(0), walks(1, drift=0.4)
     verdict = swathe.compare(old, new.sample(frac=1, random_state=0))
@@ -210,8 +238,8 @@ def test_tables_that_cannot_be_compared_are_refused(sides, words):
 def test_what_is_left_out_is_named():
     verdict = swathe.compare(on_levels(0), on_levels(1).query("a < 2").assign(extra=1.5), list(LEVELS))
     assert "Only the candidate has extra" in str(verdict) and "Only one table has 6 settings" in str(verdict)
-    verdict = swathe.compare(normal(0).assign(seconds=5, z=np.nan), normal(0).assign(seconds=50))
-    assert "Not compared, though the tables differ in it: z, seconds" in str(verdict)
+    verdict = swathe.compare(normal(0).assign(seconds=5), normal(0).assign(seconds=50))
+    assert "Not compared, though the tables differ in it: seconds" in str(verdict)
     with pytest.raises(SwatheError, match="rename that column"):
         swathe.compare(normal(0).assign(seconds=5), normal(0).assign(seconds=50), outputs="seconds")
 
@@ -255,6 +283,51 @@ def test_the_helper_hands_on_settings_as_they_are_and_hides_no_failure():
         swathe.assert_same_model(model, lambda p, seed: model(p, seed) if seed else 1 / 0, {"n": 1}, runs=20)
     saved = pd.DataFrame({"n": 5, "y": 5 + np.random.default_rng(1).random(30)})
     assert swathe.assert_same_model(saved, model, {"n": 5}, runs=30).passed
+
+
+@pytest.mark.parametrize(("name", "settings"), [("iteration", {"n": 1}), ("step", [{"n": 1}, {"n": 2}])])
+def test_the_helper_compares_every_output_whatever_its_name(name, settings):
+    def model(params, seed, value=1):
+        return {"y": seed / 7, "n": params["n"], name: value, "path": [0, 1] if seed % 2 else value}
+
+    with pytest.raises(AssertionError, match=f"(?s)FAIL(?=.* {name} )(?=.* path )"):
+        swathe.assert_same_model(model, partial(model, value=5), settings, runs=30)
+
+
+def test_the_helper_refuses_or_warns_of_what_it_cannot_compare():
+    def model(params, seed):
+        return {"y": seed / 7, "n": 3, "iteration": seed % 2}
+
+    with pytest.raises(SwatheError, match="output 'n' has the name of a parameter"):
+        swathe.assert_same_model(model, model, [{"n": 1}, {"n": 2}])
+    saved = pd.DataFrame({"a": 5, "y": np.arange(20) / 7, "n": 3})
+    with pytest.raises(SwatheError, match="no runs at a = 6"):
+        swathe.assert_same_model(saved, model, [{"a": 5}, {"a": 6}], runs=20)
+    with pytest.warns(UserWarning, match="Not compared.*iteration"):
+        swathe.assert_same_model(saved.assign(iteration=9), model, {"a": 5}, runs=20)
+
+
+DETOUR = """
+import numpy as np
+
+def run(params, seed, detour=0):
+    if params["x"] == 9:
+        raise ValueError("boom")
+    path = np.random.default_rng(seed).random(5) + [0, 0, detour, 0, 0]
+    return {"path": path if params["x"] else path[-1]}
+
+def port(params, seed):
+    return run(params, seed, 3)
+"""
+
+
+def test_a_study_compares_the_whole_course_of_a_series_that_it_does_not_keep(project):
+    project.write("model.py", DETOUR)
+    project.change(verification={"compare": {"candidate": {"python": "model.py:port"}, "runs": 4}})
+    for stage in ("design-main", "outputs-candidate-1of1", "outputs-reference-1of1", "compare"):
+        project.stage(stage)
+    note = project.table("verification/verdict").note[0]
+    assert note.startswith("FAIL") and "32 of 40 pairs differ. They first diverge at step 2 of path" in note
 
 
 PORT = """

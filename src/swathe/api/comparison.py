@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from swathe.errors import SwatheError
-from swathe.files.tables import TableSource, read_sheet
+from swathe.files.tables import Sheet, TableSource, read_sheet
+from swathe.models.outputs import Run, as_run
 from swathe.models.registry import simulate
 from swathe.schema import at
-from swathe.space.columns import ERROR, OK
-from swathe.verification.outputs.reading import read_both
+from swathe.space.columns import ERROR, OK, RUN_COLUMNS
+from swathe.verification.outputs.matching import setting_numbers
+from swathe.verification.outputs.reading import SIDES, Runs, read_both
 from swathe.verification.outputs.verdict import Comparison, judge_outputs
+from swathe.verification.outputs.words import setting_of
 
 Subject = TableSource | Callable[..., Any]
 
@@ -65,15 +69,22 @@ def compare(
     >>> compare(old, new, "size").findings
     ['where size = large, the mean of y is 11.9 in the candidate, against 10.1 in the reference']
     """
-    names, wanted = (
-        given if given is None else [given] if isinstance(given, str) else list(given)
-        for given in (parameters, outputs)
-    )
+    parameters, outputs = None if parameters is None else _listed(parameters), _listed(outputs)
+    sheets = _sheets(dict(zip(SIDES, (reference, candidate), strict=True)), [*(parameters or ()), *outputs])
+    return judge_outputs(*read_both(dict(sheets.values()), parameters, outputs), level=level, seed=seed)
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _sheets(tables: Mapping[str, TableSource], expected: Sequence[str]) -> dict[str, tuple[str, Sheet]]:
+    """By side, with what a message calls each."""
     sheets = {}
-    for side, source in (("reference", reference), ("candidate", candidate)):
+    for side, source in tables.items():
         with at(label := f"{side} {os.fspath(source)}" if isinstance(source, str | os.PathLike) else side):
-            sheets[label] = read_sheet(source, [*(names or ()), *(wanted or ())])
-    return judge_outputs(*read_both(sheets, names, wanted or ()), level=level, seed=seed)
+            sheets[side] = label, read_sheet(source, expected)
+    return sheets
 
 
 def assert_same_model(
@@ -84,7 +95,8 @@ def assert_same_model(
     runs: int = 100,
     level: float = 0.01,
     identical: bool = False,
-    **options: Any,
+    parameters: str | Sequence[str] | None = None,
+    outputs: str | Sequence[str] = (),
 ) -> Comparison:
     """For a test suite: raise AssertionError, with the findings, unless `compare` passes.
 
@@ -102,8 +114,8 @@ def assert_same_model(
         The chance of a false alarm.
     identical : bool
         Also require that runs with the same seed give the same results.
-    **options
-        `parameters` and `outputs`, as for `compare`.
+    parameters, outputs : str or list of str, optional
+        As for `compare`.
 
     Returns
     -------
@@ -126,21 +138,36 @@ def assert_same_model(
     if not rows:
         raise SwatheError("the list of settings is empty.")
     names = list(dict.fromkeys(name for row in rows for name in row))
-    sheets = [read_sheet(side, names) for side in (reference, candidate) if not _is_model(side)]
+    sides, outputs = dict(zip(SIDES, (reference, candidate), strict=True)), _listed(outputs)
+    models = {side: subject for side, subject in sides.items() if _is_model(subject)}
+    expected = [*names, *_listed(parameters or ()), *outputs]
+    sheets = _sheets({side: subject for side, subject in sides.items() if side not in models}, expected)
     named = [
         name
         for name in names
-        if len({str(_level(row, name)) for row in rows}) > 1 or (sheets and all(each.find(name) for each in sheets))
+        if len({str(_level(row, name)) for row in rows}) > 1
+        or (sheets and all(sheet.find(name) for _, sheet in sheets.values()))
     ]
-    tables = [_runs_of(side, rows, named, runs) if _is_model(side) else side for side in (reference, candidate)]
-    verdict = compare(tables[0], tables[1], options.pop("parameters", named or None), level=level, **options)
+    sheets |= _sheets({side: _runs_of(model, rows, named, runs, outputs) for side, model in models.items()}, expected)
+    parameters = named or None if parameters is None else _listed(parameters)
+    both, omissions = read_both(dict(sheets[side] for side in SIDES), parameters, outputs)
+    if len(models) == 1:
+        _require_partners(both, both.candidate == ("candidate" in models))
+    verdict = judge_outputs(both, omissions, level=level, seed=0)
     if identical and verdict.identical is None:
         raise SwatheError("the sides share no seeds, so their runs cannot be required to be identical.")
     if not verdict.passed or (identical and not verdict.identical):
         raise AssertionError(str(verdict) if not verdict.passed else verdict.notes[0])
-    if verdict.caveat:
+    if verdict.caveat or omissions:
         warnings.warn(str(verdict), stacklevel=2)
     return verdict
+
+
+def _require_partners(runs: Runs, simulated: NDArray[np.bool_]) -> None:
+    """A table may have more settings than a test asks about, but not fewer."""
+    setting = setting_numbers(runs.settings)
+    for run in np.flatnonzero(~np.isin(setting, setting[~simulated]))[:1]:
+        raise SwatheError(f"the table has no runs at {', '.join(setting_of(runs.settings, int(run)))}.")
 
 
 def _is_model(side: Any) -> bool:
@@ -156,19 +183,35 @@ def _level(row: Mapping[str, Any], name: str) -> Any:
     return value if np.isscalar(value) else repr(value)
 
 
-def _runs_of(model: Any, rows: list[dict[str, Any]], named: list[str], count: int) -> pd.DataFrame:
+def _runs_of(model: Any, rows: list[dict[str, Any]], named: list[str], count: int, outputs: list[str]) -> pd.DataFrame:
+    """Laid out as swathe's own tables are, so that no output passes for bookkeeping by its name."""
     records = []
     for seed in range(len(rows) * count):
         params = rows[seed // count]
-        record = {name: _level(params, name) for name in named} | {"seed": seed}
+        record = {name: _level(params, name) for name in named}
+        record |= dict(zip(RUN_COLUMNS, (seed % count, seed, OK, "", np.nan), strict=True))
         try:
             run = simulate(model, params, seed)
-            records.append({"status": OK, "error": ""} | run.outputs | run.series | record)
         except SwatheError:
             raise
         except Exception as error:
             records.append(record | {"status": ERROR, "error": repr(error)})
+            continue
+        for name in () if outputs else record:
+            if name in run.outputs and not _echoes(run, name, params.get(name, record[name])):
+                raise SwatheError(
+                    f"the model's output '{name}' has the name of a parameter or of bookkeeping; rename it, or name "
+                    "the 'outputs' to compare."
+                )
+        records.append(record | run.outputs | run.series | record)
     table = pd.DataFrame(records)
     for row in np.flatnonzero((table["status"] == ERROR).to_numpy().reshape(-1, count).all(axis=1)).tolist():
         simulate(model, rows[row], row * count)  # For its traceback: nothing could be compared at this setting.
     return table
+
+
+def _echoes(run: Run, name: str, value: Any) -> bool:
+    """Whether an output only repeats a value that the model was given."""
+    echo = as_run({name: value})
+    returned, given = (each.series.get(name, each.outputs.get(name)) for each in (run, echo))
+    return pd.Series(returned).equals(pd.Series(given))

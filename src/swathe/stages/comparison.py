@@ -1,8 +1,11 @@
 """The stages of a comparison by outputs: running each of two models over a design, and judging their tables."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
+from swathe.campaign import parquet
 from swathe.campaign.designs import Designs
 from swathe.campaign.evaluation import Evaluator
 from swathe.campaign.workers.pool import Pool
@@ -10,21 +13,20 @@ from swathe.campaign.workspace import Workspace
 from swathe.design.sampled import take
 from swathe.files.tables import read_sheet
 from swathe.schema import at
+from swathe.stages.series_probe import PACKED, unpacked, with_all_series
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
-from swathe.study.probe import Probe
 from swathe.study.study import refuse_too_many_runs
 from swathe.surrogates.features import row_count
-from swathe.verification.outputs.reading import read_both
+from swathe.verification.outputs.reading import SIDES, read_both
 from swathe.verification.outputs.verdict import judge_outputs
 
-SIDES = ("reference", "candidate")
-ONLY_LAST = "Any series was compared by its last value alone. To compare its course, list it under 'series.keep'."
+SERIES = " (series)"  # Ends the name of a chunk's column of whole series.
 Tables = dict[str, pd.DataFrame]
 
 
 def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> Tables:
-    """A chunk of one side's runs, with each kept series in place of its last value."""
+    """A chunk of one side's runs, with their series."""
     study, options, side = workspace.study, workspace.study.options.verification.compare, stage.part.partition("-")[0]
     assert options
     columns, replicates = Designs(workspace).columns(stage.after[0].part), study.compared_replicates
@@ -34,12 +36,26 @@ def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> Tables:
     if not len(rows):
         return {stage.part: pd.DataFrame()}
     if side == "candidate":
-        workspace = Workspace(study.probed(Probe(side, study.spelt(options.candidate), role=side)), workspace.results)
+        workspace = Workspace(with_all_series(study, study.spelt(options.candidate), side), workspace.results)
+    elif _candidates_series(stage) - set(study.options.series.keep):  # The study's own runs lack these.
+        workspace = Workspace(with_all_series(study, study.model, ""), workspace.results)
     with at(f"the {side}"):
         tables = Evaluator(workspace, pool).evaluate(take(columns, rows), numbers)
-    series = study.options.series
-    kept = {name + " (series)" * (name in series.reduce): tables["series"][name].to_pandas() for name in series.keep}
-    return {stage.part: tables["runs"].to_pandas().drop(columns=list(study.space.derived)).assign(**kept)}
+    series = pd.DataFrame({name: tables["series"][name].to_pandas() for name in workspace.study.options.series.keep})
+    if PACKED in series:
+        others = pd.DataFrame(list(map(unpacked, series.pop(PACKED))))
+        series = series.join(others.drop(columns=list(study.space.inputs), errors="ignore"))
+    return {
+        stage.part: tables["runs"].to_pandas().drop(columns=list(study.space.derived)).join(series.add_suffix(SERIES))
+    }
+
+
+def _candidates_series(stage: Stage) -> set[str]:
+    names = set[str]()
+    for chunk in (each for each in stage.after if each.kind == stage.kind):
+        with parquet.reading(chunk.outputs[0]) as file:
+            names |= {name.removesuffix(SERIES) for name in file.schema_arrow.names if name.endswith(SERIES)}
+    return names
 
 
 def compare(workspace: Workspace, stage: Stage, cores: int) -> Tables:
@@ -47,9 +63,19 @@ def compare(workspace: Workspace, stage: Stage, cores: int) -> Tables:
     assert study.options.verification.compare
     for side in SIDES:
         chunks = (read_result(workspace, each.outputs[0]) for each in stage.after if each.part.startswith(side))
-        tables[side] = pd.concat([chunk for chunk in chunks if len(chunk)], ignore_index=True)
+        runs = pd.concat([chunk for chunk in chunks if len(chunk)], ignore_index=True)
+        tables[side] = _series_in_place(runs, study.options.series.reduce)
     with at(f"{study.label}: verification.compare"):
-        runs, notes = read_both({f"the {side}": read_sheet(tables[side], ()) for side in SIDES}, study.space.names, ())
-        notes = [*notes, *[ONLY_LAST] * (not study.options.series.keep)]
-        verdict = judge_outputs(runs, notes, level=study.options.verification.compare.level, seed=0)
+        sheets = {f"the {side}": read_sheet(tables[side], ()) for side in SIDES}
+        level = study.options.verification.compare.level
+        verdict = judge_outputs(*read_both(sheets, study.space.names, ()), level=level, seed=0)
     return verdict.tables() | tables
+
+
+def _series_in_place(runs: pd.DataFrame, reductions: Collection[str]) -> pd.DataFrame:
+    """Of their last values, unless a reduction has the name. A run that gave one number has a series of one step."""
+    for name in [name.removesuffix(SERIES) for name in runs if name.endswith(SERIES)]:
+        lasts = runs.get(name, pd.Series(np.nan, runs.index))
+        if name not in reductions and pd.api.types.is_numeric_dtype(lasts):
+            runs[name] = runs.pop(name + SERIES).combine_first(lasts.dropna().map(np.atleast_1d).astype(object))
+    return runs

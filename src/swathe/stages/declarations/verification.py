@@ -1,6 +1,6 @@
 """The stages of a comparison and of the fault detector."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from swathe.campaign.versions import Version
@@ -63,27 +63,22 @@ def _output_comparison(
     assert study.options.verification.compare
     rows, replicates = study.estimated_rows(design.part), study.compared_replicates
     count = study.chunks_for(rows * replicates)
-    # The reference's runs are the study's own, which no two jobs may make at once, and no warm start may come to see.
-    after = {"reference": [each for each in stages.values() if each.kind in ("runs", "chunk")], "candidate": []}
-    simulate = partial(
-        stage,
-        "simulate_side",
-        "outputs",
-        "swathe.stages.comparison:simulate",
-        ["work/sides/{part}.parquet"],
-        needs="pool",
-        evaluates=True,
-    )
-    sides = [
-        simulate(
-            [workspace.run_digest, replicates, version.lineage],
-            [design, *after[side]],
-            f"{side}-{chunk}of{count}",
-            model=version.model,
+
+    def chunks(side: str, after: Sequence[Stage]) -> list[Stage]:
+        simulate = partial(
+            stage, "simulate_side", "outputs", "swathe.stages.comparison:simulate", ["work/sides/{part}.parquet"]
         )
-        for side, version in versions.items()
-        for chunk in range(1, count + 1)
-    ]
+        basis, model = [workspace.run_digest, replicates, versions[side].lineage], versions[side].model
+        return [
+            simulate(basis, [design, *after], f"{side}-{chunk}of{count}", needs="pool", evaluates=True, model=model)
+            for chunk in range(1, count + 1)
+        ]
+
+    candidate = chunks("candidate", [])
+    # The reference's runs may be the study's own, which no two jobs may make at once, and no warm start may come to
+    # see. The candidate's runs tell whether they must have series too.
+    study_runs = [each for each in stages.values() if each.kind in ("runs", "chunk")]
+    sides = [*candidate, *chunks("reference", [*study_runs, *candidate])]
     tables = [
         *(f"verification/{name}.csv" for name in COMPARISON_TABLES),
         *(f"verification/sides/{side}.parquet" for side in versions),

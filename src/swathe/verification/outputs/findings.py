@@ -46,11 +46,11 @@ class Findings:
 
     def texts(self, tests: FamilyTests, level: float) -> list[str]:
         """A cause shows in many measures, so an output is named once for each kind of difference that stands alone."""
-        told, texts = set[tuple[str, bool]](), []
+        reported, texts = set[tuple[str, bool]](), []
         for measure, text in self._places(tests):
-            told |= {(measure.output, True), (measure.output, measure.aspect != "spread")}
+            reported |= {(measure.output, True), (measure.output, measure.aspect != "spread")}
             texts.append(text)
-        local = {output for output, _ in told}
+        local = {output for output, _ in reported}
         failed = [family for family in ORDER if tests.p_values.get(family, 1) <= level]
         for family in failed:
             bar = min(tests.critical_z(family, level), max(abs(z) for _, z in tests.z[family]))
@@ -59,17 +59,18 @@ class Findings:
                 is_second = family == "spreads" and self._spread_differs(measure.output) and measure.output not in local
                 if (
                     abs(z) >= bar - 1e-4
-                    and (is_second or not outputs & {o for o, _ in told})
-                    and (measure.output, False) not in told
+                    and (is_second or not outputs & {o for o, _ in reported})
+                    and (measure.output, False) not in reported
                 ):
                     texts.append(self.describe(self._aptest(measure), self._everywhere))
-                    told.add((measure.output, family != "spreads"))
+                    reported.add((measure.output, family != "spreads"))
         if not texts:
             family = min(tests.p_values, key=tests.p_values.__getitem__)
             among = tests.z.get(family.removeprefix("all ")) or [item for each in tests.z.values() for item in each]
             largest = self.describe(max(among, key=lambda item: abs(item[1]))[0], self._everywhere)
             where = " in ways that change with the setting" * ("setting" in family or "parameter" in family)
             texts = [f"the outputs differ when taken together{where}, though none does clearly by itself; {largest}"]
+        texts = list(dict.fromkeys(texts))  # A true or false output has only one way to differ.
         rest = [f"and {counted(len(texts) - MAX_FINDINGS, 'more difference')}"] * (len(texts) > MAX_FINDINGS)
         return texts[:MAX_FINDINGS] + rest
 
@@ -104,12 +105,12 @@ class Findings:
             promise = {
                 m: (sums**2 / sizes).sum() / (squares + 1e-9) for m, (sums, sizes, squares, _) in evidence.items()
             }
-            found = {
+            regions = {
                 m: best_region(self._conditions, *evidence[m])
                 for m in sorted(promise, key=lambda m: -promise[m])[:MAX_SEARCHED]
             }
-            measure = max(found, key=lambda m: found[m][1] - 3 * (m.aspect == "spread"))
-            region, merit = found[measure]
+            measure = max(regions, key=lambda m: regions[m][1] - 3 * (m.aspect == "spread"))
+            region, merit = regions[measure]
             if number and merit < 8 + 2 * np.log(len(columns)):
                 return
             if not region.text:
@@ -175,24 +176,26 @@ class Findings:
         old, new = (pd.Series(sizes[side]) for side in self._sides)
         return bool(abs(old.mean() - new.mean()) > 3.5 * np.hypot(old.sem(), new.sem()))
 
-    def _shares(self, flags: pd.Series | Mask, among: Mask) -> str:
+    def _percentages(self, flags: pd.Series | Mask, among: Mask) -> str:
         old, new = self._means(pd.Series(flags).astype(float).to_numpy(), among)
         return f"{100 * new:.3g}% of the candidate's runs, against {100 * old:.3g}% of the reference's"
 
     def describe(self, measure: Measure, among: Mask) -> str:
         (name, aspect, detail), runs = measure, self._runs
         if aspect == "failure":
-            return f"there is a failure in {self._shares(runs.failed, among)}"
+            return f"there is a failure in {self._percentages(runs.failed, among)}"
         column = runs.outputs[name]
+        if aspect in ("mean", "spread", "shape") and runs.is_binary(name):
+            return f"{name} is 1 (true) in {self._percentages(column, among)}"
         match aspect:
             case "missing":
-                return f"{name} has no value in {self._shares(column.isna() & ~runs.failed, among)}"
+                return f"{name} has no value in {self._percentages(column.isna() & ~runs.failed, among)}"
             case "infinite":
-                return f"{name} is infinite in {self._shares(np.isinf(column), among)}"
+                return f"{name} is infinite in {self._percentages(np.isinf(column), among)}"
             case "label":
-                return f"{name} is '{detail}' in {self._shares(column == detail, among)}"
+                return f"{name} is '{detail}' in {self._percentages(column == detail, among)}"
             case "whole":
-                return f"{name} is a whole number in {self._shares(column % 1 == 0, among)}"
+                return f"{name} is a whole number in {self._percentages(column % 1 == 0, among)}"
             case "mean":
                 return f"the mean of {name} is {apart(*self._means(column.to_numpy(), among))}"
             case "spread":
@@ -209,15 +212,18 @@ class Findings:
         return self._course(measure, among)
 
     def _shape(self, name: str, values: Floats) -> str:
-        """By the cut at which the sides' shares differ most clearly."""
+        """By the cut at which the sides' fractions differ most clearly."""
         cuts = np.unique(np.quantile(values[np.isfinite(values)], np.linspace(0, 1, 501), method="lower"))
         old, new = (np.sort(values[side & ~np.isnan(values)]) for side in self._sides)
-        shares = np.array([np.searchsorted(part, cuts, "right") / max(1, len(part)) for part in (old, new)])
-        pooled = shares.mean(axis=0)
-        cut = cuts[best := np.argmax(np.abs(shares[1] - shares[0]) / np.sqrt(pooled * (1 - pooled) + 2 / len(values)))]
+        fractions = np.array([np.searchsorted(part, cuts, "right") / max(1, len(part)) for part in (old, new)])
+        pooled = fractions.mean(axis=0)
+        cut = cuts[
+            best := np.argmax(np.abs(fractions[1] - fractions[0]) / np.sqrt(pooled * (1 - pooled) + 2 / len(values)))
+        ]
         flags = pd.Series(values > cut if pooled[best] > 0.5 else values <= cut).where(~np.isnan(values))
         where = f"{'above' if pooled[best] > 0.5 else 'at most'} {cut:.4g}"
-        return f"the distribution of {name} has another shape: it is {where} in {self._shares(flags, self._everywhere)}"
+        how_often = self._percentages(flags, self._everywhere)
+        return f"the distribution of {name} has another shape: it is {where} in {how_often}"
 
     def _course(self, measure: Measure, among: Mask) -> str:
         name, aspect, detail = measure

@@ -14,6 +14,8 @@ from swathe.verification.outputs.reading import Runs
 from swathe.verification.outputs.words import setting_of
 
 NEGLIGIBLE = 1e-3  # Of an output's spread. A large offset must not make a true difference pass for rounding.
+# What cancellation can leave of a 0: a fraction of the spread, up to a size that one exploding run cannot raise.
+RESIDUE, LARGEST_RESIDUE = 1e-12, 1e-9
 
 
 class Agreement(NamedTuple):
@@ -29,8 +31,9 @@ def _snapped(values: Floats, pairs: Numbers) -> tuple[Floats, Mask, bool]:
     with np.errstate(invalid="ignore", over="ignore"):
         gaps = np.abs(old - new)
         exact = (old == new) | (np.isnan(old) & np.isnan(new))
-        allowed = np.minimum(PRINTED * np.abs(old) + 1e-12 * spread, NEGLIGIBLE * spread or np.inf)
-        rounded = ~exact & (gaps <= allowed) & ((old % 1 != 0) | (new % 1 != 0))
+        residue = min(RESIDUE * spread, LARGEST_RESIDUE)
+        allowed = np.minimum(PRINTED * np.abs(old) + residue, NEGLIGIBLE * spread or np.inf)
+        rounded = ~exact & np.isfinite(gaps) & (gaps <= allowed) & ((old % 1 != 0) | (new % 1 != 0))
     if rounded.any():
         values = values.copy()
         values[pairs[1]] = np.where(rounded, old, new)

@@ -1,7 +1,8 @@
 """Two tables of runs, as the same outputs and series at the same settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from swathe.errors import SwatheError, suggest
 from swathe.files.tables import Sheet, fold
+from swathe.files.tables.sheet import MISSING
 from swathe.models.series import SeriesOptions
 from swathe.run_tables.outputs import holds_lists, items_of
 from swathe.run_tables.reading import SortedRuns, sort_into_runs
@@ -21,6 +23,7 @@ from swathe.space.region import Space
 from swathe.surrogates.features import Floats, Mask
 from swathe.verification.outputs.courses import Course, Points, joined_course, unrounded
 
+SIDES = ("reference", "candidate")
 MAX_CELLS = 300_000_000  # Runs times steps, over all series.
 NO_PARAMETER = "(no parameter)"
 ABSENT = ("", "na", "nan")
@@ -38,6 +41,10 @@ class Runs:
     outputs: pd.DataFrame  # Numbers or text.
     series: dict[str, Course]
 
+    def is_binary(self, name: str) -> bool:
+        """Whether an output is true or false. Tables and the store hold those as 1 and 0."""
+        return name in self.outputs and name not in self.series and set(self.outputs[name].dropna().unique()) <= {0, 1}
+
     def take(self, rows: NDArray[Any]) -> "Runs":
         series = {name: course._replace(values=course.values[rows]) for name, course in self.series.items()}
         settings, outputs = (table.iloc[rows].reset_index(drop=True) for table in (self.settings, self.outputs))
@@ -46,14 +53,16 @@ class Runs:
 
 
 class _Side:
-    def __init__(self, sheet: Sheet, space: Space, outputs: Sequence[str]) -> None:
-        lists = {n: _arrays(sheet, n) for n in sheet.names if n not in space.names and holds_lists(sheet, n)}
+    def __init__(self, sheet: Sheet, space: Space, outputs: Sequence[str], other: Sheet) -> None:
+        lists = {n: _arrays(sheet, n) for n in sheet.names if n not in space.names and _has_lists(sheet, n)}
         self._lists = {n: pd.Series(cells, sheet.cells.index, object) for n, cells in lists.items() if cells}
         lasts = {n: [cell[-1] if len(cell) else np.nan for cell in cells] for n, cells in self._lists.items()}
-        cells = sheet.cells.assign(**lasts, **{NO_PARAMETER: 0} if NO_PARAMETER in space.names else {})
-        self._sorted: SortedRuns = sort_into_runs(replace(sheet, cells=cells), space, outputs, SeriesOptions())
+        sheet = _assigned(sheet, lasts | ({NO_PARAMETER: 0} if NO_PARAMETER in space.names else {}))
+        if not outputs and (filled := _gaps_filled(sheet, space, other)):
+            outputs = _outputs_in(sort_into_runs(_assigned(sheet, filled), space, (), SeriesOptions()).runs)
+        self._sorted: SortedRuns = sort_into_runs(sheet, space, outputs, SeriesOptions())
         self.runs, sheet, layout, kept, self._label_names = self._sorted
-        self.outputs = list(self.runs.columns[self.runs.columns.get_loc("seconds") + 1 :])
+        self.outputs = _outputs_in(self.runs)
         self._finals = sheet.take(layout.rows[layout.lasts][kept])
         self.has_steps = bool((layout.lengths > 1).any())
 
@@ -79,24 +88,50 @@ class _Side:
         return Points(numbers[layout.run][listed], steps[listed], sheet.lenient_numbers(name)[0][layout.rows][listed])
 
 
+def _assigned(sheet: Sheet, columns: Mapping[str, Any]) -> Sheet:
+    return replace(sheet, cells=sheet.cells.assign(**columns))
+
+
+def _outputs_in(runs: pd.DataFrame) -> list[str]:
+    return list(runs.columns[runs.columns.get_loc(RUN_COLUMNS[-1]) + 1 :])
+
+
+def _has_lists(sheet: Sheet, name: str) -> bool:
+    column = sheet.column(name)
+    return holds_lists(sheet, name) or (
+        column.dtype == object and any(isinstance(c, list | np.ndarray) for c in column)
+    )
+
+
 def _arrays(sheet: Sheet, name: str) -> list[Floats]:
-    """Empty unless every list holds numbers alone."""
+    """Empty unless every list holds numbers alone. A number among lists is a series of one step."""
+    cells = zip(sheet.column(name), items_of(sheet, name), strict=True)
     try:
-        return [np.asarray(items, float) for items in items_of(sheet, name)]
+        return [np.asarray([c] if isinstance(c, Real) and pd.notna(c) else items, float) for c, items in cells]
     except ValueError:
         return []
+
+
+def _gaps_filled(sheet: Sheet, space: Space, other: Sheet) -> dict[str, Floats]:
+    """A column that always ends in NaN or infinity would pass for no output, whatever the other side has in it."""
+    roles, filled = roles_of(sheet, space, ()), {}
+    for name in (name for name in roles.others if name not in roles.clocks and other.find(name)):
+        values, unreadable = sheet.lenient_numbers(name)
+        if unreadable.any() or np.isfinite(values).all():
+            continue
+        if not np.isnan(values).all() or not other.texts(name).str.lower().isin(MISSING).all():
+            filled[name] = np.where(np.isfinite(values), values, 0.5)
+    return filled
 
 
 def read_both(
     sheets: dict[str, Sheet], parameters: Sequence[str] | None, outputs: Sequence[str]
 ) -> tuple[Runs, list[str]]:
     """With notes. `sheets` has the reference and then the candidate, by what a message calls them."""
-    own_parameters, own_outputs = _own_columns(next(iter(sheets.values())))
-    if parameters is not None or own_parameters:
-        parameters = own_parameters if parameters is None else parameters
-        return _read(
-            sheets, parameters, outputs or [name for name in own_outputs if name not in parameters], bool(outputs)
-        )
+    leading, trailing = _around_bookkeeping(next(iter(sheets.values())))
+    if parameters is not None or leading or trailing:
+        parameters = leading if parameters is None else parameters
+        return _read(sheets, parameters, outputs or [n for n in trailing if n not in parameters], bool(outputs))
     try:
         return _read(sheets, [], outputs, bool(outputs))
     except SwatheError:
@@ -106,7 +141,7 @@ def read_both(
     return runs, [f"Taken for parameters, as both tables go through their values alike: {', '.join(alike)}.", *notes]
 
 
-def _own_columns(sheet: Sheet) -> tuple[list[str], list[str]]:
+def _around_bookkeeping(sheet: Sheet) -> tuple[list[str], list[str]]:
     """swathe's own tables have the parameters before their bookkeeping, and the outputs after it."""
     names = sheet.names
     start = names.index(RUN_COLUMNS[0]) if RUN_COLUMNS[0] in names else len(names)
@@ -132,16 +167,16 @@ def _read(
 ) -> tuple[Runs, list[str]]:
     if reserved := [name for name in named if fold(name) in RUN_COLUMNS]:
         raise SwatheError(f"the name '{reserved[0]}' is kept for bookkeeping; rename that column to compare it.")
-    sheets, declared = dict(sheets), {}
+    declared = {}
     for name in parameters:
-        declared[name] = _parameter(sheets, name)
+        declared[name], sheets = _parameter(sheets, name)
     space = Space(declared or {NO_PARAMETER: Levels((0,))})
     (old_name, old_sheet), (new_name, new_sheet) = sheets.items()
     with at(old_name):
-        old = _Side(old_sheet, space, named)
+        old = _Side(old_sheet, space, named, new_sheet)
     with at(new_name):
         if new_sheet.find("status") and new_sheet.texts("status").isin(STATUSES[1:]).all():  # None could give outputs.
-            new_sheet = replace(new_sheet, cells=new_sheet.cells.assign(**dict.fromkeys(old.outputs, np.nan)))
+            new_sheet = _assigned(new_sheet, dict.fromkeys(old.outputs, np.nan))
         if absent := [
             name for name in old.outputs if not new_sheet.find(name.partition("[")[0]) and not new_sheet.find(name)
         ]:
@@ -149,7 +184,7 @@ def _read(
                 f"it has no column '{absent[0]}', which the reference has. {suggest(absent[0], new_sheet.names)} To "
                 "compare only some outputs, name them."
             )
-        new = _Side(new_sheet, space, old.outputs)
+        new = _Side(new_sheet, space, old.outputs, old_sheet)
     known = {fold(name) for name in (*old_sheet.names, *space.names)}
     extra = [n for n in roles_of(new_sheet, space, ()).others if fold(n) not in known and not chosen]
     notes = [f"Only the candidate has {', '.join(extra)}, which was not compared."] * bool(extra)
@@ -190,29 +225,26 @@ def _passed_over(old: Sheet, new: Sheet, used: Sequence[str], has_steps: bool) -
     return [name for name in names if set(old.texts(name).unique()) != set(new.texts(name).unique())]
 
 
-def _parameter(sheets: dict[str, Sheet], name: str) -> Parameter:
-    """Where it mixes numbers and words, `sheets` is changed so that both spell each number alike."""
+def _parameter(sheets: dict[str, Sheet], name: str) -> tuple[Parameter, dict[str, Sheet]]:
+    """With the sheets, which spell each of its numbers alike where it mixes numbers and words."""
     columns = {}
     for label, sheet in sheets.items():
         with at(label):
             columns[label] = (sheet.texts(name), sheet.lenient_numbers(name)[0])
     if {text.lower() for texts, _ in columns.values() for text in texts.unique()} <= {"true", "false"}:
-        return Levels((False, True))
+        return Levels((False, True)), sheets
     if all(np.isfinite(numbers).all() for _, numbers in columns.values()):
-        return Continuous("uniform", -np.inf, np.inf)
-    levels: dict[str, str] = {}
+        return Continuous("uniform", -np.inf, np.inf), sheets
+    levels, respelt = dict[str, str](), {}
     for label, (texts, numbers) in columns.items():
         spelt = texts.mask(~np.isnan(numbers), np.char.mod("%.15g", numbers)).mask(texts.str.lower().isin(ABSENT), "NA")
-        own = {text.casefold(): text for text in spelt.unique()}
-        if twin := next((text for text in spelt.unique() if own[text.casefold()] != text), None):
+        spellings = {text.casefold(): text for text in spelt.unique()}
+        if twin := next((text for text in spelt.unique() if spellings[text.casefold()] != text), None):
             raise SwatheError(
-                f"{label}: '{name}' has both '{twin}' and '{own[twin.casefold()]}'; spell them alike or apart."
+                f"{label}: '{name}' has both '{twin}' and '{spellings[twin.casefold()]}'; spell them alike or apart."
             )
-        levels = own | levels
-        sheets[label] = replace(
-            sheets[label], cells=sheets[label].cells.assign(**{str(sheets[label].find(name)): spelt})
-        )
-    return Levels(tuple(levels.values()))
+        levels, respelt[label] = spellings | levels, _assigned(sheets[label], {str(sheets[label].find(name)): spelt})
+    return Levels(tuple(levels.values())), respelt
 
 
 def _setting(old: pd.Series, new: pd.Series) -> pd.Series:

@@ -18,6 +18,7 @@ from swathe.verification.outputs.reading import Runs
 
 BORROWED_RUNS = 4  # The usual variance counts for so many in a setting's own.
 MAX_LABELS, MAX_DEPENDENT, MAX_CURVED, MAX_COMPONENTS, MAX_STEPS = 30, 24, 6, 8, 256
+WIDE_RANGE = 1e8  # An output whose largest value is so many times its small ones is scored on a logarithmic scale.
 CUTS = np.array([0.002, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.998])
 
 
@@ -89,10 +90,10 @@ class Scores:
             return residuals / (np.sqrt(np.nanmean(np.vstack([residuals**2, 0 * means[:1]]), axis=0)) + 1e-12)
         residuals, sizes = values - means, np.bincount(setting)[setting, None]
         variances = group_means(residuals**2, setting)
-        own = variances[np.unique(setting, return_index=True)[1]]
+        by_setting = variances[np.unique(setting, return_index=True)[1]]
         # The lower quartile of those that vary, lest noisy settings drown the quiet ones.
-        ordered, varying = -np.sort(-own, axis=0), (own > 1e-20).sum(axis=0)
-        usual = np.take_along_axis(ordered, (varying * 3 // 4)[None].clip(0, len(own) - 1), axis=0)
+        ordered, varying = -np.sort(-by_setting, axis=0), (by_setting > 1e-20).sum(axis=0)
+        usual = np.take_along_axis(ordered, (varying * 3 // 4)[None].clip(0, len(by_setting) - 1), axis=0)
         return residuals / (np.sqrt((variances * sizes + BORROWED_RUNS * usual) / (sizes + BORROWED_RUNS)) + 1e-9)
 
     @cached_property
@@ -139,7 +140,7 @@ class Scores:
             )
 
     def _shape(self, name: str, normal: Floats, present: Floats) -> Block:
-        """Skew and tails by Hermite polynomials (Neyman's smooth test), shares past cuts, and whole numbers."""
+        """Skew and tails by Hermite polynomials (Neyman's smooth test), fractions past cuts, and whole numbers."""
         cuts = CUTS[np.minimum(CUTS, 1 - CUTS) * present.sum() >= 6]
         whole = (self._runs.outputs[name] % 1 == 0).to_numpy()
         parts = [normal**3 - 3 * normal, normal**4 - 6 * normal**2, np.cos(2.5 * normal), whole]
@@ -247,8 +248,12 @@ class Scores:
 
 def _standard(values: Floats) -> Floats:
     """Near 1 in size, with an infinity just past the finite values."""
-    flat = values.ravel()
-    values = Units.of(flat[:: len(flat) // 100_000 | 1]).standard(values)
+    sample = np.s_[:: values.size // 100_000 | 1]
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if len(sizes) and sizes.max() / WIDE_RANGE > (small := np.quantile(sizes[sample], 0.05, method="lower")):
+        # Beside an exploding run or setting, differences among the others would be lost in rounding.
+        values = np.sign(values) * (np.log(np.abs(values) + small) - np.log(small))
+    values = Units.of(values.ravel()[sample]).standard(values)
     finite = values[np.isfinite(values)]
     return values.clip(finite.min(initial=0) - 1, finite.max(initial=0) + 1)
 

@@ -1,6 +1,6 @@
 """The test of whether two tables of outputs come from the same model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,7 +22,7 @@ from swathe.verification.outputs.words import digits_of
 from swathe.verification.permutation import relabellings_for
 
 MAX_LISTED, MAX_PROFILED, PROFILE_POINTS = 8, 12, 99
-MOSTLY_PAIRED, FEW_DIFFER = 0.95, 0.25  # Shares of the runs, and of the pairs.
+MOSTLY_PAIRED, FEW_DIFFER = 0.95, 0.25  # Fractions of the runs, and of the pairs.
 PROFILE = ["output", "along", "place", "reference", "candidate"]
 
 
@@ -56,6 +56,7 @@ class Comparison(Judgement):
     caveat: str
     profile: pd.DataFrame = field(repr=False)
     deviations: dict[str, float] = field(repr=False)
+    binary: Collection[str] = field(default=(), repr=False)  # The outputs that are true or false.
 
     def tables(self) -> dict[str, pd.DataFrame]:
         detectable = pd.DataFrame(self.detectable.items(), columns=["output", "shift"])
@@ -70,15 +71,18 @@ class Comparison(Judgement):
         sizes = {name: shift / self.deviations[name] for name, shift in self.detectable.items()}
         if min(sizes.values(), default=0) >= 1:
             headline += " That says little: these runs could have missed a shift of a whole standard deviation."
-        items = [
-            f"{digits_of(shift, 2)} in the mean of {name}, which is {sizes[name]:.2g} times its standard deviation"
-            if shift > 1e-9 * self.deviations[name]
-            else f"any size in {name}, which is the same on both sides"
-            for name, shift in self.detectable.items()
-        ]
+        items = [self._shift(name, size) for name, size in sizes.items()]
         rest = [f"and so on for {counted(len(items) - MAX_LISTED, 'more output')}"] * (len(items) > MAX_LISTED)
         lead = "If it applied at every setting, it would most likely have detected a shift of:"
         return [headline, *[lead] * bool(items)], items[:MAX_LISTED] + rest
+
+    def _shift(self, name: str, deviations: float) -> str:
+        shift = self.detectable[name]
+        if deviations <= 1e-9:
+            return f"any size in {name}, which is the same on both sides"
+        if name in self.binary:
+            return f"{digits_of(100 * min(shift, 1), 2)} percentage points in how often {name} is 1 (true)"
+        return f"{digits_of(shift, 2)} in the mean of {name}, which is {deviations:.2g} times its standard deviation"
 
 
 @one_thread()
@@ -138,6 +142,7 @@ def judge_outputs(runs: Runs, notes: list[str], *, level: float, seed: int) -> C
         caveat=caveat.strip(),
         profile=_profile(runs, leading),
         deviations={name: deviation for name, (_, deviation) in shifts.items()},
+        binary=list(filter(runs.is_binary, shifts)),
     )
 
 
@@ -170,7 +175,7 @@ def _repeats(runs: Runs, setting: np.ndarray) -> Iterator[str]:
         yield "All the candidate's runs have one seed. If it brings them the same luck, the p-value does not hold."
     for name, side in (("reference", ~runs.candidate), ("candidate", runs.candidate)):
         table = runs.outputs[side & ~runs.failed].select_dtypes("number")
-        exact = table[(np.nan_to_num(table.to_numpy() * 1e4, posinf=0, neginf=0).round(6) % 1 != 0).any(axis=1)]
+        exact = table[(np.nan_to_num(table.to_numpy().clip(-1e16, 1e16) * 1e4).round(6) % 1 != 0).any(axis=1)]
         if (count := exact.assign(**{"(setting)": setting[exact.index]}).duplicated().sum()) > 0.3 * side.sum():
             yield (
                 f"{counted(count, 'run')} of the {name} repeated another at its setting. If the model has noise and "
@@ -194,8 +199,8 @@ def _detectable(
         else:
             freedom, error = np.count_nonzero(weights) - groups - 1, deviation * np.linalg.norm(weights)
         # A relabelled z-score is bounded by the number of runs, as Student's t is not.
-        share = tests.critical_z("means", level) ** 2 / (freedom + 1)
-        needed = np.sqrt(freedom * share / max(1 - share, 0.02)) * (1 + 0.3 / max(1, freedom)) + stdtrit(
+        explained = tests.critical_z("means", level) ** 2 / (freedom + 1)
+        needed = np.sqrt(freedom * explained / max(1 - explained, 0.02)) * (1 + 0.3 / max(1, freedom)) + stdtrit(
             max(1, freedom), 0.8
         )
         if deviation > 0 and (compared := weights.clip(0) @ ~np.isnan(values[:, 0])):
