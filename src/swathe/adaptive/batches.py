@@ -17,7 +17,7 @@ from swathe.space.keys import setting_keys
 from swathe.surrogates.features import Floats, stacked
 from swathe.surrogates.process import Joint
 
-REPLICATE_WORTH = 0.95  # A replicate also measures the noise, so it is taken if it removes this share of the most.
+REPLICATE_WORTH = 0.95  # A replicate also measures the noise, so it is taken if it removes this fraction of the most.
 MAX_SETTINGS = 2500  # A fit's time grows with their cube. Past these, every run is a replicate.
 LONELY_POOL = 48
 CAUTION = 4  # The power of a setting's reliability by which its worth is discounted.
@@ -64,10 +64,10 @@ def choose_batch(beliefs: Beliefs, plan: Plan, count: int) -> Columns:
     """A setting that comes again is a replicate. A larger count begins with a smaller one's runs."""
     turns = np.arange(count) % plan.exploring == plan.exploring - 1
     turns &= len(beliefs.samples) + np.arange(count) < MAX_SETTINGS
-    wanted = take(
+    targeted = take(
         stacked([beliefs.to_recheck, _worthiest(beliefs, plan, count - turns.sum())]), slice(count - turns.sum())
     )
-    chosen = stacked([wanted, _loneliest(beliefs, turns.sum())])
+    chosen = stacked([targeted, _loneliest(beliefs, turns.sum())])
     return take(chosen, np.argsort(np.argsort(turns, kind="stable")))
 
 

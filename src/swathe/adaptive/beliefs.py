@@ -27,8 +27,8 @@ FAIR_SETTINGS = 4096
 REPEATABLE, SUCCESS_SETTINGS = 300, 800
 CLUSTERED = 0.05
 MIN_VALUES = 4
-MOSTLY = 0.9  # The share of runs in which a limit must hold, where it is on no number.
-WORKING = 0.5  # A setting is avoided unless it gives a value this often, as a share of where runs work best.
+MOSTLY = 0.9  # The fraction of runs in which a limit must hold, where it is on no number.
+WORKING = 0.5  # A setting is avoided unless it gives a value this often, as a fraction of where runs work best.
 SIDE = "(side) "
 
 
@@ -39,7 +39,7 @@ class Threshold(NamedTuple):
     values: Floats  # Of each run.
     level: float
     sign: int
-    is_share: bool  # Whether the values say if the condition held in that run.
+    is_frequency: bool  # Whether the values say if the condition held in that run.
 
 
 def read_samples(space: Space, goal: Goal, runs: pd.DataFrame) -> Samples:
@@ -72,7 +72,7 @@ def _comparison(condition: Expression) -> tuple[Expression, float, int] | None:
     return None
 
 
-def threshold(samples: Samples, text: str, share: float) -> Threshold:
+def threshold(samples: Samples, text: str, frequency: float) -> Threshold:
     """A comparison is about the mean, unless it only tells a floor or a ceiling from the rest, as in count > 0."""
     if comparison := _comparison(parse(text)):
         values, (_, level, sign) = samples.values[SIDE + text], comparison
@@ -80,7 +80,7 @@ def threshold(samples: Samples, text: str, share: float) -> Threshold:
         values = values.clip(finite.min() - np.ptp(finite) / 4 - 1e-300, finite.max() + np.ptp(finite) / 4 + 1e-300)
         if not ((values == level).any() and not ((values < level).any() and (values > level).any())):
             return Threshold(text, values, level, sign, False)
-    return Threshold(text, samples.values[text], share, 1, True)
+    return Threshold(text, samples.values[text], frequency, 1, True)
 
 
 def complete(samples: Samples) -> Mask:
@@ -197,12 +197,12 @@ class Beliefs:
         return self.samples.keys[~worked & (np.bincount(self.samples.setting) > 1)]
 
     def reliability(self, columns: Columns) -> Floats:
-        """The chance of a run giving every value, as a share of that where runs work best. It is 0 where avoided."""
+        """The chance of a run giving every value, as a fraction of that where runs work best. It is 0 where avoided."""
         allowed = ~np.isin(setting_keys(columns), np.append(self._avoided, self._hopeless))
         if self._success is None:
             return allowed.astype(float)
-        shares = np.minimum(self._success[0].predict(columns).mean[:, 0] / self._success[1], 1)
-        return np.where(allowed & (shares >= WORKING), shares, 0)
+        ratios = np.minimum(self._success[0].predict(columns).mean[:, 0] / self._success[1], 1)
+        return np.where(allowed & (ratios >= WORKING), ratios, 0)
 
     def reliable(self, columns: Columns) -> Columns:
         """Those that are not avoided, or failing any, the settings that have worked."""

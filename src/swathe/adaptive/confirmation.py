@@ -73,7 +73,7 @@ def _measurements(optimum: Optimum, fresh: Samples) -> Iterator[Row]:
             [*beliefs.goal.values, *limits], [*beliefs.processes, *beliefs.conditions], strict=True
         ):
             limit = limits.get(text)
-            values = fresh.values[SIDE + text if limit and not limit.is_share else text][fresh.setting == row]
+            values = fresh.values[SIDE + text if limit and not limit.is_frequency else text][fresh.setting == row]
             usable, (expected, uncertainty, noise) = (
                 values[~np.isnan(values)].clip(-1e300, 1e300),
                 np.ravel(process.predict(setting)),

@@ -14,8 +14,8 @@ from swathe.surrogates.options import kind_over_runs
 def check_goal(goal: Goal, space: Space, outputs: Sequence[str] | None) -> None:
     if ROUND in (*space.inputs, *(outputs or ())):
         raise SwatheError(f"its runs get a column '{ROUND}'; rename the parameter or output of that name.")
-    taken = ["mean", "low", "high"] * (len(goal.objectives) < 2) + ["fresh_runs", "note"] * bool(goal.objectives)
-    for name in (name for name in taken if name in space.names):
+    reserved = ["mean", "low", "high"] * (len(goal.objectives) < 2) + ["fresh_runs", "note"] * bool(goal.objectives)
+    for name in (name for name in reserved if name in space.names):
         raise SwatheError(
             f"its answer has a column '{name}'; rename that parameter, and pass it on with derived: {{{name}: ...}}."
         )

@@ -20,7 +20,7 @@ from swathe.surrogates.process import Joint, density
 SURE = float(ndtri(0.95))  # The deviations by which a setting must be within a limit to be named the best.
 RELIABLE = 0.9  # Below this reliability, only a setting that has worked can be named.
 STEPS, LEADERS, FRONT, CONTENDERS, REPEATS = (0.1, 0.05, 0.015, 0.004), 6, 60, 500, 100
-LEAST_RETURN = 0.02  # A gain in one objective is none if it is less than this share of its cost in the other.
+LEAST_RETURN = 0.02  # A gain in one objective is none if it is less than this fraction of its cost in the other.
 FLANKS = 200  # Settings with no hope of their own, which can be the best at showing which way an optimum lies.
 EXPLORING = 8
 CHECKING = 8  # The leader is run again and again, however sure the fit is, since it may lead by a lucky streak.
@@ -123,15 +123,15 @@ class Optimum:
         """Each draw weighs two objectives in its own way, by Chebyshev's rule, which reaches every part of a front."""
         if len(draws) == 1:
             return draws[0]
-        front, shares = self.losses(self.leaders), np.linspace(0, 1, DRAWS)
+        front, weights = self.losses(self.leaders), np.linspace(0, 1, DRAWS)
         spans = np.maximum(np.ptp(front, axis=1), 0.05)
         relative = (draws - front.min(axis=1)[:, None, None]) / spans[:, None, None]
-        return (relative - np.array([shares, 1 - shares])[:, :, None]).max(axis=0) + 0.01 * relative.sum(axis=0)
+        return (relative - np.array([weights, 1 - weights])[:, :, None]).max(axis=0) + 0.01 * relative.sum(axis=0)
 
     def answer(self) -> Answer:
         """The best value, and the most that another setting may well gain on it.
 
-        For two objectives, the half-width of the front's intervals, as a share of its span.
+        For two objectives, the half-width of the front's intervals, as a fraction of its span.
         """
         contest, process, sign = self.contest, self.beliefs.processes[0], self.signs[0]
         if len(self.signs) == 2:
@@ -145,22 +145,22 @@ class Optimum:
 
     def plan(self) -> Plan:
         beliefs, contest = self.beliefs, self.contest
-        rows, shares = np.unique(np.append(contest.winners, [0] * (DRAWS // 20)), return_counts=True)
-        shares, interests = shares / shares.sum(), []
+        rows, chances = np.unique(np.append(contest.winners, [0] * (DRAWS // 20)), return_counts=True)
+        chances, interests = chances / chances.sum(), []
         for joint in contest.objectives:
             covariances, variances = joint.covariance[rows], np.diag(joint.covariance)[rows]
             if len(self.signs) == 1:  # An error that all contenders share changes no choice.
-                shared = shares @ covariances
+                common = chances @ covariances
                 covariances, variances = (
-                    covariances - shared,
-                    variances - 1.999 * shared[rows] + 0.999 * shares @ shared[rows],
+                    covariances - common,
+                    variances - 1.999 * common[rows] + 0.999 * chances @ common[rows],
                 )
             deviations = np.sqrt(variances.clip(1e-300))
-            weights = shares / deviations / (shares @ deviations)
+            weights = chances / deviations / (chances @ deviations)
             interests.append(Interest(joint, covariances * np.sqrt(weights)[:, None]))
         for joint, margins in zip(contest.limits, beliefs.margins(take(contest.candidates, rows)), strict=True):
             doubts = density(margins / 1.5 * self._has_allowed) / density(np.zeros(1))
-            interests.append(Interest.in_means(joint, rows, shares * doubts / np.diag(joint.covariance)[rows]))
+            interests.append(Interest.in_means(joint, rows, chances * doubts / np.diag(joint.covariance)[rows]))
         return Plan(contest.candidates, interests, EXPLORING, CHECKING)
 
 

@@ -24,7 +24,7 @@ from swathe.space.stored import to_columns
 from swathe.surrogates.features import Floats, row_count
 from swathe.surrogates.threads import one_thread
 
-FORESEEN = 0.7  # The share of a round's runs that must fall within their forecasts for the fit to be believed.
+FORESEEN = 0.7  # The fraction of a round's runs that must fall within their forecasts for the fit to be believed.
 WILD_MISS = 10  # Times the reach of a forecast.
 ALLOWANCE = 2  # A fit knows nothing of how wrong its own form is, so its reckoning of its error is raised this much.
 HISTORY = ["round", "runs", "warm_runs", *Answer._fields, "foreseen", "no_value", "avoided", "erratic"]
@@ -98,7 +98,7 @@ class Evidence:
     @property
     @one_thread()
     def troubles(self) -> tuple[int, float, bool]:
-        """The runs without a value, the share of the space that is avoided, and whether rare extremes dominate."""
+        """The runs without a value, the fraction of the space that is avoided, and whether rare extremes dominate."""
         if (beliefs := self._beliefs) is None:
             return int((self.runs["status"] != OK).sum()), 0.0, False
         avoided = (
@@ -108,7 +108,7 @@ class Evidence:
         )
         return lacking, float(avoided), bool(beliefs.erratic)
 
-    def share_within(self, rows: np.ndarray, forecast: Floats) -> float:
+    def coverage(self, rows: np.ndarray, forecast: Floats) -> float:
         """Of these runs, which had this forecast before they were made. It is 0 if any missed it wildly."""
         if self._beliefs is None:
             return np.nan

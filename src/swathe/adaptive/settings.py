@@ -33,11 +33,11 @@ class Sampler:
         """A fair sample of the space, which may repeat a setting."""
         while len(self._ready) < count:
             self._ready = np.concatenate([self._ready, next(self._blocks)])
-        taken, self._ready = self._ready[:count], self._ready[count:]
-        return self.space.at_quantiles(taken)
+        quantiles, self._ready = self._ready[:count], self._ready[count:]
+        return self.space.at_quantiles(quantiles)
 
     def around(self, centres: Columns, count: int, shortest: float, longest: float) -> Columns:
-        """At most `count`. Steps are shares of each range, and many leave some parameters alone."""
+        """At most `count`. Steps are fractions of each range, and many leave some parameters alone."""
         random, rows = self.random, self.random.integers(row_count(centres), size=count)
         points = self.quantiles(centres)[rows]
         lengths = shortest * (longest / shortest) ** random.random((count, 1))

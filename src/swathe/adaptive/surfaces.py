@@ -51,22 +51,22 @@ class Boundary:
         self._beliefs, [self._process], [self._threshold] = beliefs, beliefs.conditions, beliefs.thresholds
 
     def answer(self) -> Answer:
-        """The share of the space where the condition holds. Its uncertainty is the share that is misjudged."""
+        """The fraction of the space where the condition holds. Its uncertainty is the fraction that is misjudged."""
         beliefs, process = self._beliefs, self._process
         [margins] = beliefs.margins(fair := beliefs.reliable(beliefs.fair))
         rows, weights = self._doubtful(margins)
         joint, chances = process.joint(take(fair, rows)), ndtr(margins)
         holds = self._threshold.sign * (draws_of(joint, beliefs.sampler.random) - process.scaled(self._threshold.level))
         swings = ((holds > 0) - chances[rows]) @ weights / len(margins)
-        share = chances.mean()
-        deviation = np.hypot(swings.std(), 0.5 * np.sqrt(share * (1 - share) / len(margins)))
-        low, high = np.clip(share + np.array([-Z_95, Z_95]) * deviation, 0, 1)
+        fraction = chances.mean()
+        deviation = np.hypot(swings.std(), 0.5 * np.sqrt(fraction * (1 - fraction) / len(margins)))
+        low, high = np.clip(fraction + np.array([-Z_95, Z_95]) * deviation, 0, 1)
         uncertainty = ndtr(-np.abs(margins)).mean()
         if np.ptp(np.sign(margins)) == 0:
             # No run has found the other side. By the rule of three, this much could lie between those that were spread.
             uncertainty = max(uncertainty, min(0.5, 3 / len(beliefs.samples)))
-            low, high = max(0, min(low, share - uncertainty)), min(1, max(high, share + uncertainty))
-        return Answer(share, low, high, uncertainty)
+            low, high = max(0, min(low, fraction - uncertainty)), min(1, max(high, fraction + uncertainty))
+        return Answer(fraction, low, high, uncertainty)
 
     def _doubtful(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some of the rows, and how many each stands for."""
@@ -89,7 +89,7 @@ class Boundary:
         table = _estimates(self._beliefs, self._process)
         chances = ndtr(self._beliefs.margins(self._beliefs.reliable(take(self._beliefs.fair, slice(LISTED))))[0])
         return table.assign(
-            **{HOLDS: chances, JUDGED_BY: "the share of runs" if self._threshold.is_share else "the mean"}
+            **{HOLDS: chances, JUDGED_BY: "the share of runs" if self._threshold.is_frequency else "the mean"}
         )
 
 

@@ -15,7 +15,7 @@ from swathe.space.stored import to_stored
 from swathe.surrogates.features import Floats, Mask, stacked
 from swathe.surrogates.intervals import Z_95
 
-MAX_TIES, APART = 9, 0.2  # A tie differs from the others by a level, or by this share of some parameter's range.
+MAX_TIES, APART = 9, 0.2  # A tie differs from the others by a level, or by this fraction of some parameter's range.
 TIED = 2.5  # The deviations by which a setting may trail. The leader was chosen for being ahead, hence the margin.
 PROBIT_ERROR = 0.25  # Near a chance of 0 or 1 the probit's error is large, and says nothing of what ties.
 TIE, BETTER = "ties with the first row", "seems better than the first row, but has no fresh runs"

@@ -76,8 +76,8 @@ def calibrate(
     outputs = [name for name in options.observed if name not in options.series]
     reduce = {name: how for name, how in inputs.analysis.series.reduce.items() if name in outputs}
     with at(describe_source(runs)):
-        wanted = SeriesOptions(keep=options.series).model_copy(update={"reduce": reduce})
-        table, series = read_runs(runs, inputs.space, outputs, wanted, by_step=True)
+        series_options = SeriesOptions(keep=options.series).model_copy(update={"reduce": reduce})
+        table, series = read_runs(runs, inputs.space, outputs, series_options, by_step=True)
         table = table.assign(
             **{ROUND: 0, FRESH: False}, **{n: pd.Series(cells, dtype=object) for n, cells in series.items()}
         )

@@ -23,7 +23,7 @@ from swathe.surrogates.support import find_support
 from swathe.surrogates.threads import one_thread
 
 MIN_DRAWS, PRIOR_DRAWS = 2000, 10_000  # For the tables, however few draws are asked for.
-CHECKED_SHARE, MAX_CHECKED = 0.3, 400  # Of the runs: the last ones, whose fresh runs check the fit.
+CHECKED_FRACTION, MAX_CHECKED = 0.3, 400  # Of the runs: the last ones, whose fresh runs check the fit.
 SETTLED_RUNS = 200
 FAN = {"q025": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q975": 0.975}
 COLUMNS = {
@@ -68,7 +68,7 @@ def _checked_runs(evidence: Evidence, likelihood: Likelihood) -> np.ndarray:
             : int(np.clip(weights.sum() ** 2 / (weights**2).sum(), 30, MAX_CHECKED))
         ]
     sizes = runs[ROUND][runs[ROUND] > 0].value_counts().sort_index(ascending=False)
-    first = sizes.index[np.searchsorted(sizes.cumsum(), CHECKED_SHARE * sizes.sum())]
+    first = sizes.index[np.searchsorted(sizes.cumsum(), CHECKED_FRACTION * sizes.sum())]
     # The first posteriors may be far off, and their runs would then wrong the model.
     return np.flatnonzero(runs[FRESH] & (runs[ROUND] >= first) if len(runs) >= SETTLED_RUNS else runs[ROUND] > 0)[
         :MAX_CHECKED
@@ -88,8 +88,8 @@ def _summary(evidence: Evidence, columns: Columns, checked: np.ndarray) -> Itera
                 {"earlier_width": earlier / now} if now and evidence.runs[FRESH].to_numpy(bool)[checked].all() else {}
             )
         else:
-            shares = pd.Series(list(map(written, columns[name]))).value_counts(normalize=True)
-            yield {"parameter": name, "likeliest": shares.index[0], "chance": shares.iloc[0]}
+            frequencies = pd.Series(list(map(written, columns[name]))).value_counts(normalize=True)
+            yield {"parameter": name, "likeliest": frequencies.index[0], "chance": frequencies.iloc[0]}
     for name in evidence.space.remainders:
         yield _interval(name, evidence.space.with_remainders(columns)[name])
 

@@ -26,11 +26,11 @@ class Counts:
         self._terms = Terms(inputs)
         terms = self._terms(inputs)
         self._fits = [_fit(terms, counts) for counts in summaries.T]
-        self._wanted = np.unique(np.concatenate([line.rows for line, _ in self._fits]))
+        self._used_terms = np.unique(np.concatenate([line.rows for line, _ in self._fits]))
 
     def __call__(self, inputs: Floats, summaries: Floats) -> Floats:
         """The logarithm. `summaries` may have one row for all."""
-        terms, logs = self._terms(inputs, self._wanted), np.zeros(len(inputs))
+        terms, logs = self._terms(inputs, self._used_terms), np.zeros(len(inputs))
         for (line, dispersion), counts in zip(self._fits, summaries.T, strict=True):
             log_means, errors = line.with_variance(terms)
             means = np.exp(log_means.clip(LEAST_LOG_MEAN, 22))
@@ -47,7 +47,7 @@ def _fit(terms: Floats, counts: Floats) -> tuple[Line, float]:
         target = log_means + ((counts - means) / means).clip(max=4)
         line = select(terms, target, means / (1 + max(dispersion, 0) * means) + 1e-9, known_variance=True).line
         log_means = line(terms).clip(LEAST_LOG_MEAN, np.log(10 * counts.max() + 1))
-        choices = [*DISPERSIONS, *(-share / (counts.max() + 1) for share in (0.2, 0.4, 0.7))]
+        choices = [*DISPERSIONS, *(-fraction / (counts.max() + 1) for fraction in (0.2, 0.4, 0.7))]
         chances = _log_chance(counts, np.exp(log_means), np.array(choices)[:, None]).clip(-30)
         dispersion = choices[int(chances.sum(axis=1).argmax())]
     return line, dispersion

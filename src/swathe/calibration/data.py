@@ -89,7 +89,7 @@ class Data:
         return summaries
 
     def comparison(self, summaries: list[Summary], from_prior: Mask) -> Comparison:
-        """A tolerance is a small share of how far the nearer runs from the prior miss the data."""
+        """A tolerance is a small fraction of how far the nearer runs from the prior miss the data."""
         table, tolerances = np.column_stack([summary.values for summary in summaries]), []
         for misses in np.abs(table[:-1][from_prior] - table[-1]).T:
             tolerances.append(TOLERANCE * np.quantile(misses[misses > 0], 0.25) if (misses > 0).any() else 0)

@@ -8,14 +8,14 @@ import numpy as np
 
 from swathe.surrogates.features import Floats, Mask
 
-LEAST_SHARE, LEAST_RUNS, ENOUGH_RUNS = 0.3, 15, 1000
-SEPARATED, VALLEY = 0.8, 0.03  # The variance between two regimes, and the runs that may lie midway, as shares.
+LEAST_FRACTION, LEAST_RUNS, ENOUGH_RUNS = 0.3, 15, 1000
+SEPARATED, VALLEY = 0.8, 0.03  # The variance between two regimes, and the runs that may lie midway, as fractions.
 
 
 def shared_event(summaries: Floats, observed: Floats, labels: Mask) -> tuple[Mask, Mask]:
     """The runs that have it, and the summaries that are left to compare. A failed run's are NaN."""
     alike = np.isfinite(summaries).all(axis=1) & (summaries == observed)[:, labels].all(axis=1)
-    least, left = np.clip(LEAST_SHARE * alike.sum(), LEAST_RUNS, ENOUGH_RUNS), ~labels
+    least, left = np.clip(LEAST_FRACTION * alike.sum(), LEAST_RUNS, ENOUGH_RUNS), ~labels
     hits = summaries == observed
     for column in np.argsort(-hits[alike].sum(axis=0), kind="stable"):
         if (narrowed := alike & hits[:, column]).sum() >= min(least, alike.sum()):

@@ -16,10 +16,10 @@ from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import in_blocks
 
 MIN_RUNS, MAX_FITTED, MAX_JOINT_WIDTH = 10, 6000, 10
-POWERS, SHARES = 0.87 ** np.arange(24), (0, 0.25, 0.5, 0.75, 1)
+POWERS, BLENDS = 0.87 ** np.arange(24), (0, 0.25, 0.5, 0.75, 1)
 CAUTION = 6  # The held-out runs at which a power is halved, for how poorly so few can tell it.
 DOUBT = 0.75
-WILD = 0.01  # The share of held-out runs that may be placed anywhere, so that a few cannot decide the powers.
+WILD = 0.01  # The fraction of held-out runs that may be placed anywhere, so that a few cannot decide the powers.
 Density = Callable[[Floats, Floats], Floats]
 
 
@@ -29,17 +29,17 @@ class Examples(NamedTuple):
     inputs: Floats
     summaries: Floats
     alike: Mask  # Whether it has the event that the data have.
-    held: Mask
+    held_out: Mask
 
     def take(self, rows: np.ndarray | slice) -> "Examples":
-        return Examples(self.inputs[rows], self.summaries[rows], self.alike[rows], self.held[rows])
+        return Examples(self.inputs[rows], self.summaries[rows], self.alike[rows], self.held_out[rows])
 
 
 class Stack:
     """The log density of the summaries: a weighted sum of a regression's and of some mixtures'."""
 
-    def __init__(self, runs: Examples, held: Examples | None, like: "Stack | None") -> None:
-        """The weights are those that suit the `held` runs, or those of a stack that it is `like`."""
+    def __init__(self, runs: Examples, held_out: Examples | None, like: "Stack | None") -> None:
+        """The weights are those that suit the `held_out` runs, or those of a stack that it is `like`."""
         self.regression: Regression = Regression(runs.inputs, runs.summaries, like.regression if like else None)
         self._counts: list[int] = like._counts if like else _mixture_sizes(runs)
         self._weights: Floats = like._weights if like else np.ones(1)
@@ -47,9 +47,11 @@ class Stack:
         for count in self._counts:
             fits = 16 if like else 2
             self._densities.append(JointMixtures(runs.inputs, runs.summaries, self.regression.transforms, count, fits))
-        if held:
-            self.regression.widen_to(held.inputs, held.summaries)
-            weights = _stacking_weights(np.array([each(held.inputs, held.summaries) for each in self._densities]))
+        if held_out:
+            self.regression.widen_to(held_out.inputs, held_out.summaries)
+            weights = _stacking_weights(
+                np.array([each(held_out.inputs, held_out.summaries) for each in self._densities])
+            )
             kept = np.flatnonzero(weights)
             self._densities, self._weights = [self._densities[n] for n in kept], weights[kept]
             self._counts = [self._counts[n - 1] for n in kept[1:]]
@@ -66,7 +68,7 @@ class Condensed:
     """
 
     def __init__(
-        self, runs: Examples, held: Examples | None, like: "Condensed | None", changes: list[Transform]
+        self, runs: Examples, held_out: Examples | None, like: "Condensed | None", changes: list[Transform]
     ) -> None:
         self._changes = changes
         self._terms = Terms(changed := self._changed(runs.summaries))
@@ -77,8 +79,8 @@ class Condensed:
         if self._lines:
             estimates = np.column_stack([fit.left_out for fit in fits if len(fit.line.rows) > 1])
             self._regression = Regression(runs.inputs, estimates)
-            if held:
-                self._regression.widen_to(held.inputs, self._estimates(held.summaries))
+            if held_out:
+                self._regression.widen_to(held_out.inputs, self._estimates(held_out.summaries))
             elif like and like._regression:
                 self._regression.inflation = like._regression.inflation
 
@@ -104,9 +106,9 @@ class Fit:
     """
 
     def __init__(
-        self, examples: Examples, held: Examples | None, like: "Fit | None", *, quick: bool, counts: bool
+        self, examples: Examples, held_out: Examples | None, like: "Fit | None", *, quick: bool, counts: bool
     ) -> None:
-        """The `held` runs make its choices, or else it takes those of a fit that it is `like`.
+        """The `held_out` runs make its choices, or else it takes those of a fit that it is `like`.
 
         With `counts`, the density is that of independent counts.
         """
@@ -116,40 +118,42 @@ class Fit:
         self._stack: Stack | Counts | None = None
         self._condensed: Condensed | None = None
         self.powers: tuple[float, float] = like.powers if like else (0, 0)
-        held = held and held.take(held.alike)
-        if held and not (runs.summaries.shape[1] and len(runs.held) >= MIN_RUNS and len(held.held) > 1):
+        held_out = held_out and held_out.take(held_out.alike)
+        if held_out and not (runs.summaries.shape[1] and len(runs.held_out) >= MIN_RUNS and len(held_out.held_out) > 1):
             return
         if like and not like._stack:
             return
         if counts:
             self._stack = Counts(runs.inputs, runs.summaries)
         else:
-            self._stack = stack = Stack(runs, held, cast(Stack | None, like and like._stack))
-            if self.powers[1] or (held and runs.summaries.shape[1] > runs.inputs.shape[1] + 1):
-                self._condensed = Condensed(runs, held, like._condensed if like else None, stack.regression.transforms)
-        if held:
-            trials, others = (40, 30) if quick else (250, 80)
-            self.powers = self._best_powers(held.take(slice(trials)), runs.inputs[:others], quick=quick)
+            self._stack = stack = Stack(runs, held_out, cast(Stack | None, like and like._stack))
+            if self.powers[1] or (held_out and runs.summaries.shape[1] > runs.inputs.shape[1] + 1):
+                self._condensed = Condensed(
+                    runs, held_out, like._condensed if like else None, stack.regression.transforms
+                )
+        if held_out:
+            cases, others = (40, 30) if quick else (250, 80)
+            self.powers = self._best_powers(held_out.take(slice(cases)), runs.inputs[:others], quick=quick)
 
-    def _best_powers(self, held: Examples, others: Floats, *, quick: bool) -> tuple[float, float]:
-        count, logs = len(held.held), []
-        settings = np.vstack([held.inputs, others.repeat(count, axis=0)])
-        pairs = np.hstack([settings, np.tile(held.summaries, (len(others) + 1, 1))])
+    def _best_powers(self, held_out: Examples, others: Floats, *, quick: bool) -> tuple[float, float]:
+        count, logs = len(held_out.held_out), []
+        settings = np.vstack([held_out.inputs, others.repeat(count, axis=0)])
+        pairs = np.hstack([settings, np.tile(held_out.summaries, (len(others) + 1, 1))])
         for density in filter(None, (self._stack, self._condensed)):
             table = in_blocks(lambda rows, f=density: f(*np.hsplit(rows, [others.shape[1]])), pairs, 2048)  # type: ignore[misc]
             logs.append((table.reshape(-1, count) - table[:count]).clip(-200, 200))
 
         def loss(choice: tuple[float, float]) -> float:
-            power, share = choice
-            chances = np.exp(-log_sum(power * ((1 - share) * logs[0] + share * logs[-1])))
-            return float(-np.log(chances + WILD / len(others)).sum() + 2 * (share > 0))
+            power, blend = choice
+            chances = np.exp(-log_sum(power * ((1 - blend) * logs[0] + blend * logs[-1])))
+            return float(-np.log(chances + WILD / len(others)).sum() + 2 * (blend > 0))
 
-        power, share = min(product(POWERS, SHARES[: len(SHARES) if self._condensed else 1]), key=loss)
+        power, blend = min(product(POWERS, BLENDS[: len(BLENDS) if self._condensed else 1]), key=loss)
         if quick:  # The rounds have their own margin, and must not dwell on the prior.
             power = np.sqrt(power)
         else:  # A density that is too sure on average is more so for some data than for others.
-            power *= count / (count + CAUTION) * (DOUBT if share or power < POWERS[1] else 1)
-        return power * (1 - share), power * share
+            power *= count / (count + CAUTION) * (DOUBT if blend or power < POWERS[1] else 1)
+        return power * (1 - blend), power * blend
 
     def make_room(self, inputs: Floats, observed: Floats) -> bool:
         widened = isinstance(self._stack, Stack) and self._stack.regression.make_room(inputs, observed)

@@ -23,8 +23,8 @@ from swathe.surrogates.functions import in_blocks
 
 HELD_OUT = 0.25
 MIN_WINDOW, MAX_WINDOWS, MAX_REFUSED, BLOCK_ROWS = 50, 8, 2, 2048
-IMPLAUSIBLE = 1e-4  # The share of a normal posterior that a window may leave out.
-NARROWING = 0.45, 0.65  # The least and the greatest share of the runs that count as plausible.
+IMPLAUSIBLE = 1e-4  # The fraction of a normal posterior that a window may leave out.
+NARROWING = 0.45, 0.65  # The least and the greatest fraction of the runs that count as plausible.
 STRAYS, VERGE = 0.05, 2  # The plausible runs left outside a window, and the depth beyond it for which its fit speaks.
 
 
@@ -51,20 +51,20 @@ class Level(NamedTuple):
 
 def learn_likelihood(inputs: Floats, comparison: Comparison, lots: Floats, *, quick: bool) -> "Likelihood":
     """`lots` lie between 0 and 1, and decide which runs are held out. A `quick` one is only to choose further runs."""
-    (summaries, observed, labels, _), held = comparison, lots < HELD_OUT
+    (summaries, observed, labels, _), held_out = comparison, lots < HELD_OUT
     order = np.argsort(lots * 4096 % 1, kind="stable")  # Any start of this order is a fair sample.
     alike, left = shared_event(summaries, observed, labels)
     spread = np.where(alike[:, None], summaries + comparison.blurs()[:-1], observed)
     general = Likelihood(
-        Examples(inputs, spread[:, left], alike, held), order, observed[left], quick=quick, counts=False
+        Examples(inputs, spread[:, left], alike, held_out), order, observed[left], quick=quick, counts=False
     )
     if labels.any() or not are_counts(np.vstack([summaries, observed])):
         return general
     complete = np.asarray(np.isfinite(summaries).all(axis=1))
-    examples = Examples(inputs, np.nan_to_num(summaries), complete, held)
+    examples = Examples(inputs, np.nan_to_num(summaries), complete, held_out)
     special = Likelihood(examples, order, observed, quick=quick, counts=True)
     # The law of counts assumes more, and so learns more from each run, unless they show it to be wrong.
-    return general if _is_better((general.scores - special.scores)[alike & held]) else special
+    return general if _is_better((general.scores - special.scores)[alike & held_out]) else special
 
 
 class Likelihood:
@@ -74,29 +74,29 @@ class Likelihood:
         inputs, rows, examples = examples.inputs, order, examples.take(order)
         margin = chdtri(max(1, inputs.shape[1]), IMPLAUSIBLE) / 2
         window, refused, logs = None, 0, np.zeros(0)
-        for _ in range(MAX_WINDOWS if (~examples.held).sum() > 2 else 0):
-            held, held_rows = examples.take(examples.held), rows[examples.held]
-            fit = Fit(examples.take(~examples.held), held, None, quick=quick, counts=counts)
-            scores = fit.log_density(held)
-            gains = scores - self.scores[held_rows]
+        for _ in range(MAX_WINDOWS if (~examples.held_out).sum() > 2 else 0):
+            held_out, held_out_rows = examples.take(examples.held_out), rows[examples.held_out]
+            fit = Fit(examples.take(~examples.held_out), held_out, None, quick=quick, counts=counts)
+            scores = fit.log_density(held_out)
+            gains = scores - self.scores[held_out_rows]
             surer = window and sum(fit.powers) > sum(self._levels[-1].fit.powers)
             if not window or _is_better(gains) or (surer and not _is_better(-gains)):
-                self.scores[held_rows], refused = scores, 0
+                self.scores[held_out_rows], refused = scores, 0
                 fit = fit if quick and len(rows) > 300 else Fit(examples, None, fit, quick=quick, counts=counts)
                 self._levels.append(Level(window, fit, examples.inputs))
                 logs = self._logs(fit, examples.inputs)
             elif (refused := refused + 1) == MAX_REFUSED:
                 break
-            share = np.clip((logs > logs.max() - margin).mean(), *NARROWING)
-            window = Window(examples.inputs, logs >= np.quantile(logs, 1 - share))
+            fraction = np.clip((logs > logs.max() - margin).mean(), *NARROWING)
+            window = Window(examples.inputs, logs >= np.quantile(logs, 1 - fraction))
             inside = window.depth(examples.inputs) >= 0
             examples, rows, logs = examples.take(inside), rows[inside], logs[inside]
             if inside.all() or examples.alike.sum() < MIN_WINDOW + 5 * inputs.shape[1]:
                 break
-        self._news = [self._news_of(level, wider) for wider, level in pairwise(self._levels)]
+        self._log_bayes_factors = [self._log_bayes_factor(level, wider) for wider, level in pairwise(self._levels)]
         self._offsets = self._aligned()
 
-    def _news_of(self, level: Level, wider: Level) -> float:
+    def _log_bayes_factor(self, level: Level, wider: Level) -> float:
         """How much likelier the data turn out to be in a window, on a closer look. It is a logarithm."""
         inputs = level.inputs[:BLOCK_ROWS]
         runs = Examples(inputs, self._observed, np.ones(len(inputs), bool), np.zeros(len(inputs), bool))
@@ -108,12 +108,12 @@ class Likelihood:
         return in_blocks(partial(fit.log_likelihood, observed=self._observed), inputs, BLOCK_ROWS)
 
     def _aligned(self) -> Floats:
-        """Each fit is known up to a constant. Its window gets the weight that the fit before gave it, and the news."""
+        """Each fit is known up to a constant. Its window keeps its weight from the fit before, times a Bayes factor."""
         steps = [
             log_sum(self._logs(wider.fit, level.inputs)) - log_sum(self._logs(level.fit, level.inputs))
             for wider, level in pairwise(self._levels)
         ]
-        return np.cumsum([0, *np.add(steps, self._news)])
+        return np.cumsum([0, *np.add(steps, self._log_bayes_factors)])
 
     def _by_level(self, inputs: Floats) -> Iterator[tuple[int, Mask]]:
         within, chosen = np.ones(len(inputs), bool), np.zeros(len(inputs), int)

@@ -28,9 +28,9 @@ class Mixture(NamedTuple):
         moments, width = _moments(points), points.shape[1]
         centres = points[random.choice(len(points), count, replace=False)]
         nearness = centres @ points.T - (centres**2).sum(axis=1, keepdims=True) / 2
-        shares, (down, across) = (nearness == nearness.max(axis=0)).astype(float), np.triu_indices(width)
+        memberships, (down, across) = (nearness == nearness.max(axis=0)).astype(float), np.triu_indices(width)
         for _ in range(steps if count > 1 else 1):
-            sums = shares @ moments.T
+            sums = memberships @ moments.T
             sums = sums[sums[:, 0] >= min(1.5, sums[:, 0].max())]
             sizes, means = sums[:, :1], sums[:, 1 : 1 + width] / sums[:, :1]
             scatter = np.empty((len(sums), width, width))
@@ -40,8 +40,8 @@ class Mixture(NamedTuple):
             prior = 0.05 * usual + 1e-9 * np.eye(width) + 0.002 * np.diag(usual.diagonal())
             covariances = (scatter + prior) / (sizes[:, :, None] - width).clip(1)
             mixture = cls(sizes[:, 0] / sizes.sum(), means, covariances)
-            shares = np.exp(((parts := mixture._coefficients() @ moments) - parts.max(axis=0)).clip(-60))
-            shares /= shares.sum(axis=0)
+            memberships = np.exp(((parts := mixture._coefficients() @ moments) - parts.max(axis=0)).clip(-60))
+            memberships /= memberships.sum(axis=0)
         return mixture
 
     def _coefficients(self) -> Floats:
@@ -76,7 +76,7 @@ class JointMixtures:
     """The density of the summaries given the parameters, from several mixtures over both."""
 
     def __init__(self, inputs: Floats, summaries: Floats, transforms: list[Transform], count: int, fits: int) -> None:
-        self._varied, self._transforms, self.count = np.ptp(inputs, axis=0) > 0, transforms, count
+        self._varied, self._transforms = np.ptp(inputs, axis=0) > 0, transforms
         self._centre, self._spread = inputs[:, self._varied].mean(axis=0), inputs[:, self._varied].std(axis=0)
         points, random = self._points(inputs, summaries), np.random.default_rng(count)
         self._mixtures = [Mixture.fit(points, count, random, 40 + 2 * fits) for _ in range(fits)]

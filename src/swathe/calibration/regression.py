@@ -47,7 +47,7 @@ class Link(NamedTuple):
     """One summary."""
 
     transform: Transform
-    own: Normal
+    marginal: Normal
     partners: list[int]  # The earlier summaries whose bearing on it may change with the parameters.
     corrections: Rows  # The terms that may mend its mean, once the earlier summaries are known.
     given_earlier: Normal | None
@@ -66,10 +66,10 @@ class Scales(NamedTuple):
         for count in (2, 3):
             scales = cls(np.full(count, 1 / count), np.quantile(squares, np.linspace(0.15, 0.9, count)) / width + 1e-9)
             for _ in range(30):
-                shares = scales.shares(squares, width)
-                sizes = shares.sum(axis=1) + 1e-9
+                memberships = scales.memberships(squares, width)
+                sizes = memberships.sum(axis=1) + 1e-9
                 scales = cls(
-                    sizes / len(squares), (shares @ squares / width + 0.01 * scales.variances) / (sizes + 0.01)
+                    sizes / len(squares), (memberships @ squares / width + 0.01 * scales.variances) / (sizes + 0.01)
                 )
             if (scales.log_density(squares, width) - best.log_density(squares, width)).sum() < np.log(len(squares)):
                 break
@@ -80,7 +80,7 @@ class Scales(NamedTuple):
         heights = np.log(self.weights) - width / 2 * np.log(2 * np.pi * self.variances)
         return heights[:, None] - squares / (2 * self.variances[:, None])
 
-    def shares(self, squares: Floats, width: int) -> Floats:
+    def memberships(self, squares: Floats, width: int) -> Floats:
         return np.exp((parts := self._parts(squares, width)) - log_sum(parts))
 
     def log_density(self, squares: Floats, width: int) -> Floats:
@@ -98,24 +98,24 @@ class Regression:
         for _ in range(PASSES):
             squares = self._fit_links(terms, summaries, weights)
             self._scales = Scales.fit(squares, width)
-            before, weights = weights, (1 / self._scales.variances) @ self._scales.shares(squares, width)
+            before, weights = weights, (1 / self._scales.variances) @ self._scales.memberships(squares, width)
             if np.log(weights / before).std() < 0.4:
                 break
-        lines = [link.own.mean.rows for link in self._links] + [link.corrections for link in self._links]
-        self._wanted = np.unique(np.concatenate(lines))
+        lines = [link.marginal.mean.rows for link in self._links] + [link.corrections for link in self._links]
+        self._used_terms = np.unique(np.concatenate(lines))
 
     def _fit_links(self, terms: Floats, summaries: Floats, weights: Floats) -> Floats:
         singles, self._links = terms[: self._terms.singles], list[Link]()
         residuals, squares = np.empty(summaries.T.shape), np.zeros(len(summaries))
         for n, transform in enumerate(self.transforms):
-            own, residuals[n] = Normal.fit(terms, singles, transform(summaries[:, n]), weights)
+            marginal, residuals[n] = Normal.fit(terms, singles, transform(summaries[:, n]), weights)
             link, innovations = (
-                Link(transform, own, _partners(residuals[: n + 1]), np.zeros(1, np.intp), None),
+                Link(transform, marginal, _partners(residuals[: n + 1]), np.zeros(1, np.intp), None),
                 residuals[n],
             )
             if n and len(select(self._earlier(link, terms, residuals[:n]), innovations, weights).line.rows) > 1:
                 near = np.concatenate(
-                    [self._terms.simple, *(other.own.mean.rows for other in [*self._links[-2:], link])]
+                    [self._terms.simple, *(other.marginal.mean.rows for other in [*self._links[-2:], link])]
                 )
                 link = link._replace(corrections=np.unique(near))
                 given, innovations = Normal.fit(
@@ -132,10 +132,10 @@ class Regression:
 
     def _innovations(self, inputs: Floats, summaries: Floats) -> tuple[Floats, Floats]:
         """Each row's sum of their squares, and the logarithm of the Jacobian that leads to them."""
-        terms, residuals = self._terms(inputs, self._wanted), np.empty((len(self._links), len(inputs)))
+        terms, residuals = self._terms(inputs, self._used_terms), np.empty((len(self._links), len(inputs)))
         squares, stretch = np.zeros((2, len(inputs)))
         for n, link in enumerate(self._links):
-            innovations, deviations = link.own.standardise(terms, terms, link.transform(summaries[:, n]))
+            innovations, deviations = link.marginal.standardise(terms, terms, link.transform(summaries[:, n]))
             residuals[n] = innovations
             if link.given_earlier:
                 earlier = self._earlier(link, terms, residuals[:n])

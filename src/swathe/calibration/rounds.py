@@ -72,8 +72,8 @@ class Evidence:
         """Of the posterior; and the quantiles that they had on the way, at the power for exploring."""
         space, settings = self.space, setting_keys(self.columns)
         # Replicates are held out together, unless that would leave out much of a small space.
-        held_by = settings if len(np.unique(settings)) >= MANY_SETTINGS else self.keys
-        likelihood = learn_likelihood(self.inputs, self.comparison, lots(held_by, "held"), quick=quick)
+        fold_keys = settings if len(np.unique(settings)) >= MANY_SETTINGS else self.keys
+        likelihood = learn_likelihood(self.inputs, self.comparison, lots(fold_keys, "held"), quick=quick)
         best = np.argsort(-likelihood(self.inputs), kind="stable")[: int(np.clip(len(self.keys) / 5, 2, PARTICLES))]
         size, hints = PARTICLES * (1 if quick else 3), take(self.columns, best)
         for attempt in range(ATTEMPTS, 0, -1):
@@ -95,18 +95,18 @@ def _inputs(space: Space, columns: Columns) -> Floats:
 @one_thread()
 def next_round(space: Space, evidence: Evidence | None, number: int, seed: int) -> pd.DataFrame:
     """The parameters, `replicate`, `ROUND` and `FRESH` of its runs. Any start of them is a fair sample."""
-    whole = ROUND_ENDS[number - 1] - (ROUND_ENDS[number - 2] if number > 1 else 0)
+    size = ROUND_ENDS[number - 1] - (ROUND_ENDS[number - 2] if number > 1 else 0)
     seed = text_key(f"{seed} round {number}")
     if evidence is None:
-        quantiles = random_quantiles(space, whole, seed)
+        quantiles = random_quantiles(space, size, seed)
     else:
         particles, _, exploring = evidence.particles(seed, quick=True)
-        quantiles = particles.draw(whole)
+        quantiles = particles.draw(size)
         quantiles[1::FAR_EVERY] = np.resize(exploring, quantiles[1::FAR_EVERY].shape)
-        near, turns = particles.draw_around(EXPLORING_POWER, whole), np.arange(whole)
-        taken = (turns % EVERY > 0) & (turns % FAR_EVERY != 1) & space.valid(space.at_quantiles(near))
-        quantiles[taken] = near[taken]
+        near, turns = particles.draw_around(EXPLORING_POWER, size), np.arange(size)
+        is_near = (turns % EVERY > 0) & (turns % FAR_EVERY != 1) & space.valid(space.at_quantiles(near))
+        quantiles[is_near] = near[is_near]
     columns = space.at_quantiles(quantiles)
     replicates = next_replicates(space, columns, evidence.runs if evidence else None)
-    fresh = np.arange(whole) % EVERY == 0
+    fresh = np.arange(size) % EVERY == 0
     return pd.DataFrame(to_stored(space, columns)).assign(replicate=replicates, **{ROUND: number, FRESH: fresh})

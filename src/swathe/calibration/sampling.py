@@ -18,7 +18,7 @@ from swathe.space.sampling import random_quantiles
 from swathe.surrogates.features import Floats
 
 MAX_STAGES, MAX_SWEEPS = 60, 12
-STUCK = 0.1  # The least share of the particles that must jump in a stage.
+STUCK = 0.1  # The least fraction of the particles that must jump in a stage.
 EDGE, THINNEST = 1e-12, 1e-11
 
 
@@ -96,17 +96,17 @@ class Particles:
         places = (np.arange(count) + self._random.random()) / count
         return self._random.permutation(np.searchsorted(self._weights(step).cumsum()[:-1], places))
 
-    def _moved(self, rows: np.ndarray, share: float) -> tuple[Floats, Floats, float]:
-        """By Metropolis steps, until this share has jumped afresh or sweeps run out.
+    def _moved(self, rows: np.ndarray, fraction: float) -> tuple[Floats, Floats, float]:
+        """By Metropolis steps, until this fraction has jumped afresh or sweeps run out.
 
         One kind of step draws from a mixture fitted to the particles, and one adds the difference of two particles.
         """
         points, logs, random = self._points[rows], self._logs[rows], self._random
         size, width = points.shape
-        own, spread = self._clumps(points), points.std(axis=0)
-        parts = [(0.7, 1.1, own), (0.15, 4, own), (0.15, 1.5, self._hints or own)]
+        clumps, spread = self._clumps(points), points.std(axis=0)
+        parts = [(0.7, 1.1, clumps), (0.15, 4, clumps), (0.15, 1.5, self._hints or clumps)]
         mixture = Mixture(
-            np.concatenate([share * part.weights for share, _, part in parts]),
+            np.concatenate([weight * part.weights for weight, _, part in parts]),
             np.concatenate([part.means for _, _, part in parts]),
             np.concatenate([widening * part.covariances for _, widening, part in parts]),
         )
@@ -115,12 +115,12 @@ class Particles:
             new = self._logs_at(proposed)
             odds = ((points**2).sum(axis=1) - (proposed**2).sum(axis=1)) / 2 + correction
             odds += max(self._power, 1e-300) * (new - logs)  # A broken constraint counts at any power.
-            taken = np.log(random.random(size)) < odds
-            points[taken], logs[taken] = proposed[taken], new[taken]
-            return taken
+            accepted = np.log(random.random(size)) < odds
+            points[accepted], logs[accepted] = proposed[accepted], new[accepted]
+            return accepted
 
         jumped = np.zeros(size, bool)
-        for _ in range(MAX_SWEEPS if share > 0.9 else 3):
+        for _ in range(MAX_SWEEPS if fraction > 0.9 else 3):
             for _ in range(2):
                 fresh = mixture.draw(size, random)
                 correction = mixture.log_density(points) - mixture.log_density(fresh)
@@ -128,7 +128,7 @@ class Particles:
             strides = 2 / np.sqrt(2 * width) * 10 ** random.uniform(-1.5, 0, (size, 1))
             differences = points[random.permutation(size)] - points[random.permutation(size)]
             step(points + strides * (differences + 1e-3 * spread * random.normal(size=points.shape)), 0.0)
-            if jumped.mean() >= share:
+            if jumped.mean() >= fraction:
                 break
         return points, logs, float(jumped.mean())
 

@@ -31,7 +31,7 @@ class Terms:
     def __init__(self, inputs: Floats) -> None:
         self._varied = np.ptp(inputs, axis=0) > 0
         self._centre, self._spread = inputs[:, self._varied].mean(axis=0), inputs[:, self._varied].std(axis=0)
-        places, width = self.standard(inputs), int(self._varied.sum())
+        places, width = self._standard(inputs), int(self._varied.sum())
         self._reach = places.min(axis=1, keepdims=True), places.max(axis=1, keepdims=True)
         kinks = int(np.clip(MAX_KINKS // max(width, 1), 1, KINKS)) | 1
         self._knots = np.quantile(places, np.arange(1, kinks + 1) / (kinks + 1), axis=1)
@@ -46,12 +46,12 @@ class Terms:
         products = self.singles + np.arange(min(len(self._factors), BRIEF_PRODUCTS))
         self.brief = np.concatenate([self.simple, products, self._plain + np.arange(len(self._axes))])
 
-    def standard(self, inputs: Floats) -> Floats:
+    def _standard(self, inputs: Floats) -> Floats:
         return np.ascontiguousarray(((inputs[:, self._varied] - self._centre) / self._spread).T)
 
-    def __call__(self, inputs: Floats, wanted: Rows | None = None) -> Floats:
-        """A row for each term. Products that are not `wanted` are left undefined."""
-        places = self.standard(inputs)
+    def __call__(self, inputs: Floats, used: Rows | None = None) -> Floats:
+        """A row for each term. Products that are not `used` are left undefined."""
+        places = self._standard(inputs)
         values = np.empty((self._plain + len(self._axes) * (len(self._axes) + 3) // 2, len(inputs)))
         singles = values[1 : self.singles].reshape(MAX_DEGREE + len(self._knots), *places.shape)
         within = places.clip(*self._reach)  # Beyond the runs, only straight lines go on.
@@ -62,8 +62,8 @@ class Terms:
         turned, (down, across) = self._axes @ places, np.triu_indices(len(self._axes))
         near = turned.clip(-self._turned_reach, self._turned_reach)
         values[self._plain :] = np.concatenate([turned, near[down] * near[across]])
-        wanted = np.arange(self._plain) if wanted is None else wanted
-        for row in wanted[(wanted >= self.singles) & (wanted < self._plain)]:
+        used = np.arange(self._plain) if used is None else used
+        for row in used[(used >= self.singles) & (used < self._plain)]:
             first, second, *others = self._factors[row - self.singles]
             np.multiply(values[first], values[second], out=values[row])
             for other in others:

@@ -12,12 +12,12 @@ from swathe.surrogates.features import Floats, is_named
 from swathe.surrogates.results import Row
 
 UNMOVED = 0.12  # The distance between the prior and the posterior of a parameter that the data have not touched.
-OPEN, LINKED = 0.25, 0.8  # The share of its prior variance that an open direction keeps, and a telling correlation.
+OPEN, LINKED = 0.25, 0.8  # The fraction of its prior variance that an open direction keeps, and a telling correlation.
 BINS = 10
 
 
 def undetermined(space: Space, quantiles: Floats, prior: Floats) -> Iterator[Row]:
-    """Both arrays have draws of the parameters' quantiles. `kept` is a share of the prior's deviation."""
+    """Both arrays have draws of the parameters' quantiles. `kept` is a fraction of the prior's deviation."""
     samples = [pd.DataFrame(space.at_quantiles(part)) for part in (quantiles, prior)]
     for column, name in enumerate(space.names):
         if samples[1][name].nunique() > 1 and _distance(samples[0][name], samples[1][name]) < UNMOVED:
@@ -52,8 +52,12 @@ def _trade_offs(names: list[str], after: Floats, before: Floats) -> Iterator[Row
         for member in group:
             group += [n for n in sorted(waiting) if n not in group and abs(partial[member, n]) > 0.5]
         waiting -= set(group)
-        shares = eigh(after[np.ix_(group, group)], before[np.ix_(group, group)])[0]
-        if len(group) > 1 and shares[-1] > OPEN:
+        variance_ratios = eigh(after[np.ix_(group, group)], before[np.ix_(group, group)])[0]
+        if len(group) > 1 and variance_ratios[-1] > OPEN:
             how = "together" if len(group) == 2 and partial[group[0], group[1]] < 0 else "against each other"
             members = ", ".join(names[n] for n in sorted(group))
-            yield {"parameters": members, "how": how if len(group) == 2 else "jointly", "kept": np.sqrt(shares[-1])}
+            yield {
+                "parameters": members,
+                "how": how if len(group) == 2 else "jointly",
+                "kept": np.sqrt(variance_ratios[-1]),
+            }

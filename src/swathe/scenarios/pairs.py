@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     setting: np.ndarray  # For each set, in rising order.
     columns: Columns  # The other parameters at each of those settings.
     units: Units
-    lost: float  # The share of the sets in which a run has no value.
+    lost: float  # The fraction of the sets in which a run has no value.
     lost_unevenly: bool  # Whether that befalls some levels more than others.
     remarks: list[str]
 

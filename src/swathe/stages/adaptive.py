@@ -68,7 +68,7 @@ class Rounds:
         forecast = read_result(self.workspace, self.last.outputs[0])[FORECAST].to_numpy().T
         latest = np.flatnonzero(evidence.runs[PURPOSE] != WARM)[-forecast.shape[1] :]
         counts = len(self.history) + 1, evidence.made, len(evidence.runs) - evidence.made
-        row = *counts, *evidence.answer, evidence.share_within(latest, forecast), *evidence.troubles
+        row = *counts, *evidence.answer, evidence.coverage(latest, forecast), *evidence.troubles
         return pd.DataFrame([*self.history.itertuples(index=False), row], columns=HISTORY)
 
     def extended(self, rows: pa.Table, further: pa.Table, columns: Columns, purpose: int) -> pa.Table:

@@ -42,10 +42,10 @@ def infer(workspace: Workspace, stage: Stage, cores: int) -> Tables:
     evidence = _evidence(workspace, runs)
     with at(f"{study.label}: calibration"):
         tables = analyse(evidence, study.options.calibration.draws, study.options.seed)
-    own = runs[runs[ROUND] > 0].drop(columns=[FRESH, *study.observed_series])
-    numbers, taken = own.pop(ROUND), columns.ROUND in own
-    own.insert(own.columns.get_loc("replicate"), ROUND if taken else columns.ROUND, numbers)
-    return tables | {"posterior": _as_stored(workspace, tables["posterior"]), "runs": own}
+    round_runs = runs[runs[ROUND] > 0].drop(columns=[FRESH, *study.observed_series])
+    numbers, name_clashes = round_runs.pop(ROUND), columns.ROUND in round_runs
+    round_runs.insert(round_runs.columns.get_loc("replicate"), ROUND if name_clashes else columns.ROUND, numbers)
+    return tables | {"posterior": _as_stored(workspace, tables["posterior"]), "runs": round_runs}
 
 
 def _runs_before(stage: Stage) -> Iterator[pd.DataFrame]:
