@@ -18,7 +18,8 @@ from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
 from swathe.space.sampling import random_quantiles
 from swathe.space.stored import to_columns, to_stored
-from swathe.surrogates.features import Floats, natural, plain_columns
+from swathe.surrogates.encoder import unscaled
+from swathe.surrogates.features import Floats
 from swathe.surrogates.samples import lots
 from swathe.surrogates.threads import one_thread
 
@@ -86,10 +87,8 @@ class Evidence:
 
 
 def _inputs(space: Space, columns: Columns) -> Floats:
-    parts = [
-        natural(space, n, columns[n]) if level is None else columns[n] == level for n, level in plain_columns(space)
-    ]
-    return np.column_stack(parts).astype(float)
+    """Without the constraints, whose slacks only repeat the parameters."""
+    return unscaled(Space(space.parameters), columns)
 
 
 @one_thread()

@@ -31,7 +31,7 @@ class Encoder:
 
     @classmethod
     def of(cls, space: Space, columns: Columns) -> "Encoder":
-        matrix, grids = _unscaled(space, columns), {}
+        matrix, grids = unscaled(space, columns), {}
         for name, parameter in space.parameters.items():
             if parameter.kind == "number":
                 values = np.unique(columns[name])
@@ -41,7 +41,7 @@ class Encoder:
         return cls(space, matrix.min(axis=0), np.where(span > 0, span, 1.0), fine, grids)
 
     def __call__(self, columns: Columns) -> Floats:
-        return self._scaled(_unscaled(self.space, columns), slice(None))
+        return self._scaled(unscaled(self.space, columns), slice(None))
 
     def _scaled(self, values: Floats, column: int | slice) -> Floats:
         return (2 * (values - self.low[column]) / self.span[column] - 1).clip(-1e6, 1e6)
@@ -75,7 +75,7 @@ class Encoder:
         return Basis(column, 0, recurrence, np.array([min(*ends, nodes.min()) - 0.01, max(*ends, nodes.max()) + 0.01]))
 
 
-def _unscaled(space: Space, columns: Columns) -> Floats:
+def unscaled(space: Space, columns: Columns) -> Floats:
     parts = [
         natural(space, name, columns[name]) if level is None else columns[name] == level
         for name, level in plain_columns(space)
