@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 
 import swathe
+from swathe.design.saltelli import saltelli_plan
 from swathe.report import effects_words
 from swathe.report.sensitivity_words import answers
 from swathe.space.region import read_space
 from swathe.space.sampling import random_quantiles
 from swathe.surrogates import learners, validation
 from swathe.surrogates.averages import Averages
+from swathe.surrogates.tipping import independent_cases, tipping_points
 
 CUBE = {name: {"min": 0, "max": 1} for name in "abc"}
 
@@ -105,6 +107,17 @@ def test_a_tipping_point_is_found_along_its_own_parameter(only_chaos):
     ].itertuples()
     assert (namesake.condition, namesake.point) == ("y (y > 0.3)", row.point)
     assert (row.parameter, row.direction) == ("a", "rises") and row.low <= 0.3 <= row.high < row.low + 0.1
+
+
+def test_the_variants_of_a_saltelli_row_give_no_inert_parameter_a_tipping_point():
+    space = read_space({f"p{n}": CUBE["a"] for n in range(10)})
+    for seed in range(3):
+        columns = saltelli_plan(space, space.units, 128, seed).columns(space)
+        happens = columns["p0"] + 0.3 * np.sin(40 * columns["p1"]) > 0.5
+        rows = tipping_points(space, columns, 1.0 * happens, independent_cases(space, columns))
+        assert {row["parameter"] for row in rows} - {"p1"} == {"p0"}
+    grid = dict(zip("abc", np.indices((5, 5, 5)).reshape(3, -1) / 4, strict=True))
+    assert (independent_cases(read_space(CUBE), grid) == 1).all()
 
 
 @pytest.mark.slow

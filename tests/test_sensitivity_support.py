@@ -92,6 +92,15 @@ def test_shares_that_could_not_be_drawn_again_are_not_taken_to_have_no_effect():
         )
 
 
+def test_the_noise_of_a_few_seeds_that_all_settings_share_is_not_taken_for_an_effect():
+    runs = square(40).loc[np.arange(40).repeat(3)]
+    runs["noisy"] = [0.7, 1.0, 0.8] * 40 * runs["a"] + runs["b"]
+    study = {"parameters": SQUARE, "common_seeds": ["a", "b"]}
+    tables = analyse(study, runs, ["y", "noisy"], boundaries={"lucky": "noisy > b + 0.4"})
+    assert holds(tables["indices"][:2], np.array([0.8, 0.2])) and "from 3 seeds" in tables["fits"]["note"][1]
+    assert set(tables["effects"]["output"]) == {"y"} and tables["tipping"].empty
+
+
 def test_a_fraction_that_cannot_tell_two_interactions_apart_is_refused_where_that_matters():
     runs = pd.DataFrame(product([0, 1], repeat=4), columns=list("abcd")).eval("e = (a + b + c) % 2")
     tables = analyse({name: [0, 1] for name in runs}, runs.eval("added = 2 * a + b").eval("crossed = (a + b) % 2"))

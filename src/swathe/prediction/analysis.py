@@ -51,8 +51,8 @@ class PredictionAnalysis:
         }
         self._reader = RunReader(space, values, max_failed_share)
         samples = self._reader.read(design, table)
-        held = held_out(fold_keys(space, samples.columns), HOLDOUT_PARTS) & (hold_out and not table.adaptive)
-        self._training, self._holdout = samples.take(~held), samples.take(held)
+        is_holdout = held_out(fold_keys(space, samples.columns), HOLDOUT_PARTS) & (hold_out and not table.adaptive)
+        self._training, self._holdout = samples.take(~is_holdout), samples.take(is_holdout)
         for name, outcome in options.outcomes.items():
             _check_labels(name, outcome.expand(name)[0], samples.labels(outcome.value))
         self._targets = [fix_target(outcome, self._training) for outcome in options.expanded]

@@ -33,7 +33,7 @@ class SharedTraining:
             self.validation = CrossValidation(encoder, response, seed=seed, first=[UNEVEN], reserve=[])
             return
         if targets[0].names:
-            scaled = targets[0].shares(self._samples)
+            scaled = targets[0].label_frequencies(self._samples)
         else:
             self._linear = [target.is_number for target in self._columns]
             pairs = [(target.values(self._samples), target.is_number) for target in self._columns]
@@ -82,8 +82,8 @@ class SharedTraining:
             for settings, by_fold in points:
                 tally = Tally(target)
                 for fold, means in by_fold.items():
-                    held = validation.fold == fold
-                    tally.add(truth[held], readouts[fold].predict(target, means, validation.uncertainties[held]))
+                    in_fold = validation.fold == fold
+                    tally.add(truth[in_fold], readouts[fold].predict(target, means, validation.uncertainties[in_fold]))
                 score, error = tally.score
                 yield {"outcome": target.name, "settings": settings, "score": score, "standard_error": error}
 

@@ -30,8 +30,8 @@ def ceiling(target: Target, samples: Samples) -> float:
     else:
         units = Units.of(values)
         values, edges = units.standard(values), units.standard(edges)
-    means = samples.means(values)
-    variances = samples.means((values - means[samples.setting]) ** 2) * counts / (counts - 1)
+    response = samples.response(values)
+    means, variances = response.means[:, 0], response.variances[:, 0]
     reliability = max(0.0, 1 - (variances / counts).mean() / means.var()) if means.var() else np.nan
     if target.is_number or np.isnan(reliability):
         return reliability

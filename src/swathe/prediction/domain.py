@@ -43,15 +43,17 @@ class Domain:
         """For each setting, why the fit does not speak for it; empty if it does."""
         reasons = self._outside_space(columns := self.space.with_remainders(columns))
         within = reasons == ""
-        told = {value: np.zeros(len(reasons), bool) for _, value in self.lacking}
+        flagged = {value: np.zeros(len(reasons), bool) for _, value in self.lacking}
         for condition, value in self.lacking:
             holds = evaluate(parse(condition), columns)
             reasons[holds] += f"most runs with {condition} gave no {value}; "
-            told[value] |= holds
+            flagged[value] |= holds
         for outcomes, support in self.supports:
             causes = support.reasons(columns)
-            untold = np.any([~told.get(value, np.zeros(len(reasons), bool)) for value in outcomes.values()], axis=0)
-            rows = within & untold & (causes != "")
+            unflagged = np.any(
+                [~flagged.get(value, np.zeros(len(reasons), bool)) for value in outcomes.values()], axis=0
+            )
+            rows = within & unflagged & (causes != "")
             subject = f"for {', '.join(dict.fromkeys(outcomes.values()))}, " * (len(self.supports) > 1)
             reasons[rows] += subject + causes[rows] + "; "
         return np.array([reason.removesuffix("; ") for reason in reasons], object)
@@ -79,9 +81,9 @@ def _mostly_lacking(space: Space, training: Samples, targets: Sequence[Target]) 
     conditions, replicates = [], np.bincount(training.setting)
     axes, columns = with_last_shares(space), space.with_remainders(training.columns)
     for value, target in {t.outcome.value: t for t in sorted(targets, key=lambda t: t.is_number)}.items():
-        shares = np.where(target.truth(training)[0], 1 - training.counts(value) / replicates, 1)
-        for rule in find_rules(axes, columns, shares > 0.5, depth=3, count=4):
-            if shares[in_boxes([rule], columns)].mean() > 0.5:
+        missing_rates = np.where(target.truth(training)[0], 1 - training.counts(value) / replicates, 1)
+        for rule in find_rules(axes, columns, missing_rates > 0.5, depth=3, count=4):
+            if missing_rates[in_boxes([rule], columns)].mean() > 0.5:
                 conditions.append((as_condition(axes, rule), value))
     return conditions
 

@@ -64,9 +64,9 @@ def _shuffled(support: Support, columns: Columns, names: Sequence[str], random: 
 def impurity_importances(target: Target, support: Support, training: Samples, importances: Floats) -> Iterator[Row]:
     unknown = unjudged(support, training.take(target.truth(training)[0]).columns)
     owners = np.array([support.space.unit_of(owner) for owner, _ in plain_columns(support.space)])
-    for parameter, share in pd.Series(importances).groupby(owners, sort=False).sum().items():
+    for parameter, gain in pd.Series(importances).groupby(owners, sort=False).sum().items():
         row = {"outcome": target.name, "learner": "forest", "method": "impurity", "parameter": parameter}
-        yield row | {"importance": share if unknown.isdisjoint(support.space.units[parameter]) else np.nan}
+        yield row | {"importance": gain if unknown.isdisjoint(support.space.units[parameter]) else np.nan}
 
 
 def measured_rules(target: Target, support: Support, training: Samples, tests: Mapping[str, Samples]) -> Iterator[Row]:
@@ -85,8 +85,8 @@ def measured_rules(target: Target, support: Support, training: Samples, tests: M
                 inside, happens = in_boxes([rule], axes.with_remainders(sample.columns))[tested], truth == label
                 hits, cases = int((inside & happens).sum()), int(inside.sum())
                 with np.errstate(invalid="ignore"):
-                    shares = np.divide([hits, hits, happens.sum()], [cases, happens.sum(), len(truth)])
-                measures = dict(zip(("precision", "recall", "usual_share"), shares, strict=True))
+                    rates = np.divide([hits, hits, happens.sum()], [cases, happens.sum(), len(truth)])
+                measures = dict(zip(("precision", "recall", "usual_share"), rates, strict=True))
                 interval = dict(zip(("low", "high"), wilson_interval(hits, cases), strict=True))
                 yield row | {"test": test, "settings": cases} | measures | interval
 

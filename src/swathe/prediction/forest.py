@@ -40,7 +40,7 @@ class ForestTraining:
         self._target, self._seed, self._keys = target, seed, fold_keys(space, training.columns)[usable]
         self._order = np.lexsort([training.keys[usable], lots(self._keys, "folds")])
         self._ranks, self._distinct = ranked(plain(space, training.columns)[usable])
-        self._fitted = target.shares(training)[usable] if target.names else self._truth
+        self._fitted = target.label_frequencies(training)[usable] if target.names else self._truth
         if target.is_number:  # Rounded, or the last bits, which differ between units, would decide among equal splits.
             self._fitted = steadied(target.units.standard(self._truth))
 
@@ -62,7 +62,7 @@ class ForestTraining:
         if searched is None:
             # A third of a few settings would choose nearly at random, so then each third has its turn.
             splits = self._splits(3)[: 3 if len(self._keys) < FEW_ROWS else 1]
-            splits = [(training[:QUICK_ROWS], held[: 2 * QUICK_ROWS]) for training, held in splits]
+            splits = [(training[:QUICK_ROWS], test[: 2 * QUICK_ROWS]) for training, test in splits]
             options = max(
                 ParameterGrid(QUICK_GRID), key=lambda o: self._score(o | {"n_estimators": QUICK_TREES}, splits)
             )
@@ -94,8 +94,8 @@ class ForestTraining:
         return [(self._order[fold != number], self._order[fold == number]) for number in np.unique(fold)]
 
     def _score(self, options: dict[str, Any], splits: list[Split]) -> float:
-        truth, answers = np.concatenate([self._truth[held] for _, held in splits]), []
-        for training, held in splits:
+        truth, answers = np.concatenate([self._truth[test] for _, test in splits]), []
+        for training, test in splits:
             forest = self._grow(options, training)
-            answers.append(forest.predict(self._target, self._ranks[held]).answer)
+            answers.append(forest.predict(self._target, self._ranks[test]).answer)
         return skill(self._target, truth, np.concatenate(answers))

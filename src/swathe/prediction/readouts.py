@@ -15,7 +15,7 @@ from swathe.surrogates.magnitudes import mean_and_deviation
 
 INTERVAL = 0.9
 KNOTS = 101
-LEAST_SHARE, PULL = 0.01, 0.1
+LEAST_FREQUENCY, PULL = 0.01, 0.1
 
 
 def knots_of(values: Floats, *, linear: bool) -> Floats:
@@ -94,9 +94,9 @@ class LabelReadout(NamedTuple):
     weights: Floats  # Of the probabilities, in choosing the class.
 
     @classmethod
-    def learn(cls, target: Target, classes: np.ndarray, shares: Floats, means: Floats) -> "LabelReadout":
+    def learn(cls, target: Target, classes: np.ndarray, frequencies: Floats, means: Floats) -> "LabelReadout":
         start = np.append([0.0, 1.0], np.zeros(len(target.names)))  # At which the shares are the probabilities.
-        curve = scipy.optimize.minimize(_log_loss, start, (start, _terms(means), shares), "L-BFGS-B", jac=True).x
+        curve = scipy.optimize.minimize(_log_loss, start, (start, _terms(means), frequencies), "L-BFGS-B", jac=True).x
         sizes = np.bincount(classes, minlength=len(target.names))
         # A rare class needs weight where replicates are few; where they are many, the likeliest label is the class.
         options = [cls(curve, (sizes > 0) / np.maximum(sizes, 1) ** power) for power in (0, 0.5, 1)]
@@ -107,13 +107,13 @@ class LabelReadout(NamedTuple):
         return Prediction((probabilities * self.weights).argmax(axis=1), probabilities)
 
 
-def _terms(shares: Floats) -> Floats:
-    return np.stack([shares.clip(-1, 2), np.log(shares.clip(LEAST_SHARE, 1))], axis=2)
+def _terms(frequencies: Floats) -> Floats:
+    return np.stack([frequencies.clip(-1, 2), np.log(frequencies.clip(LEAST_FREQUENCY, 1))], axis=2)
 
 
-def _log_loss(curve: Floats, start: Floats, terms: Floats, shares: Floats) -> tuple[float, Floats]:
+def _log_loss(curve: Floats, start: Floats, terms: Floats, frequencies: Floats) -> tuple[float, Floats]:
     """With its gradient, and a weak pull towards the start that keeps cleanly parted labels from certainty."""
     logs, drift = log_softmax(terms @ curve[:2] + curve[2:], axis=1), curve - start
-    excess = np.exp(logs) - shares
+    excess = np.exp(logs) - frequencies
     gradient = np.append(np.tensordot(excess, terms), excess.sum(axis=0)) + PULL * drift
-    return float(PULL * drift @ drift / 2 - np.vdot(shares, logs)) / len(shares), gradient / len(shares)
+    return float(PULL * drift @ drift / 2 - np.vdot(frequencies, logs)) / len(frequencies), gradient / len(frequencies)

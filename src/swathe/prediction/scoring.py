@@ -21,11 +21,10 @@ from swathe.prediction.targets import Target
 from swathe.space.parameters import Levels, as_text
 from swathe.surrogates.results import Row, result_table
 from swathe.surrogates.samples import Samples, joined
-from swathe.surrogates.support import Support
+from swathe.surrogates.support import SMALL_GAP, Support
 from swathe.surrogates.tipping import COLUMNS as TIPPING_COLUMNS
 
 SAMPLE = 20_000
-MAX_GAP = 0.03  # Of the space. With more unsupported, the runs could misplace a tipping point.
 NEW_LABEL = "(not in training)"
 COLUMNS = {
     "scores": "outcome learner test balanced_accuracy r_squared low high ceiling rmse interval_coverage "
@@ -106,7 +105,7 @@ def score_tables(
             rows["phases"] += phase_maps(classified, scope.support, ask, losses, training)
         for target in scope.targets:
             for fair in () if target.is_number else first if adaptive else [training]:
-                if len(target.classes) == 2 and scope.support.share < MAX_GAP:
+                if len(target.classes) == 2 and scope.support.share < SMALL_GAP:
                     rows["tipping"] += tipping(target, scope.support, fair)
                 sizes[target.name] = tuple(np.bincount(target.truth(fair)[1], minlength=len(target.classes)))
                 rows["combinations"] += frequency_differences(predictor.space, fair, target)

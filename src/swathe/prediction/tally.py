@@ -41,7 +41,7 @@ class Tally:
     def add_settings(self, samples: Samples, prediction: Prediction, chosen: Mask) -> None:
         """Those of the chosen that have a value."""
         usable, truth = self.target.truth(samples)
-        values = self.target.shares(samples) if self.target.names else self.target.values(samples)
+        values = self.target.label_frequencies(samples) if self.target.names else self.target.values(samples)
         self.add(truth[chosen[usable]], prediction.take(usable & chosen), values[usable & chosen])
 
     def add(self, truth: NDArray[Any], prediction: Prediction, values: Floats | None = None) -> None:
@@ -49,12 +49,12 @@ class Tally:
         self.rows += len(truth)
         if self.target.is_number and len(truth):
             self._origin = float(truth[0]) if self._origin is None else self._origin  # Keeps the variance exact.
-            offsets, errors, share = truth - self._origin, prediction.answer - truth, len(truth) / self.rows
+            offsets, errors, weight = truth - self._origin, prediction.answer - truth, len(truth) / self.rows
             mean = float((offsets / len(truth)).sum())
-            between = (mean - self._mean) * math.sqrt(len(truth) * (1 - share))  # Chan, Golub and LeVeque's update.
+            between = (mean - self._mean) * math.sqrt(len(truth) * (1 - weight))  # Chan, Golub and LeVeque's update.
             self._deviations = math.hypot(self._deviations, norm(offsets - mean), between)
             self._errors = math.hypot(self._errors, norm(errors, check_finite=False))
-            self._mean += share * (mean - self._mean)
+            self._mean += weight * (mean - self._mean)
             self._spread += len(truth) * _spread(truth, errors)
         elif len(truth):
             cells = np.bincount(truth * len(self.confusion) + prediction.answer, minlength=self.confusion.size)

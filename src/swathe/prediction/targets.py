@@ -94,7 +94,7 @@ class Target:
         """How many settings have a value too large to count as a number. It would still have a class."""
         return int((np.abs(samples.statistic(self.statistic)) >= self.limit).sum()) if self.is_number else 0
 
-    def shares(self, samples: Samples) -> Floats:
+    def label_frequencies(self, samples: Samples) -> Floats:
         """By setting and label, the share of the replicates that have a value."""
         codes, width = samples.values[self.outcome.value], len(self.names) + 1
         cells = (samples.setting * width + self.labels(codes))[~np.isnan(codes)]
@@ -118,8 +118,8 @@ class Target:
     def class_probabilities(self, above: Floats) -> Floats:
         """From the probability of lying above each edge."""
         falling = np.minimum.accumulate(np.column_stack([np.ones(len(above)), above, np.zeros(len(above))]), axis=1)
-        shares = np.abs(np.diff(falling, axis=1))
-        return shares[:, ::-1] if self.outcome.kind == "below" else shares
+        chances = np.abs(np.diff(falling, axis=1))
+        return chances[:, ::-1] if self.outcome.kind == "below" else chances
 
 
 def balanced_choice(probabilities: Floats, counts: Floats) -> NDArray[np.int64]:
@@ -180,12 +180,12 @@ def without_infinities(values: Floats) -> Floats:
     return values.clip(finite.min(initial=-HUGE), finite.max(initial=HUGE))
 
 
-def _quantile_edges(values: Floats, shares: tuple[float, ...]) -> Floats:
+def _quantile_edges(values: Floats, quantiles: tuple[float, ...]) -> Floats:
     """Where many values are equal, quantiles coincide and there are fewer classes; none is left empty."""
     distinct = np.unique(values)
     if len(distinct) < 2:
         return np.zeros(0)
-    edges = np.quantile(without_infinities(values), shares)
-    edges = np.where(np.quantile(values, shares, method="higher") >= LARGEST, distinct[-2], edges)
+    edges = np.quantile(without_infinities(values), quantiles)
+    edges = np.where(np.quantile(values, quantiles, method="higher") >= LARGEST, distinct[-2], edges)
     edges = np.where(edges >= distinct[-1], distinct[-2], edges)
     return edges[np.unique(np.searchsorted(distinct, edges, "right"), return_index=True)[1]]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from swathe.report.words import listed, number, percent, unlinked
 
-MAX_TOLD = 3
+MAX_DESCRIBED = 3
 NOTABLE = 0.02
 SHARP = 0.3  # A share that changes by less merely drifts past a half.
 
@@ -16,8 +16,8 @@ def shapes(effects: pd.DataFrame) -> str:
     """Of one output, along the parameters that move it most."""
     curves = sorted(effects.groupby("parameter", sort=False), key=lambda pair: -np.ptp(pair[1]["mean"]))
     largest = max((np.ptp(curve["mean"]) for _, curve in curves), default=0)
-    told = [_shape(name, curve) for name, curve in curves[:MAX_TOLD] if np.ptp(curve["mean"]) > 0.1 * largest]
-    return f"Its mean {listed(told)}." if (told := list(filter(None, told))) else ""
+    phrases = [_shape(name, curve) for name, curve in curves[:MAX_DESCRIBED] if np.ptp(curve["mean"]) > 0.1 * largest]
+    return f"Its mean {listed(phrases)}." if (phrases := list(filter(None, phrases))) else ""
 
 
 def _shape(name: str, curve: pd.DataFrame) -> str:

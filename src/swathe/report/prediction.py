@@ -13,7 +13,7 @@ from swathe.report.prediction_words import Tables, answer, learning_advice
 from swathe.space.region import Space
 
 MAX_SHOWN = 6
-SHARES = ["balanced accuracy", "ceiling", "low", "high", "interval coverage", "calibration error"]
+PERCENTAGES = ["balanced accuracy", "ceiling", "low", "high", "interval coverage", "calibration error"]
 
 
 def prediction_section(
@@ -105,9 +105,14 @@ def _score_tables(scores: pd.DataFrame, classified: pd.Series) -> list[Table]:
     )
     if scores["outside"].notna().any():
         caption += " Those outside what the training runs support are scored apart."
-    parts = [("classes", table[~numbers], [*SHARES, "score outside"]), ("numbers", table[numbers], SHARES[-2:])]
+    parts = [
+        ("classes", table[~numbers], [*PERCENTAGES, "score outside"]),
+        ("numbers", table[numbers], PERCENTAGES[-2:]),
+    ]
     return [
-        Table(caption.format(kind), part.replace("", np.nan).dropna(axis=1, how="all"), shares, folded=len(part) > 12)
-        for kind, part, shares in parts
+        Table(
+            caption.format(kind), part.replace("", np.nan).dropna(axis=1, how="all"), percentages, folded=len(part) > 12
+        )
+        for kind, part, percentages in parts
         if len(part)
     ]

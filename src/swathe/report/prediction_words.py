@@ -104,8 +104,8 @@ def _left_out(value: str, left_out: pd.DataFrame) -> str:
 
 
 def _leading(scored: pd.DataFrame, importance: pd.DataFrame) -> str:
-    ours = importance["outcome"].isin(scored.index) & (importance["learner"] == scored["learner"].iloc[0])
-    importance = importance[ours & (importance["method"] == "permutation")]
+    is_relevant = importance["outcome"].isin(scored.index) & (importance["learner"] == scored["learner"].iloc[0])
+    importance = importance[is_relevant & (importance["method"] == "permutation")]
     losses = importance.groupby("parameter", sort=False)[["importance", "deviation"]].mean()
     if len(unknown := losses.index[losses["importance"].isna()]):
         return f"The runs cannot show how much it turns on {listed(list(unknown), most=3)}"

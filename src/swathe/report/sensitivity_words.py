@@ -19,7 +19,7 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         name: list(effects_words.tipping(name, rows))
         for name, rows in tables["tipping"].groupby("condition", sort=False)
     }
-    sentences += [sentence for told in tips.values() for sentence in told]
+    sentences += [sentence for phrases in tips.values() for sentence in phrases]
     # In one dimension, a tipping point is the boundary.
     boundaries = tables["boundaries"]
     boundaries = boundaries[(boundaries["note"] == "") | ~boundaries["boundary"].isin(filter(tips.get, tips))]

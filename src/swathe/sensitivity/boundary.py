@@ -66,16 +66,16 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[Row, list[
     numeric = [n for n, p in with_last_shares(space).parameters.items() if not is_named(p) and n not in mirrors]
     runs = pd.DataFrame({n: columns[n][samples.setting[rows]].astype(float) for n in numeric})
     runs, holds = runs.loc[:, runs.nunique() > 1], values[rows] > 0
-    held = held_out(fold_keys(space, samples.columns), 3)[samples.setting[rows]]
+    is_test = held_out(fold_keys(space, samples.columns), 3)[samples.setting[rows]]
     row: Row = {"share": holds.mean() if len(holds) else np.nan}
     if not len(rows):
         return row | {"note": "no run has a value"}, []
     if runs.shape[1] < 2:
         return row | {"note": "it takes two numeric parameters that vary"}, []
-    if min(np.count_nonzero((holds == side) & (held == part)) for side in (0, 1) for part in (0, 1)) < MIN_SIDE / 2:
+    if min(np.count_nonzero((holds == side) & (is_test == part)) for side in (0, 1) for part in (0, 1)) < MIN_SIDE / 2:
         return row | {"note": f"it holds in {holds.sum():,} of {len(holds):,} runs, too few on one side"}, []
 
-    training = runs[~held], holds[~held]
+    training = runs[~is_test], holds[~is_test]
     pull = runs.apply(lambda column: abs(np.corrcoef(column.rank(), holds)[0, 1]))
     # Each pair is first given a line, and the best few are then given every curve.
     lines = sorted(
@@ -87,8 +87,8 @@ def find_boundary(space: Space, samples: Samples, name: str) -> tuple[Row, list[
     )
     if np.isinf(cut.loss):
         return row | {"note": "no formula in two parameters separates it"}, []
-    right = cut.holds(runs[held]) == holds[held]
-    recalls = pd.Series(right).groupby(holds[held]).agg(["mean", "size"])
+    right = cut.holds(runs[is_test]) == holds[is_test]
+    recalls = pd.Series(right).groupby(holds[is_test]).agg(["mean", "size"])
     # Replicates of a setting are not independent cases.
     cases = recalls["size"] * len(np.unique(samples.setting[rows])) / len(rows)
     cautious = (recalls["mean"] * cases + 1) / (cases + 2)

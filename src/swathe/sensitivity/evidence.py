@@ -12,14 +12,14 @@ from swathe.surrogates.features import Floats, with_last_shares
 from swathe.surrogates.gaps import Gap, as_condition, describe, in_boxes
 from swathe.surrogates.omissions import Omissions
 from swathe.surrogates.results import Row
-from swathe.surrogates.samples import Samples, label_code
-from swathe.surrogates.support import Support, find_support
+from swathe.surrogates.samples import MIN_BLOCKS, Response, Samples, label_code
+from swathe.surrogates.support import SMALL_GAP, Support, find_support
 from swathe.surrogates.tipping import independent_cases, tipping_points
 
 MAX_CLASSES = 12
 MIN_GRID = 5  # With fewer values, a wave can pass for a line or for no effect.
-SMALL_GAP = 0.03  # Of the space. A smaller one widens the intervals.
-UNSEEN_WEIGHT = 3  # How many times its share of the variance such a gap is taken to hold.
+MAX_COMMON_NOISE = 1e-4  # Of the variance. That moves an index by about 0.01.
+UNSEEN_WEIGHT = 3  # How many times its share of the variance a small gap is taken to hold.
 
 
 class NoIndices(Exception):
@@ -57,6 +57,8 @@ class Evidence:
             # With other parameters, replicates are alike for more reasons than this one's value.
             alone = len(self.space.names) == 1 and not self.space.common_seeds
             cases = response.counts.astype(float) if alone else independent_cases(self.space, response.columns)
+            if seeds := too_few_seeds(self.space, response):
+                cases = cases * min(1, seeds / cases.sum())
             yield from tipping_points(self.space, response.columns, response.means[:, 0], cases)
 
     def too_many_classes(self, output: str) -> str:
@@ -84,8 +86,8 @@ class Evidence:
         if refusal := self.too_many_classes(output):
             return Verdict(refusal)
         if lacking.mean() > max_missing:
-            share = f"{lacking.mean():.0%}"
-            return Verdict(f"{share} of the settings have no value{where}, which is more than max_failed_share")
+            percentage = f"{lacking.mean():.0%}"
+            return Verdict(f"{percentage} of the settings have no value{where}, which is more than max_failed_share")
         if (settings := (~lacking).sum()) < (2 if direct else least):
             return Verdict(f"{settings} settings are too few; it takes {least}, or replicates of every possible one")
         if not missing.any():
@@ -114,6 +116,13 @@ class Evidence:
             gaps = sorted(self.support(condition).gaps, key=lambda gap: -gap.share)
             remarks += [f"It holds only where the runs are, and {gap.cause}" for gap in gaps[:1]]
         return remarks
+
+
+def too_few_seeds(space: Space, response: Response) -> int:
+    """Their number, if the settings have so few in common that their noise would pass for an effect. Otherwise 0."""
+    blocks = len(np.unique(space.block_keys(response.columns))) if space.common_seeds else MIN_BLOCKS
+    is_noisy = response.blur / blocks > MAX_COMMON_NOISE * response.means.var(axis=0).mean()
+    return blocks * int(response.counts.max()) if blocks < MIN_BLOCKS and is_noisy else 0
 
 
 def _of_those_with_a_value(missing: np.ndarray) -> str:

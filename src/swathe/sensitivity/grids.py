@@ -22,13 +22,13 @@ MAX_OPEN_COARSE, MAX_OPEN_FINE = 0.02, 0.5  # The shares of the variance that a 
 MAX_TWO_LEVEL, NOTABLE = 30, 0.02
 
 
-def open_shares(encoder: Encoder, mean: Callable[[Columns], Floats], typical: Columns) -> dict[str, float]:
+def interpolation_errors(encoder: Encoder, mean: Callable[[Columns], Floats], typical: Columns) -> dict[str, float]:
     """For each parameter on a grid, the mean squared error to expect between its values, as a share of the variance.
 
     Cross-validation over settings sees none of it, since a held-out setting's values are all in the training set. One
     part is how badly each value is told from its neighbours, and the other how far the surrogate strays from a spline.
     """
-    sample, shares = take(typical, slice(LINES)), {}
+    sample, errors_between = take(typical, slice(LINES)), {}
     for name, values in encoder.grids.items():
         if len(values) >= 3 and np.isin(typical[name], values).mean() < 0.75:
             nodes, places = (natural(encoder.space, name, part) for part in (values, sample[name]))
@@ -37,16 +37,16 @@ def open_shares(encoder: Encoder, mean: Callable[[Columns], Floats], typical: Co
             heights = heights.reshape(len(nodes), -1)
             spline = (scipy.interpolate.CubicSpline(nodes, np.eye(len(nodes)))(places) * heights.T).sum(axis=1)
             straying = ((mean(sample) - spline) ** 2).mean()
-            shares[name] = float((_held_out_error(nodes, heights) / HALVING + straying) / heights.var())
-    return shares
+            errors_between[name] = float((_held_out_error(nodes, heights) / HALVING + straying) / heights.var())
+    return errors_between
 
 
-def grid_caveat(shares: Mapping[str, float], gaps: Sequence[Gap]) -> str:
+def grid_caveat(errors_between: Mapping[str, float], gaps: Sequence[Gap]) -> str:
     """Refuses a response that its grid does not resolve, and otherwise says what is assumed of a coarse one."""
     coarse = {gap.names[0]: gap for gap in gaps if gap.kind == "coarse"}
-    if rough := [gap for name, gap in coarse.items() if shares.get(name, 0) > MAX_OPEN_COARSE]:
+    if rough := [gap for name, gap in coarse.items() if errors_between.get(name, 0) > MAX_OPEN_COARSE]:
         raise NoIndices(f"it changes sharply from one value to the next, and {describe(rough)}")
-    if names := [name for name, share in shares.items() if share > MAX_OPEN_FINE]:
+    if names := [name for name, error in errors_between.items() if error > MAX_OPEN_FINE]:
         raise NoIndices(
             f"it changes faster than the grid of {quoted(names)} can follow; declare those values as levels, or "
             "add runs between them"
@@ -58,11 +58,11 @@ def _held_out_error(nodes: Floats, heights: Floats) -> float:
     """Of each value, from a line through two neighbours or a curve through four, whichever is better."""
     count = len(nodes)
     errors = np.zeros((2, count))
-    for held, (way, width) in product(range(count), enumerate((3, min(5, count)))):
-        start = min(max(0, held - width // 2), count - width)
-        others = [node for node in range(start, start + width) if node != held]
-        guess = scipy.interpolate.BarycentricInterpolator(nodes[others], heights[others], rng=0)(nodes[held])
-        errors[way, held] = ((guess - heights[held]) ** 2).mean()
+    for left_out, (way, width) in product(range(count), enumerate((3, min(5, count)))):
+        start = min(max(0, left_out - width // 2), count - width)
+        others = [node for node in range(start, start + width) if node != left_out]
+        guess = scipy.interpolate.BarycentricInterpolator(nodes[others], heights[others], rng=0)(nodes[left_out])
+        errors[way, left_out] = ((guess - heights[left_out]) ** 2).mean()
     errors[:, [0, -1]] /= 3  # An end value bears on one interval only, and is extrapolated.
     return float(errors.sum(axis=1).min() / (count - 1))
 

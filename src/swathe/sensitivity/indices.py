@@ -12,8 +12,8 @@ from swathe.design.saltelli import Plan, saltelli_plan, units_of
 from swathe.errors import SwatheError, counted
 from swathe.sensitivity.derivatives import derivative_indices
 from swathe.sensitivity.effects import Effects
-from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict
-from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, open_shares
+from swathe.sensitivity.evidence import Evidence, NoIndices, Verdict, too_few_seeds
+from swathe.sensitivity.grids import MAX_OPEN_COARSE, aliasing_caveat, grid_caveat, interpolation_errors
 from swathe.sensitivity.interactions import second_order
 from swathe.sensitivity.metamodel import POOR_FIT, Metamodel, fit_metamodel, look_up
 from swathe.sensitivity.options import SensitivityOptions, check_metamodel_limits, least_settings
@@ -104,6 +104,7 @@ class Estimator:
             if verdict.refusal:
                 raise NoIndices(verdict.refusal)
             response, restore = standard_response(self._samples, values, analyse_noise=not self._space.common_seeds)
+            self._require_seeds(output, response)
             estimate = self._directly if self._is_direct(output) else self._by_surrogate
             estimate(tables, Subject(output, values, response, restore, verdict.unseen, label is not None, cores))
         except NoIndices as reason:
@@ -114,6 +115,13 @@ class Estimator:
             fit["caveat"] = ". ".join(filter(None, [fit["caveat"], *_about_shares(self._space)]))
         return tables
 
+    def _require_seeds(self, output: str, response: Response) -> None:
+        if (seeds := too_few_seeds(self._space, response)) and not self._is_complete(output):
+            raise NoIndices(
+                f"all its runs come from {seeds} seeds, whose noise would pass for the parameters' effects; list fewer "
+                "parameters under common_seeds"
+            )
+
     def _rows(self, indices: Indices, unseen: float) -> list[Row]:
         table = pd.DataFrame({"parameter": list(self._plan.variants), **widened(indices, unseen)._asdict()})
         return list(table.to_dict("records"))
@@ -122,7 +130,7 @@ class Estimator:
         self, name: str, blocks: Iterable[pd.DataFrame], verdict: Verdict, cores: int
     ) -> tuple[pd.DataFrame, Row]:
         """A series' total indices at each step, and a row on how far to trust them."""
-        wanted = self._samples.take(np.isin(self._samples.keys, self._fitted_settings.index)).at_most(MAX_FITTED)
+        training = self._samples.take(np.isin(self._samples.keys, self._fitted_settings.index)).at_most(MAX_FITTED)
 
         def metamodel_of(response: Response) -> Metamodel:
             smooth = ["Gaussian process", "product-kernel process", *["sparse chaos"] * (response.means.shape[1] <= 4)]
@@ -132,7 +140,8 @@ class Estimator:
             if verdict.refusal:
                 raise NoIndices(verdict.refusal)
             with one_thread():
-                course = read_course(self._space, name, blocks, wanted)
+                course = read_course(self._space, name, blocks, training)
+                self._require_seeds(SERIES + name, course.response)
                 table, q2 = indices_over_time(self._space, course, self._sampled_plan, metamodel_of)
         except NoIndices as reason:
             return pd.DataFrame(), {"series": name, "note": str(reason)}
@@ -223,7 +232,7 @@ class Estimator:
             return validation.mean(best, columns)[:, 0]
 
         values = mean(self._plan.columns(space)).reshape(self._plan.quantiles.shape[:2])
-        between = open_shares(validation.encoder, mean, typical)
+        between = interpolation_errors(validation.encoder, mean, typical)
         steady = 0.1 * (1 - error) < values[:, :2].var() < 10
         if q2[best] < POOR_FIT or not steady:
             if steady and not between:

@@ -30,12 +30,12 @@ class Course(NamedTuple):
     remarks: list[str]
 
 
-def read_course(space: Space, name: str, blocks: Iterable[pd.DataFrame], wanted: Samples) -> Course:
+def read_course(space: Space, name: str, blocks: Iterable[pd.DataFrame], training: Samples) -> Course:
     """Only the steps that every run reaches, since those that go on are no fair sample."""
     runs: dict[int, list[Floats]] = {}
     stride, lengths = 0, set[int]()
     for block in blocks:
-        places = pd.Index(wanted.keys).get_indexer(setting_keys(to_columns(space, block)))
+        places = pd.Index(training.keys).get_indexer(setting_keys(to_columns(space, block)))
         for place, values in zip(places[places >= 0], block[name][places >= 0], strict=True):
             if values is not None:
                 stride = stride or len(values) // MAX_STEPS + 1
@@ -62,7 +62,9 @@ def read_course(space: Space, name: str, blocks: Iterable[pd.DataFrame], wanted:
         remarks.append(f"Some run has no value at {counted(gaps, 'step')}, and those have no indices")
     standard = (means - means.mean(axis=0)) / unit
     return Course(
-        Response(take(wanted.columns, places), wanted.keys[places], standard, variances, counts), steps[varied], remarks
+        Response(take(training.columns, places), training.keys[places], standard, variances, counts),
+        steps[varied],
+        remarks,
     )
 
 
@@ -100,9 +102,9 @@ def indices_over_time(
         blocks = space.block_keys(plan.columns(space)).reshape(len(values), -1)
         apart = np.array([(blocks[:, total] != blocks[:, 0]).mean() for total, _ in plan.variants.values()])
         halved, variance = halved - apart[:, None] * kept, variance - kept
-    shares = np.array(halved) / variance.clip(1e-9)
+    totals = np.array(halved) / variance.clip(1e-9)
     table = intervals(
-        shares.mean(axis=0), shares, variance.clip(1e-9), fitted._replace(observed=observed, errors=errors), blur
+        totals.mean(axis=0), totals, variance.clip(1e-9), fitted._replace(observed=observed, errors=errors), blur
     )
     table[..., (q2 < POOR_FIT) | (variance > 10)] = np.nan
     index = pd.MultiIndex.from_product([course.steps, plan.variants], names=["step", "parameter"])

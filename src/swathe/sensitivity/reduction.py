@@ -26,7 +26,7 @@ def fixing_costs(
         fixed |= {name: np.repeat(value, len(before)) for name, value in centre.items()}
         cost = ((mean(fixed) - before) ** 2).mean() / before.var()
         values, among = group.with_remainders(centre), group.with_remainders(columns)
-        names = [name for unit, own in group.units.items() for name in group.shares.get(unit, own)]
+        names = [name for unit, members in group.units.items() for name in group.shares.get(unit, members)]
         at = ", ".join(_written(values[name], among[name]) for name in names)
         yield {"parameter": group.title, "value": at, "cost": cost}
 

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from swathe.design.saltelli import Plan
 from swathe.sensitivity.metamodel import Metamodel
 from swathe.surrogates.features import Floats
+from swathe.surrogates.intervals import misfit_of
 
 BLOCKS, T_95 = 8, 2.365  # Student's t for that many blocks.
 RESAMPLES = 400
@@ -104,7 +105,7 @@ def intervals(
     indices, errors, settings = indices.clip(0, 1), metamodel.errors, metamodel.settings
     sampling = T_95 * np.nanstd(blocks, axis=0, ddof=1) / np.sqrt(BLOCKS) + RESOLUTION
     squared = (errors**2).mean(axis=0)
-    misfit = np.minimum(squared, (squared - blur).clip(0) + squared * np.sqrt(2 / len(errors)))
+    misfit = misfit_of(squared, blur, len(errors))
     error = np.maximum(squared, ((errors * (metamodel.observed - errors)) ** 2).mean(axis=0) / variance)
     swing, missed = tails * error / variance / settings, misfit / (variance + misfit)
     reach = np.sqrt(stdtrit(_telling_runs(metamodel.observed) * settings / len(errors), 0.975) ** 2 * swing + bias)

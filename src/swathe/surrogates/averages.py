@@ -94,15 +94,15 @@ class Averages:
             trades.append((members, np.array(changes)))
         return trades
 
-    def at(self, held: Columns, rows: int) -> Average:
+    def at(self, fixed: Columns, rows: int) -> Average:
         """From so many settings for each. Only their changes are averaged, so what is merely added cancels."""
-        count = row_count(held)
+        count = row_count(fixed)
         columns = {name: np.tile(values[:rows], (count, 1)) for name, values in self._base.items()}
-        columns |= {name: values[:, None].repeat(rows, axis=1) for name, values in held.items() if name in columns}
+        columns |= {name: values[:, None].repeat(rows, axis=1) for name, values in fixed.items() if name in columns}
         distinct, linked = np.full(count, rows), list[str]()
         for group in self.space.groups:
-            if held.keys() & {*group.remainders, *(group.names if group.constraints else ())}:
-                distinct = np.minimum(distinct, _redraw(group, held, columns))
+            if fixed.keys() & {*group.remainders, *(group.names if group.constraints else ())}:
+                distinct = np.minimum(distinct, _redraw(group, fixed, columns))
                 linked += group.names
         # What is drawn afresh would not cancel, so the changes are taken from one valid value of it.
         pinned = {name: self._base[name][:1].repeat(BASE_ROWS) for name in linked}
@@ -127,18 +127,18 @@ def _variance_of_mean(values: Floats) -> Floats:
     return values.reshape(len(values), BLOCKS, -1, values.shape[2]).mean(axis=2).var(axis=1, ddof=1) / BLOCKS
 
 
-def _redraw(group: Space, held: Columns, columns: dict[str, Values]) -> np.ndarray:
+def _redraw(group: Space, fixed: Columns, columns: dict[str, Values]) -> np.ndarray:
     """Gives the group's other members values that are valid beside those held. Returns how many differ in each row."""
     count, rows = columns[group.names[0]].shape
-    if not (free := [name for name in group.names if name not in held]):
-        return rows * group.valid(held)
+    if not (free := [name for name in group.names if name not in fixed]):
+        return rows * group.valid(fixed)
     trial = np.random.default_rng(0).random((TRIAL_ROWS, len(group.names)))
     mixtures = _mixtures(group, {}, dict(zip(group.names, trial.T, strict=True)))
     size = int(np.clip(4 * rows / max(group.valid(group.at_quantiles(trial) | mixtures).mean(), 1e-9), *POOL_ROWS))
     points = SobolPoints(len(free), 30, np.random.default_rng(2)).draw(size)
     pool, distinct = group.part(free).at_quantiles(points), np.zeros(count, int)
     for row in range(count):
-        setting = take(held, slice(row, row + 1))
+        setting = take(fixed, slice(row, row + 1))
         pool |= (mixtures := _mixtures(group, setting, dict(zip(free, points.T, strict=True))))
         valid = np.flatnonzero(group.valid({**pool, **setting}))
         if len(valid) >= MIN_VALID and all(shares.min() >= 0 for shares in mixtures.values()):

@@ -51,11 +51,11 @@ def find_bands(
             weights = _thinnest_direction(gram[np.ix_(chosen, chosen)], matrix[chosen, rows:])
             residuals, strays = weights @ matrix[chosen], min(STRAYS, rows // 150)
             low, high = np.sort(residuals[:rows])[[strays, -1 - strays]] + [-1e-6, 1e-6]
-            share = ((residuals[rows:] < low) | (residuals[rows:] > high)).mean()
+            fraction = ((residuals[rows:] < low) | (residuals[rows:] > high)).mean()
             used = list(dict.fromkeys(n for term in chosen for n in terms[term]))
             draws = max(independent_rows(used) - 2 * len(chosen), 2 * strays + 2)
-            chance = at_most(2 * strays + 1, draws, share)
-            if len(chosen) == 2 and max(chosen) < len(names) and share >= 0.3:
+            chance = at_most(2 * strays + 1, draws, fraction)
+            if len(chosen) == 2 and max(chosen) < len(names) and fraction >= 0.3:
                 chance = min(chance, chance_of_correlation(matrix[chosen], rows, draws))
             chance += (len(chosen) - 1) * np.log(allowed.sum())
             strong = np.abs(weights) >= 0.15 * np.abs(weights).max()

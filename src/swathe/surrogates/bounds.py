@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from swathe.surrogates.features import Floats
 
 CROWD, NEAR = 0.15, 0.05  # This share of the runs, within this share of their range from a bound, presses on it.
-PILE, PILE_SHARE = 5, 0.05  # The settings that must end at one extreme value for it to be a floor or a capacity.
+PILE, PILE_FRACTION = 5, 0.05  # The settings that must end at one extreme value for it to be a floor or a capacity.
 OVERSHOOT = 0.01  # The share of the runs' range by which a fit may pass a bound in error.
 ROUNDING = 1e-9
 
@@ -58,7 +58,7 @@ def _upper(values: Floats, setting: NDArray[np.int64], negated: bool) -> Bound:
     ends = (end for end, least in ((0.0, -np.inf), (1.0, -1.0), (100.0, 0.0)) if bottom >= least - slack)
     end = next((end for end in ends if top <= end + slack), np.inf)
     whole = bool((distinct == np.rint(distinct)).all()) and max(-bottom, top) < 2**53
-    if at_top >= max(PILE, PILE_SHARE * len(np.unique(setting)), 2 * just_below):
+    if at_top >= max(PILE, PILE_FRACTION * len(np.unique(setting)), 2 * just_below):
         return Bound(end if abs(top - end) <= slack else top)
     if top >= end - slack and at_top > just_below:
         return Bound(end)

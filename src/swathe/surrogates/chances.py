@@ -20,10 +20,10 @@ def chance_of_correlation(pair: Floats, rows: int, draws: int) -> float:
     return float(np.log(2) + log_ndtr(-abs(np.arctanh(run) - np.arctanh(declared)) * np.sqrt(draws / 1.06)))
 
 
-def overdispersion(counts: Floats, shares: Floats) -> float:
+def overdispersion(counts: Floats, fractions: Floats) -> float:
     """Pearson's chi-squared for each degree of freedom, and at least 1."""
-    counts, shares = counts[shares > 0], shares[shares > 0]
-    expected = shares / shares.sum() * counts.sum()
+    counts, fractions = counts[fractions > 0], fractions[fractions > 0]
+    expected = fractions / fractions.sum() * counts.sum()
     return max(1.0, float(((counts - expected) ** 2 / expected).sum()) / max(1, len(counts) - 1))
 
 
@@ -31,10 +31,10 @@ def ways(total: Any, chosen: Any) -> Any:
     return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
 
 
-def none_in(share: Any, draws: float) -> Any:
-    return draws * np.log1p(-np.minimum(share, 1 - 1e-4))
+def none_in(fraction: Any, draws: float) -> Any:
+    return draws * np.log1p(-np.minimum(fraction, 1 - 1e-4))
 
 
-def at_most(count: float, draws: int, share: float) -> float:
-    chance = bdtr(min(count, draws), draws, min(share, 1 - 1e-4))
-    return float(np.log(chance) if chance > 0 else none_in(share, draws - count))
+def at_most(count: float, draws: int, fraction: float) -> float:
+    chance = bdtr(min(count, draws), draws, min(fraction, 1 - 1e-4))
+    return float(np.log(chance) if chance > 0 else none_in(fraction, draws - count))

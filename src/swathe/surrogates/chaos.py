@@ -59,11 +59,11 @@ def _size(shape: Shape, term: Term, norm: float) -> float:
 
 
 def _neighbours(shape: Shape, term: Term, steps: Sequence[int]) -> Iterable[Term]:
-    held = dict(term)
+    factors = dict(term)
     for number, (count, named) in enumerate(shape):
         place = bisect_left(term, (number, 0))
-        before, after = term[:place], term[place + (number in held) :]
-        for function in range(count) if named else (held.get(number, -1) + step for step in steps):
+        before, after = term[:place], term[place + (number in factors) :]
+        for function in range(count) if named else (factors.get(number, -1) + step for step in steps):
             if 0 <= function < count:
                 yield (*before, (number, function), *after)
             elif function == -1 and (before or after):

@@ -37,5 +37,5 @@ def out_of_bag(grown: Grown, inputs: Floats) -> Floats:
 
 def impurity_importances(grown: Grown) -> Floats:
     """Each input's share of the gain from splitting."""
-    shares = np.sum([tree.compute_feature_importances() for tree in grown.trees], axis=0)
-    return shares / (shares.sum() or 1)
+    gains = np.sum([tree.compute_feature_importances() for tree in grown.trees], axis=0)
+    return gains / (gains.sum() or 1)

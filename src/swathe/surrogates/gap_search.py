@@ -93,15 +93,15 @@ class GapSearch:
         return ways(lacking, count) - ways(lacking + row_count(self.usable), count)
 
     def _boxed(self, kind: Any, boxes: list[Box], where: str, remedy: str) -> Gap:
-        share = self._remaining * float(in_boxes(boxes, self.reference).mean())
+        fraction = self._remaining * float(in_boxes(boxes, self.reference).mean())
         names = list(dict.fromkeys(name for box in boxes for name, _, _ in box))
         lacking, strays = (int(in_boxes(boxes, part).sum()) for part in (self.lacking, self.usable))
-        size = f" ({share:.0%} of the declared space)" * bool(share >= 0.005)
-        if lacking > strays and (kind != "combination" or lacking > share * row_count(self.usable) / 4):
+        size = f" ({fraction:.0%} of the declared space)" * bool(fraction >= 0.005)
+        if lacking > strays and (kind != "combination" or lacking > fraction * row_count(self.usable) / 4):
             cause = f"{'nearly ' * bool(strays)}every run with {where} {NO_VALUE}{size}"
-            return Gap(kind, names, share, cause, f"{MEND} {remedy}", lacking, boxes)
+            return Gap(kind, names, fraction, cause, f"{MEND} {remedy}", lacking, boxes)
         cause = f"{'hardly any' if strays else 'no'} run has {where}{size}"
-        return Gap(kind, names, share, cause, f"add runs there, or {remedy}", 0, boxes)
+        return Gap(kind, names, fraction, cause, f"add runs there, or {remedy}", 0, boxes)
 
     # One parameter at a time
 
@@ -122,10 +122,10 @@ class GapSearch:
     def _of_number(self, name: str) -> Iterator[Gap]:
         """Looks at the intervals below, between and above the values that were run."""
         values, parameter = self._values[name], self.space.parameters[name]
-        shares = _between(values, self.reference[name]) / row_count(self.reference)
-        lacking, ends = _between(values, self.lacking[name]), np.isin(np.arange(len(shares)), [0, len(values)])
+        fractions = _between(values, self.reference[name]) / row_count(self.reference)
+        lacking, ends = _between(values, self.lacking[name]), np.isin(np.arange(len(fractions)), [0, len(values)])
         if len(values) == 1:
-            if shares.any() or lacking.any():
+            if fractions.any() or lacking.any():
                 where = f"'{name}' other than {shown(values[0])}"
                 yield self._boxed("range", [[Comparison(name, "!=", values[0].item())]], where, "move it to 'fixed'")
             return
@@ -137,19 +137,19 @@ class GapSearch:
         if not grid and (isinstance(parameter, Continuous) or 2 * len(values) < parameter.count):
             self._draws[name] = len(values)  # A Saltelli design repeats each value in many rows.
         draws, tests = self._draws[name], np.log(len(self.space.names) * np.where(ends, 4, 2 * len(values)))
-        unlikely = none_in(shares, draws) + tests < FALSE_ALARM
-        wide = (widths > np.where(ends, 1.05, 2.5) * usual) | (np.median(shares[1:-1]) == 0)
-        holes = unlikely & wide & (shares >= MIN_UNRUN - 0.005)
+        unlikely = none_in(fractions, draws) + tests < FALSE_ALARM
+        wide = (widths > np.where(ends, 1.05, 2.5) * usual) | (np.median(fractions[1:-1]) == 0)
+        holes = unlikely & wide & (fractions >= MIN_UNRUN - 0.005)
         if not isinstance(parameter, Continuous) and parameter.count <= FEW_LEVELS:
-            holes |= shares >= MIN_UNRUN  # Even by chance: so few levels say little of each other.
+            holes |= fractions >= MIN_UNRUN  # Even by chance: so few levels say little of each other.
         chances = self._all_lack(lacking)
-        holes |= (chances + tests < FALSE_ALARM) & (shares >= MIN_FAILING)
+        holes |= (chances + tests < FALSE_ALARM) & (fractions >= MIN_FAILING)
         if not isinstance(parameter, Continuous) and parameter.count <= MAX_NAMED_BINS:
             charge = np.log(parameter.count * len(self.space.names) / 2)
             holes |= (lacking >= 3) & (chances + charge < LEVEL_FALSE_ALARM)
         for place in np.flatnonzero(holes):
             yield self._hole(name, int(place))
-        between = np.where(holes, 0, shares)
+        between = np.where(holes, 0, fractions)
         repeated = 2 * len(values) <= row_count(self.usable)
         if grid and repeated and between.max() > MAX_SPACING:
             levels = np.inf if isinstance(parameter, Continuous) else parameter.count
@@ -196,9 +196,9 @@ class GapSearch:
         names = [name for name in self.space.names if moved[name].any()][:MAX_CROSSED]
         if len(names) > 1 and self._settings > 4 and np.sum(list(moved.values()), axis=0).max() == 1:
             boxes = [[Comparison(name, "!=", base[name]) for name in pair] for pair in combinations(names, 2)]
-            if (share := self._remaining * float(in_boxes(boxes, self.reference).mean())) >= 2 * MIN_UNRUN:
+            if (fraction := self._remaining * float(in_boxes(boxes, self.reference).mean())) >= 2 * MIN_UNRUN:
                 cause = f"the runs vary {quoted(names)} only one at a time, so they show no interaction"
-                yield Gap("combination", names, share, cause, "add runs from a design such as sobol", 0, boxes)
+                yield Gap("combination", names, fraction, cause, "add runs from a design such as sobol", 0, boxes)
 
     def _failing_boxes(self) -> Iterator[Gap]:
         if row_count(self.lacking) < 3:
@@ -209,8 +209,8 @@ class GapSearch:
             charge = np.log(cuts).sum() - gammaln(len(box) + 1)
             lacking, usable = (int(in_boxes([box], part).sum()) for part in (self.lacking, self.usable))
             chance = self._all_lack(lacking) + ways(lacking + usable, usable)
-            share = in_boxes([box], self.reference).mean()
-            if usable <= 0.1 * lacking and chance + charge < FALSE_ALARM and share >= MIN_FAILING:
+            fraction = in_boxes([box], self.reference).mean()
+            if usable <= 0.1 * lacking and chance + charge < FALSE_ALARM and fraction >= MIN_FAILING:
                 yield self._combination([box], box)
 
     def _empty_corners(self) -> Iterator[Gap]:
@@ -221,13 +221,13 @@ class GapSearch:
         rows, corners = row_count(self.usable), defaultdict[frozenset[str], list[Box]](list)
         for number, box in enumerate(boxes):
             parts = [take(part, in_boxes([box], part)) for part in (self.usable, self.reference)]
-            counts, shares = (_two_way(boxes[: number + 1], part) for part in parts)
-            shares /= row_count(self.reference)
-            empty = (shares >= 1.6 * MIN_UNRUN) & (counts <= np.minimum(STRAYS, 0.05 * rows * shares))
+            counts, fractions = (_two_way(boxes[: number + 1], part) for part in parts)
+            fractions /= row_count(self.reference)
+            empty = (fractions >= 1.6 * MIN_UNRUN) & (counts <= np.minimum(STRAYS, 0.05 * rows * fractions))
             for one, other in np.argwhere(np.triu(empty, 1)):
                 corner = [*boxes[one], *boxes[other], *box]
                 names = frozenset(comparison.name for comparison in corner)
-                chance = at_most(counts[one, other], self._independent_rows(names), shares[one, other])
+                chance = at_most(counts[one, other], self._independent_rows(names), fractions[one, other])
                 if len(names) == 3 and chance + ways(len(boxes), 3) < FALSE_ALARM:
                     corners[names].append(corner)
         for empties in list(corners.values())[:MAX_PAIRS]:
@@ -236,21 +236,23 @@ class GapSearch:
 
     def _bands(self) -> Iterator[Gap]:
         curved = {name: len(values) > FEW_VALUES for name, values in self._values.items()}
-        for band, share in find_bands(self.space, self.usable, self.reference, curved, self._independent_rows):
-            yield self._banded(band, share)
+        for band, fraction in find_bands(self.space, self.usable, self.reference, curved, self._independent_rows):
+            yield self._banded(band, fraction)
 
-    def _banded(self, band: Band, share: float) -> Gap:
-        names, share = [name for name in self.space.names if name in band.scales], share * self._remaining
+    def _banded(self, band: Band, fraction: float) -> Gap:
+        names, fraction = [name for name in self.space.names if name in band.scales], fraction * self._remaining
         lacking = int(band.excludes(self.space, self.lacking).sum())
-        if lacking > share * row_count(self.usable) / 4:
-            cause = f"the runs have no value at some combinations of {quoted(names)} ({share:.0%} of the space)"
-            return Gap("combination", names, share, cause, f"{MEND} exclude them with a constraint", lacking, (), band)
+        if lacking > fraction * row_count(self.usable) / 4:
+            cause = f"the runs have no value at some combinations of {quoted(names)} ({fraction:.0%} of the space)"
+            return Gap(
+                "combination", names, fraction, cause, f"{MEND} exclude them with a constraint", lacking, (), band
+            )
         cause = (
             f"the runs do not vary {quoted(names)} independently, as when parameters move one at a time or in step, "
-            f"which leaves out {share:.0%} of the declared space"
+            f"which leaves out {fraction:.0%} of the declared space"
         )
         remedy = "add runs from a design such as sobol, or declare how they are linked with a constraint"
-        return Gap("combination", names, share, cause, remedy, 0, (), band)
+        return Gap("combination", names, fraction, cause, remedy, 0, (), band)
 
     def _bins(self, name: str, count: int) -> list[Box]:
         """Each level, or about equally likely intervals that each hold a run."""
@@ -281,33 +283,33 @@ class GapSearch:
     def _empty_cells_of(self, bins: dict[str, list[Box]]) -> Iterator[tuple[tuple[str, str], float, list[Box]]]:
         names, boxes = list(bins), [box for boxes in bins.values() for box in boxes]
         starts, rows = np.cumsum([0, *map(len, bins.values())]), row_count(self.usable)
-        usable, lacking, shares = (_two_way(boxes, part) for part in (self.usable, self.lacking, self.reference))
-        shares /= row_count(self.reference)
-        empty = (usable <= np.minimum(STRAYS, 0.05 * rows * shares)) & (shares > 0)
-        totals = np.add.reduceat(np.add.reduceat(shares * empty, starts[:-1], axis=0), starts[:-1], axis=1)
+        usable, lacking, fractions = (_two_way(boxes, part) for part in (self.usable, self.lacking, self.reference))
+        fractions /= row_count(self.reference)
+        empty = (usable <= np.minimum(STRAYS, 0.05 * rows * fractions)) & (fractions > 0)
+        totals = np.add.reduceat(np.add.reduceat(fractions * empty, starts[:-1], axis=0), starts[:-1], axis=1)
         threshold = FALSE_ALARM - np.log(2.5 * len(names) * (len(names) - 1))
         worth_testing = (totals >= MIN_FAILING) & (none_in(totals, rows + row_count(self.lacking)) < threshold / 2)
         for one, other in np.argwhere(np.triu(worth_testing, 1)):
             table = slice(*starts[one : one + 2]), slice(*starts[other : other + 2])
-            pair, counts, expected, cells = (names[one], names[other]), usable[table], shares[table], empty[table]
+            pair, counts, expected, cells = (names[one], names[other]), usable[table], fractions[table], empty[table]
             failing = (counts == 0) & (lacking[table] > 0)
             chance = self._all_lack(lacking[table][failing].sum()) + ways(cells.size, failing.sum())
             if chance < threshold and expected[failing].sum() >= MIN_FAILING:
                 cells = failing
             else:
-                share, draws = expected[cells].sum(), float(self._independent_rows(pair))
-                if share < 0.4:  # Rows that come in clumps, as a Saltelli design's do, leave small cells empty.
+                fraction, draws = expected[cells].sum(), float(self._independent_rows(pair))
+                if fraction < 0.4:  # Rows that come in clumps, as a Saltelli design's do, leave small cells empty.
                     draws = min(draws, rows / overdispersion(counts[~cells], expected[~cells]))
                 strays = np.ceil(counts[cells].sum() * draws / rows)
-                chance = at_most(strays, int(draws), share) + ways(cells.size, cells.sum())
+                chance = at_most(strays, int(draws), fraction) + ways(cells.size, cells.sum())
                 of_levels = all(box[0].sign == "==" for name in pair for box in bins[name])
-                if chance >= threshold or share < (MIN_FAILING if of_levels else MIN_UNRUN):
+                if chance >= threshold or fraction < (MIN_FAILING if of_levels else MIN_UNRUN):
                     continue
             places = sorted(np.argwhere(cells).tolist(), key=lambda place: -expected[tuple(place)])
             yield pair, float(chance), [[*bins[pair[0]][row], *bins[pair[1]][column]] for row, column in places]
 
 
-def _coarse(name: str, values: Floats, share: float) -> Gap:
+def _coarse(name: str, values: Floats, fraction: float) -> Gap:
     """A setting close to one of the values is not in the gap."""
     near = 0.05 * np.diff(values)
     lows, highs = values - np.append(near[0], near), values + np.append(near, near[-1])
@@ -319,7 +321,7 @@ def _coarse(name: str, values: Floats, share: float) -> Gap:
     cause = f"the runs have too few values of '{name}' to know it between them"
     levels = ", ".join(repr(value).removesuffix(".0") for value in values.tolist())
     remedy = f"declare these {len(values)} levels, as in {name}: [{levels}], or add runs between them"
-    return Gap("coarse", [name], share, cause, remedy, 0, boxes)
+    return Gap("coarse", [name], fraction, cause, remedy, 0, boxes)
 
 
 def _some(levels: list[Any]) -> str:

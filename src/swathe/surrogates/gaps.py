@@ -78,11 +78,11 @@ class Gap:
 
 def describe(gaps: Sequence[Gap]) -> str:
     """The largest gaps and what to do about them. Those among the same parameters are told once."""
-    told: dict[frozenset[str], Gap] = {}
+    largest: dict[frozenset[str], Gap] = {}
     for gap in sorted(gaps, key=lambda gap: -round(gap.share, 2)):
-        told.setdefault(frozenset(gap.names), gap)
-    text = ". Also, ".join(map(str, list(told.values())[:MAX_DESCRIBED]))
-    return text + f". There are {len(told) - MAX_DESCRIBED} more such gaps" * (len(told) > MAX_DESCRIBED)
+        largest.setdefault(frozenset(gap.names), gap)
+    text = ". Also, ".join(map(str, list(largest.values())[:MAX_DESCRIBED]))
+    return text + f". There are {len(largest) - MAX_DESCRIBED} more such gaps" * (len(largest) > MAX_DESCRIBED)
 
 
 def in_boxes(boxes: Sequence[Box], columns: Columns) -> Mask:

@@ -27,12 +27,12 @@ def fit_quadratic(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) 
 
 def tune_svr(encoder: Encoder, inputs: Floats, targets: Floats, rough: dict[str, float] | None) -> dict[str, float]:
     """One option at a time, on a quarter of the rows, held out."""
-    held = max(1, len(inputs) // 4)
+    test_rows = max(1, len(inputs) // 4)
 
     @cache
     def error(**options: float) -> float:
-        machine = fit_svr(encoder, inputs[held:], targets[held:], options)
-        return float(((machine(inputs[:held]) - targets[:held]) ** 2).mean())
+        machine = fit_svr(encoder, inputs[test_rows:], targets[test_rows:], options)
+        return float(((machine(inputs[:test_rows]) - targets[:test_rows]) ** 2).mean())
 
     best = rough or {"C": 10.0, "epsilon": 0.05, "gamma": 1.0}
     for name, values in SVR_OPTIONS.items():

@@ -1,5 +1,7 @@
 """The parts of 95% intervals that several analyses share."""
 
+from typing import Any
+
 import numpy as np
 
 from swathe.surrogates.features import Floats
@@ -13,6 +15,11 @@ def wilson_interval(hits: int, cases: int) -> tuple[float, float]:
         return np.nan, np.nan
     half = Z_95 * np.sqrt(hits * (1 - hits / cases) + Z_95**2 / 4)
     return (hits + Z_95**2 / 2 - half) / (cases + Z_95**2), (hits + Z_95**2 / 2 + half) / (cases + Z_95**2)
+
+
+def misfit_of(error: Any, blur: Any, settings: int) -> Any:
+    """A mean squared error less the noise of the means. That is a difference of two estimates, and so gets a margin."""
+    return np.minimum(error, np.maximum(error - blur, 0) + error * np.sqrt(2 / settings))
 
 
 def skewed_quantiles(deviations: Floats) -> Floats:

@@ -40,8 +40,8 @@ def fit_network(encoder: Encoder, inputs: Floats, targets: Floats, seed: int) ->
     decay = min(0.05, 10 / rows) / batch
     layers = new_layers([inputs.shape[1], *[WIDTH] * HIDDEN_LAYERS, targets.shape[1]], batch, random)
     data = np.ascontiguousarray(inputs, float32), np.ascontiguousarray(targets, float32)
-    for rate, share in ANNEALING:
-        draws = round(share * steps) * batch
+    for rate, fraction in ANNEALING:
+        draws = round(fraction * steps) * batch
         epochs = random.permuted(np.tile(np.arange(rows), (-(-draws // rows), 1)), axis=1)
         train(layers, *data, epochs.ravel()[:draws].reshape(-1, batch), rate, decay)
     return Network([layer.weights[:-1] for layer in layers], [layer.weights[-1] for layer in layers])

@@ -77,8 +77,8 @@ class Omissions:
         parts = []
         for box in self.regions(name):
             inside = flags[in_boxes([box], columns)]
-            shares = f"{inside.sum() / flags.sum():.0%} of them; {inside.mean():.0%} of the runs there"
-            parts.append(f"where {as_condition(self._space, box)} ({shares})")
+            extent = f"{inside.sum() / flags.sum():.0%} of them; {inside.mean():.0%} of the runs there"
+            parts.append(f"where {as_condition(self._space, box)} ({extent})")
         return ", and ".join(parts) or "in no clear region"
 
 
@@ -88,6 +88,6 @@ def _beyond_chance(box: Box, columns: Columns, flags: Mask) -> bool:
     # A box that holds nearly all tells where they are, even if that is one setting.
     if flags[inside].sum() < 0.9 * flags.sum():
         _, firsts, setting = np.unique(setting_keys(columns), return_index=True, return_inverse=True)
-        shares = np.bincount(setting, flags) / np.bincount(setting)
-        flags, inside = shares > shares.mean(), inside[firsts]
+        rates = np.bincount(setting, flags) / np.bincount(setting)
+        flags, inside = rates > rates.mean(), inside[firsts]
     return chance_of(flags[inside].sum(), inside.sum(), flags) * boxes < 0.05

@@ -153,20 +153,20 @@ def observations_of(encoder: Encoder, response: Response) -> Observations:
 
 
 def _tune_probit(tuning: Tuning) -> UnevenKernel:
-    shares, kernel = tuning.observations, tuning.kernel(tuning.logs)
+    proportions, kernel = tuning.observations, tuning.kernel(tuning.logs)
     for _ in range(RETUNINGS):
-        tuning.observations = _as_gaussian(kernel, shares)
+        tuning.observations = _as_gaussian(kernel, proportions)
         kernel = tuning.search([EVEN, EVEN], 12)
     return kernel
 
 
-def _as_gaussian(kernel: UnevenKernel, shares: Observations) -> Observations:
+def _as_gaussian(kernel: UnevenKernel, proportions: Observations) -> Observations:
     """Normal observations that give nearly the posterior of these 0s and 1s, by expectation propagation.
 
     See Rasmussen and Williams (2006), section 3.6. The 1s of a setting share one site, and so do its 0s.
     """
-    prior, signs = kernel(shares.inputs, shares.inputs), np.array([[1.0], [-1.0]])
-    counts = shares.counts * np.array([shares.means, 1 - shares.means])
+    prior, signs = kernel(proportions.inputs, proportions.inputs), np.array([[1.0], [-1.0]])
+    counts = proportions.counts * np.array([proportions.means, 1 - proportions.means])
     precisions, shifts = np.full(counts.shape, 0.1), np.full(counts.shape, 0.1) * signs
     for sweep in range(SWEEPS + 1):
         noise = 1 / (counts * precisions).sum(axis=0)
@@ -185,4 +185,4 @@ def _as_gaussian(kernel: UnevenKernel, shares: Observations) -> Observations:
         shift = centre * precision + signs * ratios / spread * (1 + without * precision)
         precisions += DAMPING * (precision - precisions)
         shifts += DAMPING * (shift - shifts)
-    return shares._replace(means=means, known_noise=noise)
+    return proportions._replace(means=means, known_noise=noise)

@@ -72,8 +72,8 @@ def _pools(space: Space, samples: Samples, runs: list[Floats]) -> list[Floats]:
     squares = (inputs**2).sum(axis=1)
     nearest = (squares - 2 * inputs @ inputs.T).argsort(axis=1)[:, :POOLED_RUNS]
     return [
-        own if len(own) >= 4 else np.concatenate([runs[other] for other in others])[:POOLED_RUNS]
-        for own, others in zip(runs, nearest, strict=True)
+        replicates if len(replicates) >= 4 else np.concatenate([runs[other] for other in others])[:POOLED_RUNS]
+        for replicates, others in zip(runs, nearest, strict=True)
     ]
 
 

@@ -29,11 +29,11 @@ def find_rules(space: Space, columns: Columns, happens: Mask, *, depth: int, cou
     nodes, usual = tree.fit(ranks, happens).tree_, happens.mean()
 
     def best_below(node: int, sides: Sides) -> Iterator[tuple[float, Sides]]:
-        share, size = nodes.value[node, 0, 1], nodes.n_node_samples[node]
+        precision, size = nodes.value[node, 0, 1], nodes.n_node_samples[node]
         left, right = nodes.children_left[node], nodes.children_right[node]
-        if left < 0 or (sides and min(nodes.value[[left, right], 0, 1]) > max(usual, 0.95 * share)):
-            if chance_of(round(share * size), size, happens) < BY_CHANCE:
-                yield size * share * (share - usual), sides
+        if left < 0 or (sides and min(nodes.value[[left, right], 0, 1]) > max(usual, 0.95 * precision)):
+            if chance_of(round(precision * size), size, happens) < BY_CHANCE:
+                yield size * precision * (precision - usual), sides
             return
         column, rank = int(nodes.feature[node]), int(nodes.threshold[node])
         name, level = described[column]
@@ -64,10 +64,10 @@ def chance_of(hits: int, size: int, happens: Mask) -> float:
 def _shortened(sides: Sides, columns: Columns, happens: Mask) -> Box:
     """Without the conditions that add under two points of precision."""
     box = [sides[key] for key in sorted(sides)]
-    wanted = 0.98 * happens[in_boxes([box], columns)].mean()
+    least_precision = 0.98 * happens[in_boxes([box], columns)].mean()
     for side in reversed(sides.values()):
         fewer = [other for other in box if other != side]
-        if fewer and happens[in_boxes([fewer], columns)].mean() >= wanted:
+        if fewer and happens[in_boxes([fewer], columns)].mean() >= least_precision:
             box = fewer
     return box
 

@@ -136,18 +136,18 @@ class Samples:
             take(self.columns, kept), self.keys[kept], means[kept, None], variances[kept, None], counts[kept]
         )
 
-    def statistic(self, wanted: Statistic) -> Floats:
+    def statistic(self, statistic: Statistic) -> Floats:
         """NaN for a setting without a usable run."""
-        if wanted not in self._statistics:
-            values = self.values[wanted.value]
-            if wanted.share is None:
-                self._statistics[wanted] = self._decimal_means(wanted.value)
+        if statistic not in self._statistics:
+            values = self.values[statistic.value]
+            if statistic.share is None:
+                self._statistics[statistic] = self._decimal_means(statistic.value)
             else:
-                counts, ordered = self.counts(wanted.value), values[np.lexsort([values, self.setting])]
-                needed = needed_of(wanted.share, counts)
-                place = np.maximum(needed - 1 if wanted.from_below else counts - needed, 0)
-                self._statistics[wanted] = ordered[np.searchsorted(self.setting, np.arange(len(self))) + place]
-        return self._statistics[wanted]
+                counts, ordered = self.counts(statistic.value), values[np.lexsort([values, self.setting])]
+                needed = needed_of(statistic.share, counts)
+                place = np.maximum(needed - 1 if statistic.from_below else counts - needed, 0)
+                self._statistics[statistic] = ordered[np.searchsorted(self.setting, np.arange(len(self))) + place]
+        return self._statistics[statistic]
 
     def _decimal_means(self, value: str) -> Floats:
         """Rounding must not part equal means, nor take that of 0.1, 0.2 and 0.3 past a threshold of 0.2.

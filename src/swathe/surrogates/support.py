@@ -19,6 +19,7 @@ from swathe.surrogates.features import Mask, row_count
 from swathe.surrogates.gaps import Comparison, Gap
 
 REFERENCE_SIZE = 8192
+SMALL_GAP = 0.03  # Of the space. With more unsupported, the runs could misplace an index or a tipping point.
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import scipy  # Its parts load on first use.
 
 from swathe.space.expressions import Columns
+from swathe.space.keys import setting_keys
 from swathe.space.region import Space
 from swathe.surrogates.features import Floats, on_log_scale, with_last_shares
 from swathe.surrogates.results import Row
@@ -18,14 +19,14 @@ LIKELIHOOD_RATIO = 2.29  # The 95% point of its limit under a monotone law (Bane
 BINS, CASES_A_BIN, CLEAR_Z = 10, 8, 2.8
 
 
-def tipping_points(space: Space, columns: Columns, shares: Floats, cases: Floats) -> Iterator[Row]:
+def tipping_points(space: Space, columns: Columns, proportions: Floats, cases: Floats) -> Iterator[Row]:
     """Each setting has the share of its runs in which it happens, and counts as so many independent `cases`."""
     columns = space.with_remainders(columns)
     for name, parameter in with_last_shares(space).parameters.items():
         if parameter.kind == "number":
             values, place = np.unique(columns[name], return_inverse=True)
             weights = np.bincount(place, cases).astype(float)
-            means = np.bincount(place, cases * shares) / weights
+            means = np.bincount(place, cases * proportions) / weights
             for stretch, rising in _stretches(means, weights):
                 turned = means[stretch] if rising else 1 - means[stretch]
                 low, middle, high = np.add(_crossing(turned, weights[stretch]), stretch.start)
@@ -44,9 +45,24 @@ def tipping_points(space: Space, columns: Columns, shares: Floats, cases: Floats
 
 
 def independent_cases(space: Space, columns: Columns) -> Floats:
-    """Settings that share their seeds count as one case between them."""
-    _, block, sizes = np.unique(fold_keys(space, columns), return_inverse=True, return_counts=True)
-    return 1 / sizes[block]
+    """Settings count as one case between them if they share their seeds, or are variants of a Saltelli design's row."""
+    seeded = _class_sizes(fold_keys(space, columns))
+    keys = {name: setting_keys({name: columns[name]}) for name in space.names}
+    parts = {tuple(names) for names in (*space.units.values(), *(group.names for group in space.groups))}
+    whole, rows, firsts = sum(keys.values()), np.arange(len(seeded)), []
+    for names in parts:  # Each setting is linked to the first that differs from it in no other parameter.
+        _, first, place = np.unique(whole - sum(keys[name] for name in names), return_index=True, return_inverse=True)
+        firsts.append(first[place])
+    ends = np.tile(rows, len(parts)), np.concatenate(firsts)
+    links = scipy.sparse.coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(rows),) * 2)
+    variants = _class_sizes(scipy.sparse.csgraph.connected_components(links, directed=False)[1])
+    is_grid = variants > (2 + 2 * len(parts)) * seeded  # There such links join all, and are no sign of likeness.
+    return 1 / np.where(is_grid, seeded, np.maximum(variants, seeded))
+
+
+def _class_sizes(keys: np.ndarray) -> np.ndarray:
+    _, place, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return sizes[place]
 
 
 def _stretches(means: Floats, weights: Floats) -> Iterator[tuple[slice, bool]]:
@@ -76,8 +92,8 @@ def _crossing(means: Floats, weights: Floats) -> tuple[int, int, int]:
             scipy.optimize.isotonic_regression(means[side], weights=weights[side]).x
             for side in (slice(count), slice(count, None))
         )
-        shares = np.concatenate([before.clip(max=0.5), after.clip(min=0.5)]).clip(1e-12, 1 - 1e-12)
-        return float(weights @ (means * np.log(shares) + (1 - means) * np.log1p(-shares)))
+        proportions = np.concatenate([before.clip(max=0.5), after.clip(min=0.5)]).clip(1e-12, 1 - 1e-12)
+        return float(weights @ (means * np.log(proportions) + (1 - means) * np.log1p(-proportions)))
 
     best = 1 + int(np.cumsum(weights * (0.5 - means))[:-1].argmax())
     least = likelihood(best) - LIKELIHOOD_RATIO / 2

@@ -20,7 +20,7 @@ EVEN = 1e-3
 SPREADS = np.array([EVEN, 0.2, 0.35, 0.6, 1, 1.5, 2.2])  # Prior deviations of a swing, for the evidence to choose from.
 EVEN_ODDS = 1.0  # The logarithm of the prior odds on an even deviation.
 MAX_CELLS, MAX_ROWS = 1_200_000, 450  # Tuned on. The first bounds the parameters times the square of the rows.
-OWN_SPREADS, SHARED_SPREADS = (0.7, 1.5, 1), (1.3, 3, 0)
+SEPARATE_SPREADS, SHARED_SPREADS = (0.7, 1.5, 1), (1.3, 3, 0)
 FAINT_ROUGHNESS, FAINT_NOISE, LONG_ROUGHNESS = 0.8, 1.0, 0.25  # The logarithms that each cost half a unit.
 FEW_RUNS = 50  # With more, that cost fades.
 MAX_SHARE_LOGIT = 9  # With smaller shares, the smooth part would be lost in the rounding of its constant.
@@ -61,7 +61,7 @@ class Tuning:
         )
         usual = np.repeat([np.log(0.7), logit(min(0.5, 3 / count)), np.log(0.5 * count**0.5)], count)
         self._usual = np.concatenate([usual, [0, -0.7, -1.5], np.zeros(2 * self._features.shape[1])])
-        self._spreads = np.concatenate([np.repeat(OWN_SPREADS, count), [2, 2, 3]])
+        self._spreads = np.concatenate([np.repeat(SEPARATE_SPREADS, count), [2, 2, 3]])
         self._reach = np.where(np.arange(len(self._usual)) < len(self._spreads), 5, 3)  # In prior deviations.
         self.logs = self._usual
 
@@ -70,9 +70,9 @@ class Tuning:
         deviations = np.concatenate([self._spreads, np.repeat(spreads, self._features.shape[1])])
         # A step of 1 is a prior deviation. The three kinds of value that each parameter has also move together.
         roots, count = np.diag(deviations), len(self.bases)
-        for kind, (own, shared) in enumerate(zip(OWN_SPREADS, SHARED_SPREADS, strict=True)):
+        for kind, (separate, shared) in enumerate(zip(SEPARATE_SPREADS, SHARED_SPREADS, strict=True)):
             part = slice(kind * count, (kind + 1) * count)
-            roots[part, part] += (np.hypot(own, shared * count**0.5) - own) / count
+            roots[part, part] += (np.hypot(separate, shared * count**0.5) - separate) / count
 
         unit = max(COST_UNIT, len(self.observations.means) / 5)
 
@@ -138,7 +138,7 @@ class Tuning:
         weights = cho_solve((factor, True), means, check_finite=False)
         cost = means @ weights / 2 + np.log(np.diag(factor)).sum()
         inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        own_pull = np.diag(inverse) - weights**2
+        diagonal_pull = np.diag(inverse) - weights**2
         pull = squareform(inverse.T - np.outer(weights, weights), checks=False)
 
         smooth_pull, total = pull * products, pull.sum()
@@ -149,11 +149,11 @@ class Tuning:
         by_share *= np.abs(share_logs) < MAX_SHARE_LOGIT
         by_smooth_scale = rates * ((parts * gaps) @ smooth_pull)
         by_rough_scale = rough_rates / 3 * (gaps @ (pull * (1 + distances) * decay))
-        by_local = np.array([squareform(pull * rough).sum(axis=1) + own_pull * rough_deviations**2, 0 * noise])
+        by_local = np.array([squareform(pull * rough).sum(axis=1) + diagonal_pull * rough_deviations**2, 0 * noise])
         if known_noise is None:
             cost += ((counts - 1) @ np.log(noise) + (squares / noise).sum()) / 2
-            by_local[1] = own_pull * noise / counts + counts - 1 - squares / noise
-        by_usual = [2 * by_variance + variance * own_pull.sum(), *by_local.sum(axis=1)]
+            by_local[1] = diagonal_pull * noise / counts + counts - 1 - squares / noise
+        by_usual = [2 * by_variance + variance * diagonal_pull.sum(), *by_local.sum(axis=1)]
         by_swing = (by_local * (1 - bends**2)) @ self._features
         return cost, np.concatenate([by_smooth_scale, by_share, by_rough_scale, by_usual, by_swing.ravel()])
 

@@ -13,6 +13,7 @@ from swathe.space.keys import Keys
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.functions import Regression
+from swathe.surrogates.intervals import misfit_of
 from swathe.surrogates.learners import LEARNERS, Tunings, fit
 from swathe.surrogates.options import too_wide
 from swathe.surrogates.samples import Response, fold_keys, folds_of, lots
@@ -116,8 +117,8 @@ class CrossValidation:
                 yield [Fit(self, name, fold) for name in entrants for fold in ahead]
                 for name, fold in product(entrants, folds):
                     self.predictions.setdefault(name, np.full(self.targets.shape, np.nan))
-                    if not self.tested(name)[held := self.fold == fold].any():
-                        self.predictions[name][held] = self._held_out(Fit(self, name, fold))
+                    if not self.tested(name)[in_fold := self.fold == fold].any():
+                        self.predictions[name][in_fold] = self._held_out(Fit(self, name, fold))
                 self._thin(list(dict.fromkeys([*self.running, *entrants])))
                 # A leader may owe its place to an easy fold.
                 entrants = [name for name in self.predictions if self.error(name) < self.error(self.best) / 2]
@@ -165,9 +166,7 @@ class CrossValidation:
         return float(np.nanmean(self._losses(learner)))
 
     def misfit(self, learner: str) -> float:
-        """The error less the noise of the means. That is a difference of two estimates, and so gets a margin."""
-        error = self.error(learner)
-        return min(error, max(0, error - self.response.blur) + error * np.sqrt(2 / self.tested(learner).sum()))
+        return float(misfit_of(self.error(learner), self.response.blur, self.tested(learner).sum()))
 
     def surrogate(self) -> "Surrogate":
         from swathe.surrogates.surrogate import Surrogate
