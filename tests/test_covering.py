@@ -13,6 +13,7 @@ from projects import swathe as command
 
 import swathe
 from swathe import SwatheError
+from swathe.campaign.designs import Designs
 from swathe.design.covering import algebra, generate, ordering, symmetry
 from swathe.design.covering.tuples import column_sets
 from swathe.space import network
@@ -194,6 +195,31 @@ def test_the_default_arrays_keep_the_rows_that_users_have_run(monkeypatch):
     frames = [pairs, triples, swathe.cover(space, 3, sample=20), swathe.cover(space_of([5] * 10), 3)]
     assert list(map(digest_of_set, frames)) == ["ecd913df1088", "dd244dab5a3f", "5c7d17e347b9", "6181231aef4f"]
     assert triples[: len(pairs)].equals(pairs)
+
+
+def test_a_studys_extensions_keep_the_rows_that_users_have_run(project):
+    bases = {
+        "apart": {"strength": 2, "exclude": "test"},
+        "sampled": {"strength": 3, "sample": 40},
+        "extended": {"strength": 2, "extend": "test"},
+    }
+    arrays = bases | {f"{base}-3": {"strength": 3, "extend": base} for base in bases}
+    project.change(
+        parameters={name: list(levels) for name, levels in space_of([7, 7, 5, 4, 3]).items()},
+        constraints=["p0 < p1", "p2 != p3"],
+        designs={"test": {"kind": "random", "size": 10}} | {n: {"kind": "covering"} | d for n, d in arrays.items()},
+    )
+    designs = Designs(project.workspace)
+    for base, released in zip(bases, ["d28158a9e0f8", "445149be0db6", "098a1fedcb33"], strict=True):
+        first, whole = (designs.generate(name).to_pandas() for name in (base, f"{base}-3"))
+        assert digest_of_set(whole) == released and whole[: len(first)].equals(first)
+
+
+def test_an_infinite_level_is_found_in_a_table():
+    space = {"limit": [-math.inf, 1, 10, math.inf], "mode": [0, 1]}
+    frame = swathe.cover(space)
+    assert swathe.coverage(space, frame).complete
+    assert set(swathe.cover(space, exclude=frame[frame["limit"] > 10])["limit"]) == {-math.inf, 1, 10}
 
 
 def test_the_heatbugs_array_is_small_spread_complete_and_the_same_everywhere():

@@ -5,10 +5,11 @@ from scipy import stats
 from scipy.stats import qmc
 
 import swathe
+from swathe.design import saltelli
 from swathe.design.build import build
 from swathe.design.kinds import KINDS
 from swathe.design.sobol_points import SobolPoints
-from swathe.space.region import read_space
+from swathe.space.region import extended, read_space
 
 PARAMETERS = {
     "plain": {"min": -1, "max": 3},
@@ -60,6 +61,30 @@ def test_sobol_points_are_those_of_scipy(dimensions, bits):
     ours = SobolPoints(dimensions, bits, np.random.default_rng(dimensions))
     theirs = qmc.Sobol(dimensions, bits=bits, rng=np.random.default_rng(dimensions))
     assert (np.vstack([ours.draw(count) for count in (1, 700, 323)]) == theirs.random(1024)).all()
+
+
+def test_a_saltelli_plan_redraws_many_shares():
+    space = read_space({"mix": {"shares": 12}, "x": {"min": 0, "max": 1}}, ["mix.1 + x <= 1.99"])
+    plan = saltelli.saltelli_plan(space, space.units, 1024, 1)
+    values = plan.columns(space)["mix.2"].reshape(1024, -1)
+    for base, variant in ((0, plan.variants["mix"][0]), (1, plan.variants["x"][1])):
+        assert abs(np.corrcoef(values[:, base], values[:, variant])[0, 1]) < 0.1
+
+
+def test_a_saltelli_plan_redraws_partners_where_rejection_fails(monkeypatch):
+    monkeypatch.setattr(saltelli, "MAX_TRIES", 1)
+    space = read_space({name: {"min": 0, "max": 1} for name in "abcde"}, ["a < b < c < d < e"])
+    plan = saltelli.saltelli_plan(space, {"a": ["a"]}, 1024, 1)
+    columns = plan.columns(space)
+    second, mixed = columns["c"].reshape(1024, -1)[:, [1, plan.variants["a"][1]]].T
+    assert space.valid(columns).all() and stats.kstest(mixed, stats.beta(3, 3).cdf).pvalue > 0.01
+    # The first-order index of the least of five uniform numbers, for their median.
+    assert np.corrcoef(second, mixed)[0, 1] == pytest.approx(1 / 5, abs=0.09)
+
+
+def test_a_rounded_value_beyond_whole_numbers_keeps_its_size():
+    space = extended(read_space({"moles": [1, 2]}), [], {"atoms": "round(moles * 6e23)"}, {})
+    assert space.with_derived({"moles": np.array([1, 2])})["atoms"].tolist() == [6e23, 12e23]
 
 
 def test_a_conditional_constrains_a_covering_array():

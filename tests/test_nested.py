@@ -160,6 +160,15 @@ def test_shares_are_uniform_on_the_simplex(kind, count):
     assert min(stats.kstest(design[name], stats.beta(1, count - 1).cdf).pvalue for name in design) > 0.01 / count
 
 
+def test_random_shares_with_steps_are_uniform_however_many():
+    space = read_space({"mix": {"shares": 4, "step": 0.25}})
+    mixtures = pd.DataFrame(space.at_quantiles(space.random_points(np.random.default_rng(0), 7000)))
+    assert space.valid(dict(mixtures)).all() and len(counts := mixtures.value_counts()) == 35
+    assert stats.chisquare(counts).pvalue > 0.01
+    design = rows({"mix": {"shares": 16, "step": 0.1}}, kind="random", size=2000)
+    assert design.mean().tolist() == pytest.approx([1 / 16] * 16, abs=0.01)
+
+
 def test_shares_with_steps_make_every_mixture_exactly():
     design = rows({"mix": {"shares": 3, "step": 0.1}}, kind="factorial")
     expected = {(a / 10, b / 10, (10 - a - b) / 10) for a in range(11) for b in range(11 - a)}

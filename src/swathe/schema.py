@@ -29,7 +29,7 @@ def refuse_unknown_keys(given: Any, known: Collection[str]) -> None:
 
 
 class Section(BaseModel):
-    """Settings that refuse unknown keys."""
+    """Options that refuse unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 

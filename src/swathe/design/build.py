@@ -19,7 +19,7 @@ from swathe.space.region import Space
 
 log = logging.getLogger(__name__)
 
-DRAWS = "(posterior)"  # Among the rows that a design builds on.
+DRAWS, AS_MADE = "(posterior)", "(extended rows, as made)"  # Among the rows that a design builds on.
 MAX_REPEATED = 0.05
 
 
@@ -34,20 +34,40 @@ def build(
         space, whole = without_policy(space, policy), space
         others = {other: {name: rows[name] for name in space.names} for other, rows in others.items()}
         refuse_huge(design.estimated_rows(space) * whole.part([policy]).box_size)
-        return crossed(whole, policy, build(design, name, space, seed, others))
+        return crossed(whole, policy, _settings(design, name, space, seed, others))
     if policy:
-        columns = crossed(space, policy, build(design, name, space, seed, others))
+        columns = crossed(space, policy, _settings(design, name, space, seed, others))
         return take(columns, first_of_each(setting_keys(columns), _excluded(design, others)))
-    columns = _all_rows(design, name, space, seed, others, excluded := _excluded(design, others))
-    keys = setting_keys(columns)
-    wanted = first_of_each(keys, excluded)
-    if not wanted.any():
+    if (space.constraints or space.sub_models) and (base := _extended_array(design)):
+        others = {**others, AS_MADE: _as_made(design.bases[base], base, space, seed)}
+    return _settings(design, name, space, seed, others)
+
+
+def _extended_array(design: Design) -> str | None:
+    base = design.extend if isinstance(design, Covering) else None
+    return base if base and isinstance(design.bases.get(base), Covering) else None
+
+
+def _as_made(design: Design, name: str, space: Space, seed: int) -> Columns:
+    """Its rows as they would be if no covering array were ordered for balance."""
+    others = {other: _as_made(base, other, space, seed) for other, base in design.bases.items()}
+    if base := _extended_array(design):
+        others[AS_MADE] = others[base]
+    return _settings(design, name, space, seed, others, ordered=False)
+
+
+def _settings(
+    design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns], *, ordered: bool = True
+) -> Columns:
+    columns = _all_rows(design, name, space, seed, others, excluded := _excluded(design, others), ordered)
+    kept = first_of_each(setting_keys(columns), excluded)
+    if not kept.any():
         raise SwatheError("no row is left after 'exclude'; enlarge the space or drop the exclusion.")
-    if not wanted.all():
-        log.info("Dropped %s row(s) that repeat another or are excluded.", f"{(~wanted).sum():,}")
-        columns = take(columns, wanted)
-    if isinstance(design, Sampled) and wanted.sum() < design.size:
-        log.warning("Design '%s' has %s rows: the space has no more settings.", name, f"{wanted.sum():,}")
+    if not kept.all():
+        log.info("Dropped %s row(s) that repeat another or are excluded.", f"{(~kept).sum():,}")
+        columns = take(columns, kept)
+    if isinstance(design, Sampled) and kept.sum() < design.size:
+        log.warning("Design '%s' has %s rows: the space has no more settings.", name, f"{kept.sum():,}")
     if design.sample:
         columns = take(columns, sampled_positions(columns, design.sample, seed))
     refuse_huge(len(columns[space.names[0]]))
@@ -68,15 +88,15 @@ def sampled_positions(columns: Columns, size: int, seed: int) -> np.ndarray:
 
 
 def _all_rows(
-    design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns], excluded: Keys
+    design: Design, name: str, space: Space, seed: int, others: Mapping[str, Columns], excluded: Keys, ordered: bool
 ) -> Columns:
     if isinstance(design, Covering):
         from swathe.design.covering.generate import covering_array
 
         parameters = space.discrete("a covering array")
         codes = {other: {n: p.codes(rows[n]) for n, p in parameters.items()} for other, rows in others.items()}
-        start = codes[design.extend] if design.extend else None
-        return covering_array(space, design, seed, start, [codes[other] for other in design.exclude])
+        start, avoided = codes[design.extend] if design.extend else None, [codes[other] for other in design.exclude]
+        return covering_array(space, design, seed, start, avoided, as_made=codes.get(AS_MADE), ordered=ordered)
     if isinstance(design, Sampled):
         design_seed = text_key(f"{seed} {name}")  # Two designs of one kind must not coincide.
         if design.kind == "latin":

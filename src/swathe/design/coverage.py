@@ -96,11 +96,11 @@ class Coverage:
         return f"{lines}<ul>{''.join(f'<li><code>{escape(example)}</code></li>' for example in self._examples())}</ul>"
 
 
-def percent(share: float) -> str:
+def percent(fraction: float) -> str:
     """Rounded towards the middle, so that 100% and 0% are exact."""
-    if math.isnan(share):
+    if math.isnan(fraction):
         return "none (no valid row)"
-    return f"{(math.floor if share > 0.5 else math.ceil)(round(share * 1e6, 6)) / 1e4:g}%"
+    return f"{(math.floor if fraction > 0.5 else math.ceil)(round(fraction * 1e6, 6)) / 1e4:g}%"
 
 
 def read_codes(sheet: Sheet, space: Space, names: Sequence[str]) -> dict[str, NDArray[np.int16]]:

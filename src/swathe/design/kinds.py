@@ -1,11 +1,12 @@
 """The kinds of design that a study can ask for."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, PrivateAttr
 
 from swathe.design.covering.request import Group, groups_to_cover
 from swathe.design.goals import Goal
@@ -39,11 +40,20 @@ class Design(Section):
     sample: Count | None = None
     chunks: Chunks | None = None
     replicates: Count | None = None
+    _bases: dict[str, "Design"] = PrivateAttr({})
 
     @property
     def builds_on(self) -> list[str]:
         """The other designs that this one needs."""
         return self.exclude
+
+    @property
+    def bases(self) -> Mapping[str, "Design"]:
+        """Those that it builds on, once it is linked to its study's designs."""
+        return self._bases
+
+    def link(self, designs: Mapping[str, "Design"]) -> None:
+        self._bases = {name: designs[name] for name in self.builds_on}
 
     @property
     def files(self) -> list[Path]:

@@ -17,6 +17,7 @@ from swathe.space.sampling import Quantiles, random_quantiles
 
 Units = Mapping[str, Sequence[str]]
 MAX_TRIES = 2**14
+SWEEPS, MAX_SHRINKS = 32, 24
 
 
 class Plan(NamedTuple):
@@ -40,9 +41,9 @@ def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
     # Neighbouring dimensions of a Sobol sequence are the most even, and each estimate pairs a parameter with its twin.
     first, second = points[:, ::2].copy(), points[:, 1::2].copy()
     for number, group in enumerate(space.groups):
-        columns = [space.names.index(name) for name in group.names]
+        columns = space.positions(group.names)
         for side, quantiles in enumerate((first, second)):
-            broken = np.flatnonzero(~group.valid(group.at_quantiles(quantiles[:, columns])))
+            broken = np.flatnonzero(~group.valid_at(quantiles[:, columns]))
             if len(broken):
                 quantiles[broken[:, None], columns] = random_quantiles(group, len(broken), seed + 2 * number + side + 1)
     matrices, variants = [first, second], {}
@@ -62,20 +63,41 @@ def saltelli_plan(space: Space, units: Units, size: int, seed: int) -> Plan:
 def _mended(
     space: Space, points: Quantiles, free: set[str], fallback: Quantiles, random: np.random.Generator
 ) -> Quantiles:
-    """Redraw the free parameters, given the others, by rejection. A row with no room to move takes the fallback."""
+    """Redraw the free parameters, given the others, by rejection. Where that fails, walk from the valid fallback."""
     points = points.copy()
     for group in space.groups:
-        columns = np.array([space.names.index(name) for name in group.names])
+        columns = np.array(space.positions(group.names))
         drawn = np.array([name in free for name in group.names])
+        part = group.part(name for name in group.names if name in free)
         waiting, tries, tried = np.arange(len(points) * drawn.any()), 1, 0
         while len(waiting) and tried < MAX_TRIES and (tried < 256 or len(waiting) * tries < 2**21):
             attempts = np.repeat(points[waiting[:, None], columns], tries, axis=0)
-            attempts[:, drawn] = random.random((len(attempts), drawn.sum()))
-            valid = group.valid(group.at_quantiles(attempts)).reshape(-1, tries)
+            attempts[:, drawn] = part.random_points(random, len(attempts))
+            valid = group.valid_at(attempts).reshape(-1, tries)
             mended = valid.any(axis=1)
             points[waiting[mended, None], columns] = attempts[
                 np.flatnonzero(mended) * tries + valid[mended].argmax(axis=1)
             ]
             waiting, tried, tries = waiting[~mended], tried + tries, 2 * tries
-        points[waiting[:, None], columns] = fallback[waiting[:, None], columns]
+        if len(waiting):  # On another stream, so that the other rows, and so their stored runs, stay the same.
+            cells = waiting[:, None], columns
+            points[cells] = _walked(group, fallback[cells], np.flatnonzero(drawn), *random.spawn(1))
+    return points
+
+
+def _walked(group: Space, points: Quantiles, free: np.ndarray, random: np.random.Generator) -> Quantiles:
+    """Gibbs sweeps over the free columns, each step by Neal's (2003) shrinking interval.
+
+    Valid points keep their distribution and forget where they began, however small the valid region is.
+    """
+    for column in np.tile(free, SWEEPS):
+        waiting, low, high = np.arange(len(points)), np.zeros(len(points)), np.ones(len(points))
+        for _ in range(MAX_SHRINKS):
+            attempts = points[waiting]
+            attempts[:, column] = proposed = low + (high - low) * random.random(len(waiting))
+            valid, below = group.valid_at(attempts), proposed < points[waiting, column]
+            points[waiting[valid]] = attempts[valid]
+            low, high = np.where(below, proposed, low)[~valid], np.where(below, high, proposed)[~valid]
+            if not len(waiting := waiting[~valid]):
+                break
     return points

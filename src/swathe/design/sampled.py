@@ -44,8 +44,8 @@ def _distinct(space: Space, blocks: Iterator[Quantiles], size: int, excluded: Ke
     seen, count = excluded, 0
     while count < size:
         # Once repeats show, draw more at a time: a round that then finds nothing new means that nothing is left.
-        wanted, fresh, drawn = max(size - count, 12 * len(seen) if parts and count > size / 12 else 0, 256), [], 0
-        while drawn < min(wanted, MAX_ROWS):
+        batch, fresh, drawn = max(size - count, 12 * len(seen) if parts and count > size / 12 else 0, 256), [], 0
+        while drawn < min(batch, MAX_ROWS):
             fresh.append(space.at_quantiles(block := next(blocks)))
             drawn += len(block)
         columns = {name: np.concatenate([part.pop(name) for part in fresh]) for name in space.parameters}
@@ -69,10 +69,10 @@ def latin(space: Space, size: int, seed: int, excluded: Keys) -> Columns:
     moved = (points.argsort(axis=0).argsort(axis=0) + np.random.default_rng([seed, 2]).random(points.shape)) / size
     for group in space.groups:
         if group.constraints:
-            columns = [space.names.index(name) for name in group.names]
+            columns = space.positions(group.names)
             for column in columns:
                 moved[:, column] = np.sort(pool[:, column])[(moved[:, column] * len(pool)).astype(int)]
-            broken = np.flatnonzero(~group.valid(group.at_quantiles(moved[:, columns])))[:, None], columns
+            broken = np.flatnonzero(~group.valid_at(moved[:, columns]))[:, None], columns
             moved[broken] = points[broken]
     design: Columns = space.at_quantiles(moved)
     keys = setting_keys(design)

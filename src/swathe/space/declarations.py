@@ -13,29 +13,29 @@ from swathe.space.parameters import DISTRIBUTIONS, Range
 from swathe.space.shares import Shares
 
 MAX_LENGTH = 1000
-OWN_KEYS = {*Range.model_fields, "levels", "length", "shares"}
+DECLARING_KEYS = {*Range.model_fields, "levels", "length", "shares"}
 # A list under one of these is far likelier a misspelt declaration than a member of a group.
-NO_MEMBERS = {*OWN_KEYS - {"beta", "gamma", "length", "step"}, "values", "choices", "range", "bounds", "uniform"}
+NO_MEMBERS = {*DECLARING_KEYS - {"beta", "gamma", "length", "step"}, "values", "choices", "range", "bounds", "uniform"}
 _LENGTH = TypeAdapter[int](Annotated[Count, Field(le=MAX_LENGTH)])
 
 
 def is_group(given: object) -> TypeGuard[Mapping[Any, Any]]:
     """Whether the keys are names of parameters. `beta` may be one of those, or a distribution."""
-    if not isinstance(given, Mapping) or "shares" in given or _has_own_setting(given):
+    if not isinstance(given, Mapping) or "shares" in given or _declares_one_parameter(given):
         return False
     return any(_is_member(key, entry) for key, entry in given.items())
 
 
-def _has_own_setting(given: Mapping[Any, Any]) -> bool:
-    return any(isinstance(given.get(key), bool | int | float | str) for key in OWN_KEYS - set(DISTRIBUTIONS))
+def _declares_one_parameter(given: Mapping[Any, Any]) -> bool:
+    return any(isinstance(given.get(key), bool | int | float | str) for key in DECLARING_KEYS - set(DISTRIBUTIONS))
 
 
 def _is_member(key: object, entry: object) -> bool:
     if not isinstance(entry, Mapping):
         return isinstance(entry, list | tuple | range | np.ndarray) and key not in NO_MEMBERS
-    if key in DISTRIBUTIONS and not entry.keys() <= {*OWN_KEYS, "label", "unit"}:
+    if key in DISTRIBUTIONS and not entry.keys() <= {*DECLARING_KEYS, "label", "unit"}:
         return is_group(entry)
-    return not OWN_KEYS.isdisjoint(entry) or is_group(entry)
+    return not DECLARING_KEYS.isdisjoint(entry) or is_group(entry)
 
 
 class Declarations:

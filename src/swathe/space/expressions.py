@@ -160,9 +160,9 @@ class _Builder(CommonRules):
         name, *args = parts
         if name not in ARITHMETIC:
             raise SwatheError(f"unknown function '{name}'. {suggest(name, [f for f in ARITHMETIC if f.isalnum()])}")
-        wanted = ARITHMETIC[name][1]
-        if len(args) != wanted if wanted else len(args) < 2:
-            raise SwatheError(f"{name}() takes {wanted or 'two or more'} argument(s), not {len(args)}.")
+        arity = ARITHMETIC[name][1]
+        if len(args) != arity if arity else len(args) < 2:
+            raise SwatheError(f"{name}() takes {arity or 'two or more'} argument(s), not {len(args)}.")
         return Call(str(name), tuple(args))
 
 

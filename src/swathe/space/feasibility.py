@@ -35,7 +35,7 @@ def _satisfiable(space: Space) -> bool:
     # Every job validates its study, so the usual case must be quick: a few random settings find a valid one.
     continuous = math.isinf(space.box_size)
     for seed, size in enumerate(DRAWS if continuous else DRAWS[:2]):
-        if space.valid(space.at_quantiles(space.random_points(np.random.default_rng(seed), size))).any():
+        if space.valid_at(space.random_points(np.random.default_rng(seed), size)).any():
             return True
     if continuous:
         return False
@@ -46,10 +46,10 @@ def _satisfiable(space: Space) -> bool:
 
 
 def valid_share(space: Space) -> float:
-    """An estimate of the share of the box that meets the constraints."""
-    return math.prod(_sampled_share(group) for group in space.groups if group.constraints)
+    """An estimate of the fraction of the box that meets the constraints."""
+    return math.prod(_sampled_fraction(group) for group in space.groups if group.constraints)
 
 
-def _sampled_share(space: Space) -> float:
+def _sampled_fraction(space: Space) -> float:
     quantiles = np.random.default_rng(0).random((DRAWS[1], len(space.parameters)))
-    return float(space.valid(space.at_quantiles(quantiles)).mean())
+    return float(space.valid_at(quantiles).mean())

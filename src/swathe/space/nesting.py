@@ -48,8 +48,8 @@ def named_in(values: Mapping[str, Any], name: str) -> list[Any]:
     if name in values:
         return [values[name]]
     for place in (place for place, letter in enumerate(name) if letter == "."):
-        if name[:place] in values and (found := named_in(entries_of(values[name[:place]]), name[place + 1 :])):
-            return found
+        if name[:place] in values and (inner := named_in(entries_of(values[name[:place]]), name[place + 1 :])):
+            return inner
     return []
 
 

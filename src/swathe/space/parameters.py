@@ -75,7 +75,7 @@ class Levels:
             return np.array([position.get(value, -1) for value in values.tolist()], int)
         order = np.argsort(self.values)
         ordered = self.values[order]
-        nearest = np.searchsorted(ordered[:-1] / 2 + ordered[1:] / 2, values)
+        nearest = nearest_positions(ordered, values)
         return np.where(_close(values, ordered[nearest]), order[nearest], -1)
 
     def extremes(self) -> list[Scalar]:
@@ -150,7 +150,7 @@ class Continuous:
             case "gamma":
                 values = self._gamma_quantile(probabilities)
             case "beta" | "triangular":
-                values = self.low + (self.high - self.low) * self._share_of_range(probabilities)
+                values = self.low + (self.high - self.low) * self._fraction_of_range(probabilities)
         return np.clip(steadied(values), self.low, self.high)
 
     def _normal_quantile(self, probabilities: Values, *ends: float) -> Values:
@@ -168,7 +168,7 @@ class Continuous:
         start, stop = gammainc(shape, self.low / scale), gammainc(shape, self.high / scale)
         return np.asarray(scale * gammaincinv(shape, start + probabilities * (stop - start)))
 
-    def _share_of_range(self, probabilities: Values) -> Values:
+    def _fraction_of_range(self, probabilities: Values) -> Values:
         from scipy.special import betaincinv
 
         if self.shape == "beta":
@@ -193,6 +193,11 @@ def steadied(values: Values) -> Values:
         return values
     mantissas, exponents = np.frexp(values)
     return np.ldexp(np.rint(mantissas * 2**28) / 2**28, exponents)
+
+
+def nearest_positions(ordered: Values, values: Values) -> Values:
+    finite = np.nan_to_num(ordered)  # An infinite level must lie beyond the midpoint before it.
+    return np.searchsorted(finite[:-1] / 2 + finite[1:] / 2, values)
 
 
 def _codes(probabilities: Values, count: int) -> Values:

@@ -18,7 +18,7 @@ from swathe.space.expressions import Call, Columns, Expression, Kind, Scalar, ev
 from swathe.space.keys import Keys, setting_keys
 from swathe.space.nesting import named_in
 from swathe.space.parameters import Continuous, Discrete, Levels, Parameter, as_text, read_parameter, steadied
-from swathe.space.shares import remainder_of, total_of
+from swathe.space.shares import remainder_of, total_of, uniform_mixtures
 
 MAX_ADDED_TERMS = 100_000
 
@@ -88,12 +88,12 @@ class Space:
         """The parameters that these names stand for, which may be those of groups, vectors or shares."""
         members = []
         for name in names:
-            own = [other for other in self.names if other.startswith(f"{name}.")]
+            inside = [other for other in self.names if other.startswith(f"{name}.")]
             if (unit := self.unit_of(name)) != name:
                 raise SwatheError(f"'{name}' cannot change without the other shares; name '{unit}' as a whole.")
-            if name not in self.parameters and not own:
+            if name not in self.parameters and not inside:
                 raise SwatheError(f"there is no parameter '{name}'. {suggest(name, self.units)}")
-            members += [name] if name in self.parameters else own
+            members += [name] if name in self.parameters else inside
         return members
 
     @property
@@ -127,13 +127,18 @@ class Space:
         """Points of the unit cube, a column a parameter, as values."""
         return {name: p.quantile(quantiles[:, n]) for n, (name, p) in enumerate(self.parameters.items())}
 
+    def valid_at(self, quantiles: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return self.valid(self.at_quantiles(quantiles))
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        return list(map(self.names.index, names))
+
     def random_points(self, random: np.random.Generator, count: int) -> NDArray[np.float64]:
-        """Quantiles to try against the constraints. Shares without steps meet theirs, which few would by chance."""
+        """Quantiles to try against the constraints. Shares meet theirs, which few would by chance."""
         points = random.random((count, len(self.parameters)))
         for *free, _ in self.shares.values():
-            if isinstance(self.parameters[free[0]], Continuous):  # The gaps between sorted points are uniform shares.
-                columns = list(map(self.names.index, free))
-                points[:, columns] = np.diff(np.sort(points[:, columns]), prepend=0)
+            columns = self.positions(free)
+            points[:, columns] = uniform_mixtures(points[:, columns], self.parameters[free[0]])
         return points
 
     def with_derived(self, columns: Columns) -> Columns:
@@ -146,8 +151,8 @@ class Space:
 
     def block_keys(self, columns: Columns) -> Keys:
         """Equal for settings that share their seeds, and so are no independent evidence."""
-        own = {name: columns[name] for name in self.names if name not in self.common_seeds}
-        return setting_keys(own) if own else np.zeros(len(columns[self.names[0]]), np.uint64)
+        seeding = {name: columns[name] for name in self.names if name not in self.common_seeds}
+        return setting_keys(seeding) if seeding else np.zeros(len(columns[self.names[0]]), np.uint64)
 
     def check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
         for group, names in groups.items():
@@ -178,7 +183,7 @@ class Space:
 def _derive(expression: Expression, columns: Columns, rows: int) -> NDArray[Any]:
     values = np.broadcast_to(evaluate(expression, columns), rows)
     match expression:
-        case Call("round" | "floor" | "ceil") if np.isfinite(values).all():
+        case Call("round" | "floor" | "ceil") if (np.abs(values) < 2**63).all():
             return values.astype(np.int64)
     return steadied(values) if expressions.functions_in(expression) & {"exp", "log", "log10", "**"} else values
 
@@ -221,8 +226,8 @@ def extended(
     def read(text: str) -> Expression:
         """An entry of a fixed dict or list becomes known when it is named."""
         for name in expressions.names_in(expression := parse(text)):
-            if name not in kinds and (found := named_in(fixed, name)) and isinstance(found[0], Scalar):
-                known[name], kinds[name] = found[0], kind_of(found[0], kinds)
+            if name not in kinds and (entry := named_in(fixed, name)) and isinstance(entry[0], Scalar):
+                known[name], kinds[name] = entry[0], kind_of(entry[0], kinds)
         return expression
 
     def written_out(expression: Expression) -> Expression:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swathe.space.parameters import Continuous, Steps, Values
+from swathe.space.parameters import Continuous, Steps, Values, nearest_positions
 
 DRIFT = 1e-5  # Relative. A thousand steps summed in single precision drift this far.
 MOST_MOVED = 0.05  # Of the distance to the next level, and of the value itself where digits were dropped.
@@ -24,7 +24,7 @@ def onto_levels(values: Values, levels: Steps | Values, *, printed: bool = True)
         nearest, spacing = levels.at(levels.nearest(values)).astype(float), np.array(levels.step / levels.scale)
     else:
         ordered = np.sort(levels.astype(float))
-        place = np.searchsorted(ordered[:-1] / 2 + ordered[1:] / 2, values)
+        place = nearest_positions(ordered, values)
         with np.errstate(invalid="ignore"):
             gaps = np.diff(ordered, prepend=-np.inf, append=np.inf)
         nearest, spacing = ordered[place], np.fmin(gaps[:-1], gaps[1:])[place]

@@ -10,7 +10,7 @@ from swathe.space.region import Space
 
 Quantiles = NDArray[np.float64]  # Points of the unit cube: a row a setting, a column a parameter.
 BLOCK = 2**14
-MIN_SHARE = 1e-5
+MIN_ACCEPTANCE = 1e-5
 
 
 def valid_blocks(space: Space, draw: Callable[[int], Quantiles], seed: int) -> Iterator[Quantiles]:
@@ -20,16 +20,16 @@ def valid_blocks(space: Space, draw: Callable[[int], Quantiles], seed: int) -> I
     groups of parameters that break a constraint are drawn again, at random.
     """
     block = draw(BLOCK)
-    rejecting = space.valid(space.at_quantiles(block)).mean() >= 1 / 64
+    rejecting = space.valid_at(block).mean() >= 1 / 64
     spares = [(group, _Spares(group, [seed, n])) for n, group in enumerate(space.groups) if group.constraints]
     while True:
         if rejecting:
-            yield block[space.valid(space.at_quantiles(block))] if space.constraints else block
+            yield block[space.valid_at(block)] if space.constraints else block
         else:
             for piece in np.split(block, 64):
                 for group, spare in spares:
-                    columns = [space.names.index(name) for name in group.names]
-                    broken = np.flatnonzero(~group.valid(group.at_quantiles(piece[:, columns])))
+                    columns = space.positions(group.names)
+                    broken = np.flatnonzero(~group.valid_at(piece[:, columns]))
                     piece[broken[:, None], columns] = spare.take(len(broken))
                 yield piece
         block = draw(BLOCK)
@@ -57,13 +57,13 @@ class _Spares:
     def take(self, count: int) -> Quantiles:
         while len(self._ready) < count:
             points = self._group.random_points(self._random, 4 * BLOCK)
-            points = points[self._group.valid(self._group.at_quantiles(points))]
+            points = points[self._group.valid_at(points)]
             self._ready = np.concatenate([self._ready, points])
             self._tried, self._accepted = self._tried + 4 * BLOCK, self._accepted + len(points)
-            if self._accepted + 30 < MIN_SHARE * self._tried:
+            if self._accepted + 30 < MIN_ACCEPTANCE * self._tried:
                 raise SwatheError(
-                    f"fewer than 1 in {1 / MIN_SHARE:,.0f} settings of {', '.join(self._group.names)} meet the "
+                    f"fewer than 1 in {1 / MIN_ACCEPTANCE:,.0f} settings of {', '.join(self._group.names)} meet the "
                     "constraints, too few to sample; narrow their ranges, or use a covering or factorial design."
                 )
-        taken, self._ready = self._ready[:count], self._ready[count:]
-        return taken
+        points, self._ready = self._ready[:count], self._ready[count:]
+        return points

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from swathe.errors import SwatheError
 from swathe.schema import Number, Section
 from swathe.space.expressions import Call, Expression, Name
-from swathe.space.parameters import Parameter, Steps
+from swathe.space.parameters import Parameter, Steps, Values
 
 MAX_SHARES = 20
 PRINTING_ERROR = 5.01e-4  # Of a share that a table gives to three decimals.
@@ -43,6 +44,17 @@ class Shares(Section):
 def is_whole(shares: Sequence[Any]) -> Any:
     """Whether these values or columns sum to 1, but for what printing leaves."""
     return abs(sum(shares) - 1) <= PRINTING_ERROR * len(shares)
+
+
+def uniform_mixtures(points: Values, each: Parameter) -> Values:
+    """From independent uniform numbers, a column for each share but the last, to quantiles whose sum is valid."""
+    if not isinstance(each, Steps):  # The gaps between sorted points are uniform shares.
+        return np.diff(np.sort(points), prepend=0)
+    # Stars and bars: the steps between distinct dividers, which Floyd's algorithm draws.
+    dividers, offsets = np.divmod(points * (each.count + np.arange(points.shape[1])), 1)
+    for column in range(1, points.shape[1]):
+        dividers[(dividers[:, :column] == dividers[:, [column]]).any(axis=1), column] = each.count - 1 + column
+    return (np.diff(np.sort(dividers), prepend=-1) - 1 + offsets) / each.count
 
 
 def total_of(names: Sequence[str]) -> Expression:

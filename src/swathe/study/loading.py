@@ -124,6 +124,8 @@ def _check_designs(study: Study) -> None:
         TopologicalSorter({name: design.builds_on for name, design in designs.items()}).prepare()
     except CycleError as error:
         raise SwatheError(f"designs: {' needs '.join(error.args[1])}; drop one 'exclude' or 'extend'.") from None
+    for design in designs.values():
+        design.link(designs)
 
 
 def _check_calibration(study: Study) -> None:

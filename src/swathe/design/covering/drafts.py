@@ -18,7 +18,7 @@ from swathe.design.covering.tuples import row_hashes
 
 STAGE_GROWTH = 4  # A stage has at least this many times the sets of the one before, which is thus quicker to search.
 STAGE_EFFORT_PER_TUPLE = 40_000
-DECISIVE_SHARE = 0.85  # Columns that need less than this share of the rows are not what holds the size up.
+DECISIVE_FRACTION = 0.85  # Columns that need less than this fraction of the rows are not what holds the size up.
 
 
 class Goal(NamedTuple):
@@ -68,7 +68,7 @@ def largest_columns_first(problem: Problem, goal: Goal) -> Rows | None:
         rows[:, end:-1] = FREE
         if len(rows) >= goal.fewer_than:
             return None
-    return grow(solver, problem.sets, rows, 0.0) if len(rows) >= DECISIVE_SHARE * goal.fewer_than else None
+    return grow(solver, problem.sets, rows, 0.0) if len(rows) >= DECISIVE_FRACTION * goal.fewer_than else None
 
 
 def _stage_ends(problem: Problem) -> list[int]:

@@ -1,7 +1,7 @@
 """A verified covering array: the greedy pass or a construction, then local search."""
 
 import logging
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,9 +51,20 @@ DRAFT_DIVISOR = 6  # A draft starts near its final size, so it gets this part of
 
 
 def covering_array(
-    space: Space, design: Covering, seed: int, start: Columns | None, excluded: Sequence[Columns]
+    space: Space,
+    design: Covering,
+    seed: int,
+    start: Columns | None,
+    excluded: Sequence[Columns],
+    *,
+    as_made: Columns | None = None,
+    ordered: bool = True,
 ) -> Columns:
-    """The array as values. `start` and `excluded` hold level numbers; `start` may have free cells."""
+    """The array as values. `start` and `excluded` hold level numbers; `start` may have free cells.
+
+    Under constraints the greedy pass depends on the order of the rows that it extends. Runs are stored by their values,
+    so the ordering must not decide which rows an extension has: it begins with `as_made`, which is `start` unordered.
+    """
     problem = Problem(space, design.to_cover(space))
     in_file = dict(zip(space.names, np.array(space.start, int).reshape(-1, len(space.names)).T, strict=True))
     given, tests = problem.no_rows if start is None else problem.rows_of(start), problem.rows_of(in_file)
@@ -67,12 +78,15 @@ def covering_array(
     forbidden = np.concatenate([problem.no_rows, *map(problem.rows_of, excluded)])
     if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
         raise SwatheError("a row to extend is also excluded; drop it from one of the two.")
-    frozen, as_made = len(rows), _in_order_made(space, problem, given, tests, seed)
-    rows[: len(as_made)] = as_made
+    origins = _likely_origins(space, problem, given, tests, seed) if as_made is None else [problem.rows_of(as_made)]
+    frozen, origin = len(rows), next((origin for origin in origins if _same_rows(origin, given)), problem.no_rows)
+    rows[: len(origin)] = origin
     rows, impossible = _unordered(space, problem, design, seed, rows, forbidden)
-    rows[: len(as_made)] = given[: len(as_made)]
+    rows[: len(origin)] = given[: len(origin)]
     if np.isin(row_hashes(rows), row_hashes(forbidden)).any():
         raise SwatheError("a row to extend can be completed only to excluded rows; drop it from one of the two.")
+    if not ordered:
+        return problem.columns_of(rows)
     if impossible:
         log.warning(
             "%s combination(s) occur only in excluded rows and stay uncovered, such as %s.",
@@ -85,14 +99,14 @@ def covering_array(
     return problem.columns_of(balanced_order(rows, problem.sizes, problem.sets, frozen, seed))
 
 
-def _in_order_made(space: Space, problem: Problem, given: Rows, tests: Rows, seed: int) -> Rows:
-    """If `given` is the array of a lower strength for this seed, its rows as they were before ordering; else none.
+def _same_rows(one: Rows, other: Rows) -> bool:
+    return np.array_equal(np.sort(row_hashes(one)), np.sort(row_hashes(other)))
 
-    Under constraints the greedy pass depends on the order of the rows that it extends. Runs are stored by their
-    values, so the way in which arrays are ordered must not decide which rows an extension has.
-    """
+
+def _likely_origins(space: Space, problem: Problem, given: Rows, tests: Rows, seed: int) -> Iterator[Rows]:
+    """A table does not say how it was made. These are the unordered arrays of lower strength that it may be."""
     if not len(given) or (given == FREE).any() or not (problem.network.tables or space.sub_models):
-        return problem.no_rows
+        return
     for strength in range(1, problem.sets.shape[1]):
         base = Problem(space, groups_to_cover(space, strength))
         if not base.measure(given).complete:
@@ -100,10 +114,7 @@ def _in_order_made(space: Space, problem: Problem, given: Rows, tests: Rows, see
         if np.array_equal(given, balanced_order(given, base.sizes, base.sets, len(tests), seed)):
             for objective in STRATEGIES:
                 design = Covering.model_validate({"kind": "covering", "strength": strength, "objective": objective})
-                rows = _unordered(space, base, design, seed, tests, base.no_rows)[0]
-                if np.array_equal(np.sort(row_hashes(rows)), np.sort(row_hashes(given))):
-                    return rows
-    return problem.no_rows
+                yield _unordered(space, base, design, seed, tests, base.no_rows)[0]
 
 
 def _unordered(
@@ -192,11 +203,11 @@ def _complete(sat: SatSolver, row: Row, levels: Mapping[int, int], forbidden: Co
 
 def _without_repeats(rows: Rows, forbidden: np.ndarray, keep: int) -> Rows:
     keys = row_hashes(rows)
-    wanted = np.zeros(len(rows), bool)
-    wanted[np.unique(keys, return_index=True)[1]] = True
-    wanted &= ~np.isin(keys, forbidden)
-    wanted[:keep] = True
-    return rows[wanted]
+    kept = np.zeros(len(rows), bool)
+    kept[np.unique(keys, return_index=True)[1]] = True
+    kept &= ~np.isin(keys, forbidden)
+    kept[:keep] = True
+    return rows[kept]
 
 
 def _cover_the_rest(problem: Problem, solver: Solver, rows: Rows, excluded: Rows) -> tuple[Rows, Tuples]:

@@ -193,7 +193,7 @@ def _add_rows(solver: Solver, stage: Stage, rows: Rows) -> Rows:
 @kernel
 def _place_tuples(solver: Solver, stage: Stage, rows: Rows, count: int, openings: Openings, starts: Ints) -> int:
     column = stage.column
-    wanted, before = np.full(rows.shape[1], FREE, np.int16), np.empty(rows.shape[1], np.int16)
+    probe, before = np.full(rows.shape[1], FREE, np.int16), np.empty(rows.shape[1], np.int16)
     for slot in range(starts[-1]):
         for other in range(column + 1):
             _index(solver, openings, slot, rows[openings.row_of[slot]], other, np.bool_(False))
@@ -204,26 +204,26 @@ def _place_tuples(solver: Solver, stage: Stage, rows: Rows, count: int, openings
             for prefix in range(stage.first_prefix[number], stage.first_prefix[number + 1]):
                 if not has(stage.needed[prefix], 0, level):
                     continue
-                write_tuple(stage.sizes, columns[:-1], prefix - stage.first_prefix[number], wanted)
-                wanted[column], wanted[-1] = level, 0
-                if propagation.all_completable(solver, wanted, columns) != YES:
+                write_tuple(stage.sizes, columns[:-1], prefix - stage.first_prefix[number], probe)
+                probe[column], probe[-1] = level, 0
+                if propagation.all_completable(solver, probe, columns) != YES:
                     continue
                 for start, stop in ((starts[level], starts[level + 1]), (starts[-1], end), (np.int64(0), starts[0])):
-                    slot = _fit(solver, openings, rows, columns, wanted, before, start, stop)
+                    slot = _fit(solver, openings, rows, columns, probe, before, start, stop)
                     if slot >= 0:
                         _cover(stage, rows[openings.row_of[slot]])
                         break
                 else:
-                    for other in range(len(wanted)):
-                        rows[count, other] = wanted[other]
-                    _cover(stage, wanted)
+                    for other in range(len(probe)):
+                        rows[count, other] = probe[other]
+                    _cover(stage, probe)
                     if end < len(openings.row_of):
                         openings.row_of[end] = count
                         for other in range(column + 1):
-                            _index(solver, openings, end, wanted, other, np.bool_(True))
+                            _index(solver, openings, end, probe, other, np.bool_(True))
                         end += 1
                     count += 1
-            free_cells(columns, wanted)
+            free_cells(columns, probe)
     return count
 
 
@@ -245,23 +245,23 @@ def _index(solver: Solver, openings: Openings, slot: int, row: Row, column: int,
 
 @routine
 def _fit(
-    solver: Solver, openings: Openings, rows: Rows, columns: Row, wanted: Row, before: Row, start: int, stop: int
+    solver: Solver, openings: Openings, rows: Rows, columns: Row, probe: Row, before: Row, start: int, stop: int
 ) -> int:
-    """Write the wanted cells into the first row in these slots that stays valid with them. Returns its slot, or -1."""
-    padding = len(wanted) - 1
+    """Write the probe's cells into the first row in these slots that stays valid with them. Returns its slot, or -1."""
+    padding = len(probe) - 1
     lead = np.int64(columns[-2] if len(columns) > 1 and columns[-2] != padding else columns[-1])
-    leading = openings.slots[openings.first_level[lead] + wanted[lead]]
+    leading = openings.slots[openings.first_level[lead] + probe[lead]]
     for word in range(start >> 6, (stop + 63) >> 6):
         fitting = leading[word]
         if not fitting:
             continue
         for column in columns:
             if column != padding:
-                fitting &= openings.slots[openings.first_level[column] + wanted[column], word]
+                fitting &= openings.slots[openings.first_level[column] + probe[column], word]
         while fitting:
             slot: int = 64 * word + lowest_bit(fitting)
             fitting &= fitting - uint64(1)
-            if start <= slot < stop and _try(solver, rows[openings.row_of[slot]], columns, wanted, before):
+            if start <= slot < stop and _try(solver, rows[openings.row_of[slot]], columns, probe, before):
                 row = rows[openings.row_of[slot]]
                 for column in columns:
                     if before[column] == FREE:
@@ -271,9 +271,9 @@ def _fit(
 
 
 @inline
-def _try(solver: Solver, row: Row, columns: Row, wanted: Row, before: Row) -> bool:
+def _try(solver: Solver, row: Row, columns: Row, probe: Row, before: Row) -> bool:
     for column in columns:
-        before[column], row[column] = row[column], wanted[column]
+        before[column], row[column] = row[column], probe[column]
     if propagation.all_completable(solver, row, columns) == YES:
         return True
     for column in columns:

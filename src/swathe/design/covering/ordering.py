@@ -1,8 +1,8 @@
 """An order for an array's rows in which any first part is balanced and covers much.
 
 Each place goes to the best of some candidates among the rows left. A row scores for each tuple that it is the first to
-hold, and for each level that has fallen behind its share of the whole array. Equal shares would be no better a target:
-under `a < b` they would put the rows with a close to b first.
+hold, and for each level that has fallen behind its frequency in the whole array. Equal frequencies would be no better a
+target: under `a < b` they would put the rows with a close to b first.
 """
 
 import math
@@ -26,11 +26,11 @@ class Tally(NamedTuple):
 
     sizes: Ints
     first_level: Ints  # By column.
-    shares: NDArray[np.float64]  # By level, its share of the whole array.
+    frequencies: NDArray[np.float64]  # By level, the fraction of all rows that have it.
     counts: Ints  # By level.
     sets: Rows
     first_tuple: Ints  # By set.
-    held: Words  # A bitset over tuples.
+    covered: Words  # A bitset over tuples.
     tuple_score: float
 
 
@@ -87,10 +87,10 @@ def _score(tally: Tally, row: Row, length: int) -> float:
     for column in range(len(tally.first_level)):
         level = np.uint64(tally.first_level[column] + row[column])
         # A row matters more to a level that has few. Squaring keeps many small lags from outweighing a large one.
-        lag = (tally.shares[level] * length - tally.counts[level] - 0.5) * tally.sizes[column]
+        lag = (tally.frequencies[level] * length - tally.counts[level] - 0.5) * tally.sizes[column]
         behind += lag * abs(lag)
     for number in range(len(tally.sets)):
-        new += not has(tally.held, 0, _tuple(tally, number, row))
+        new += not has(tally.covered, 0, _tuple(tally, number, row))
     return behind + new * tally.tuple_score
 
 
@@ -100,7 +100,7 @@ def _record(tally: Tally, row: Row) -> None:
         tally.counts[tally.first_level[column] + row[column]] += 1
     for number in range(len(tally.sets)):
         index = _tuple(tally, number, row)
-        tally.held[index >> 6] |= bit(index)
+        tally.covered[index >> 6] |= bit(index)
 
 
 @inline

@@ -27,15 +27,15 @@ def groups_to_cover(space: Space, strength: int | None, extra: Sequence[Group] =
             )
     strength = overall_strength(space, strength)
     groups = [(space.names, strength), *space.strengths, *extra]
-    for names, wanted in groups:
+    for names, order in groups:
         for name in names:
             if name not in parameters:
                 raise SwatheError(f"there is no parameter '{name}'. {suggest(name, parameters)}")
         if len(set(names)) < len(names):
             raise SwatheError(f"the group {', '.join(names)} names a parameter twice.")
-        if not 1 <= wanted <= (most := min(len(names), MAX_STRENGTH)):
+        if not 1 <= order <= (most := min(len(names), MAX_STRENGTH)):
             raise SwatheError(
-                f"strength {wanted} is not possible for {counted(len(names), 'parameter')}; use 1 to {most}."
+                f"strength {order} is not possible for {counted(len(names), 'parameter')}; use 1 to {most}."
             )
     return _across_sub_models(space, strength) + groups[1:] if space.sub_models else groups
 

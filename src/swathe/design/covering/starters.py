@@ -39,8 +39,8 @@ def random_starters(count: int, levels: int, sets: Ints, patterns: Ints, waived:
     numbers, positions = np.divmod(np.argsort(sets.ravel(), kind="stable"), strength)
     links = np.column_stack([numbers, numbers // shifts * pattern_count, place_values[positions]])
     indices = rows[:, sets] @ place_values
-    held = patterns[indices] + pattern_count * np.arange(orbits)[:, None]
-    holders = np.bincount(held.ravel(), minlength=orbits * pattern_count)
+    row_orbits = patterns[indices] + pattern_count * np.arange(orbits)[:, None]
+    holders = np.bincount(row_orbits.ravel(), minlength=orbits * pattern_count)
     holders.reshape(orbits, -1)[:, waived] += 1
     uncovered = np.count_nonzero(holders == 0)
     return Starters(

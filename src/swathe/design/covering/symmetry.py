@@ -153,10 +153,10 @@ def symmetric_rows(
     attempts, best = sorted(_attempts(levels, columns, strength, cache(rows_for)), key=lambda a: -a.order), None
     for done in range(ROUNDS):
         waiting = attempts = [attempt for attempt in attempts if attempt.aim_below(fewer_than)]
-        share = effort // ROUNDS // max(len(attempts), 1)
+        allowance = effort // ROUNDS // max(len(attempts), 1)
         while waiting:
             attempt, *waiting = waiting
-            if attempt.advance(share, seed):
+            if attempt.advance(allowance, seed):
                 best, fewer_than = attempt.rows()[:, :columns], attempt.size(attempt.count)
                 attempts = [attempt for attempt in attempts if attempt.aim_below(fewer_than)]
                 waiting = [attempt for attempt in attempts if attempt.state is None or attempt in waiting]

@@ -102,7 +102,7 @@ def tally(solver: Solver, sets: Rows, rows: Rows, examples: int) -> tuple[Ints, 
 
 @kernel
 def _tally(
-    solver: Solver, sizes: Ints, sets: Rows, rows: Rows, seen: NDArray[np.bool_], wanted: int
+    solver: Solver, sizes: Ints, sets: Rows, rows: Rows, seen: NDArray[np.bool_], to_list: int
 ) -> tuple[Ints, Ints, Ints]:
     propagation.settle_roots(solver)
     covered, missing = np.zeros(len(sets), np.int64), np.zeros(len(sets), np.int64)
@@ -127,12 +127,12 @@ def _tally(
                 probe[last] = level
                 validity = propagation.all_completable(solver, probe, columns) if doubtful else YES
                 missing[number] += validity != NO
-                if validity != NO and (validity != YES or wanted > 0):
+                if validity != NO and (validity != YES or to_list > 0):
                     if listed == len(examples):
                         examples = np.concatenate((examples, examples))
                     examples[listed, 0], examples[listed, 1] = number, prefix * sizes[last] + level
                     examples[listed, 2] = validity
-                    listed, wanted = listed + 1, wanted - (validity == YES)
+                    listed, to_list = listed + 1, to_list - (validity == YES)
         free_cells(columns, probe)
     return covered, missing, examples[:listed]
 
