@@ -87,6 +87,13 @@ def test_the_other_shares_divide_the_rest_uniformly(shares):
     assert np.allclose(averages.at({f"m.{count}": values}, 2048).mean.T, [rest / others, square], atol=0.003)
 
 
+def test_two_shares_that_sum_past_one_have_no_mean():
+    space = read_space({"m": {"shares": 3}})
+    averages = Averages(space, lambda columns: columns["m.2"][:, None], mixtures(space, 50), {})
+    means = averages.at({"m.1": np.array([0.2, 0.3, 0.6]), "m.3": np.full(3, 0.7)}, 32).mean[:, 0]
+    assert np.allclose(means, [0.1, 0, np.nan], atol=1e-3, equal_nan=True)
+
+
 def test_a_curve_that_turns_twice_is_not_said_to_dip_at_its_end():
     means = np.array([0.0, 2, 1, 3])
     rows = pd.DataFrame({"parameter": "a", "value": list("0123"), "mean": means, "low": means, "high": means})

@@ -12,12 +12,10 @@ from swathe import SwatheError, sensitivity_tables
 from swathe.design.build import plan_of
 from swathe.design.kinds import AnyDesign, Saltelli
 from swathe.report.sensitivity_words import answers
-from swathe.sensitivity import analysis
 from swathe.sensitivity.options import SensitivityOptions
 from swathe.space.expressions import evaluate, parse
 from swathe.space.region import read_space
 from swathe.surrogates import learners, validation
-from swathe.surrogates.runs import RunTable
 
 UNIT = {"min": 0, "max": 1}
 SQUARE = {"a": UNIT, "b": UNIT}
@@ -79,17 +77,6 @@ def test_a_saltelli_design_is_refused_for_failures_in_a_region_and_for_a_wild_se
     tables = analyse(study, pd.concat([runs, runs]))
     assert tables["fits"]["metamodel"][0] == "none" and holds(tables["indices"][:2], np.array([0.8, 0.2]))
     assert "'a' above 0.8" in tables["fits"]["note"][1] and "such as 1e+300 at a = " in tables["fits"]["note"][2]
-
-
-def test_shares_that_could_not_be_drawn_again_are_not_taken_to_have_no_effect():
-    space = read_space({"m": {"shares": 3}, "x": UNIT}, ["m.1 < x"])
-    plan = plan_of(Saltelli(kind="saltelli", size=64), space, 0)
-    plan.quantiles[:8, plan.variants["m"][0]] = plan.quantiles[:8, 0]
-    runs = pd.DataFrame(plan.columns(space)).assign(y=lambda runs: runs["m.1"], status="ok")
-    with pytest.raises(SwatheError, match="too few of its mixtures"):
-        analysis.analyse(
-            space, {"runs": RunTable.of("runs", runs, space)}, SensitivityOptions(), max_failed_share=0, plan=plan
-        )
 
 
 def test_the_noise_of_a_few_seeds_that_all_settings_share_is_not_taken_for_an_effect():

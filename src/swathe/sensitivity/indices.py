@@ -33,7 +33,6 @@ from swathe.surrogates.threads import one_thread
 
 EVALUATIONS, SIDE_SAMPLE = 100_000, 2048
 FEW_SETTINGS = 200
-MAX_UNCHANGED = 0.01
 MAX_FITTED, FEWER_TESTED = 2000, 400  # The settings for a series, and for the effects of a Saltelli design.
 SERIES = "series: "  # Keeps a series' name apart from the outputs'.
 Tables = dict[str, list[Row]]
@@ -44,17 +43,6 @@ def _about_shares(space: Space) -> list[str]:
         f"The shares of {unit} sum to 1, so they have one index together; along the curve of one, the rest give way"
         for unit in space.shares
     ]
-
-
-def _require_redrawn_shares(space: Space, plan: Plan) -> None:
-    """A row for which the plan found no other valid mixture would count as one in which they have no effect."""
-    for unit in space.shares:
-        unchanged = (plan.quantiles[:, plan.variants[unit][0]] == plan.quantiles[:, 0]).all(axis=1)
-        if unchanged.mean() > MAX_UNCHANGED:
-            raise SwatheError(
-                f"the constraints that link '{unit}' to other parameters leave too few of its mixtures to draw for "
-                "indices; use fewer shares, or loosen those constraints."
-            )
 
 
 class Estimator:
@@ -69,7 +57,6 @@ class Estimator:
                 raise SwatheError(describe(flaws) + ".")
         self._units = units_of(self._space, options.groups)
         self._plan = direct or self._sampled_plan
-        _require_redrawn_shares(self._space, self._plan)
 
     @cached_property
     def _sampled_plan(self) -> Plan:

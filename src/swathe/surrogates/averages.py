@@ -1,6 +1,7 @@
 """A function's mean over the valid settings, with some parameters held at given values."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from swathe.design.sobol_points import SobolPoints
 from swathe.space.expressions import Columns
 from swathe.space.parameters import Continuous, Levels, Parameter, Steps, Values
 from swathe.space.region import Space
+from swathe.space.shares import uniform_mixtures
 from swathe.surrogates.features import Floats, on_log_scale, row_count, with_last_shares
 
 BASE_ROWS, BLOCKS = 2048, 4
@@ -132,44 +134,36 @@ def _redraw(group: Space, fixed: Columns, columns: dict[str, Values]) -> np.ndar
     count, rows = columns[group.names[0]].shape
     if not (free := [name for name in group.names if name not in fixed]):
         return rows * group.valid(fixed)
-    trial = np.random.default_rng(0).random((TRIAL_ROWS, len(group.names)))
-    mixtures = _mixtures(group, {}, dict(zip(group.names, trial.T, strict=True)))
-    size = int(np.clip(4 * rows / max(group.valid(group.at_quantiles(trial) | mixtures).mean(), 1e-9), *POOL_ROWS))
+    valid_fraction = group.valid_at(group.random_points(np.random.default_rng(0), TRIAL_ROWS)).mean()
+    size = int(np.clip(4 * rows / max(valid_fraction, 1e-9), *POOL_ROWS))
     points = SobolPoints(len(free), 30, np.random.default_rng(2)).draw(size)
     pool, distinct = group.part(free).at_quantiles(points), np.zeros(count, int)
     for row in range(count):
         setting = take(fixed, slice(row, row + 1))
-        pool |= (mixtures := _mixtures(group, setting, dict(zip(free, points.T, strict=True))))
-        valid = np.flatnonzero(group.valid({**pool, **setting}))
-        if len(valid) >= MIN_VALID and all(shares.min() >= 0 for shares in mixtures.values()):
+        if (mixtures := _mixtures(group, setting, dict(zip(free, points.T, strict=True)))) is None:
+            continue
+        pool |= mixtures
+        if len(valid := np.flatnonzero(group.valid({**pool, **setting}))) >= MIN_VALID:
             distinct[row], chosen = min(rows, len(valid)), np.resize(valid, rows)
             for name in free:
                 columns[name][row] = pool[name][chosen]
     return distinct
 
 
-def _mixtures(group: Space, setting: Columns, quantiles: Columns) -> dict[str, Values]:
-    """The other shares divide what those of one setting leave, every way being as likely. Few would do so by chance.
-
-    Some are negative if those of the setting sum to more than 1.
-    """
+def _mixtures(group: Space, setting: Columns, quantiles: Columns) -> dict[str, Values] | None:
+    """The other shares divide what those of one setting leave, every way being as likely. None if those exceed 1."""
     mixtures: dict[str, Values] = {}
     for members in group.shares.values():
         others, each = [name for name in members if name not in setting], group.parameters[members[0]]
-        rest = round(1 - sum(setting[name].item() for name in members if name in setting), 12)
-        cuts = np.reshape([quantiles[name] for name in others[:-1]], (len(others) - 1, row_count(quantiles)))
+        if (rest := round(1 - sum(setting[name].item() for name in members if name in setting), 12)) < 0:
+            return None
+        points = np.reshape([quantiles[name] for name in others[:-1]], (len(others) - 1, row_count(quantiles))).T
         if isinstance(each, Steps):
-            shares = each.at(_compositions(round(rest * (each.count - 1)), cuts))
+            steps = round(rest * (each.count - 1))
+            codes = (uniform_mixtures(points, replace(each, count=steps + 1)) * (steps + 1)).astype(int).T
+            shares = each.at(np.vstack([codes, steps - codes.sum(axis=0)]))
         else:
-            shares = rest * np.diff(np.sort(cuts, axis=0), axis=0, prepend=0, append=1)
+            fractions = uniform_mixtures(points, each).T
+            shares = rest * np.vstack([fractions, 1 - fractions.sum(axis=0)])
         mixtures |= zip(others, shares, strict=True)
     return mixtures
-
-
-def _compositions(total: int, quantiles: Floats) -> np.ndarray:
-    """For each column, whole numbers with this sum: the stars between bars that Floyd's sampling has placed."""
-    bars = np.zeros(quantiles.shape, int)
-    for number, row in enumerate(quantiles):
-        places = (row * (total + number + 1)).astype(int)
-        bars[number] = np.where((bars[:number] == places).any(axis=0), total + number, places)
-    return np.diff(np.sort(bars, axis=0), axis=0, prepend=-1, append=total + len(bars)) - 1
