@@ -84,6 +84,31 @@ def test_a_level_does_not_win_by_failing_where_it_does_badly():
     assert not winner["settled"] and "no value" in winner["caveat"]
 
 
+def test_failures_that_all_levels_have_do_not_hide_those_of_one():
+    def loss(risk, random):
+        return np.where(risk < 0.05, np.nan, [risk, np.where(risk > 0.985, np.nan, risk - 0.01), risk + 1])
+
+    assert not compared(made_runs(loss, 1000))["winners"]["settled"][0]
+
+
+def yes_or_no(waiting, acting, replicates):
+    """A factorial design, from each plan's losses."""
+    space = {"plan": ["wait", "act"], "risk": list(range(len(waiting) // replicates))}
+    runs = pd.MultiIndex.from_product(space.values(), names=list(space)).repeat(replicates).to_frame(index=False)
+    return swathe.scenario_tables(space, runs.assign(loss=waiting + acting), "loss", by="plan", better="lower")
+
+
+def test_yes_or_no_pairs_that_all_differ_alike_leave_a_doubt():
+    contrast = yes_or_no([1] * 10, [0] * 10, 10)["contrasts"].iloc[1]
+    assert [contrast["low"], contrast["high"]] == pytest.approx([-1, -0.7])
+    assert not yes_or_no([1] * 3, [0] * 3, 3)["winners"]["settled"][0]
+
+
+def test_two_replicates_that_agree_by_chance_make_no_rule():
+    assert not len(yes_or_no([0, 0, 1, 1, 1, 0, 1, 1], [1, 1, 0, 1, 0, 0, 0, 0], 2)["flips"])
+    assert len(yes_or_no([0, 0, 1, 1, 1, 1, 1, 1], [1, 1, 0, 0, 0, 0, 0, 0], 2)["flips"]) == 1
+
+
 @pytest.mark.parametrize(
     ("change", "options", "words"),
     [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from swathe.errors import SwatheError
 from swathe.scenarios.differences import Sampling
-from swathe.scenarios.flips import flips
+from swathe.scenarios.flips import flips, moderated_variances
 from swathe.scenarios.options import ScenarioOptions
 from swathe.scenarios.pairs import Pairs, match
 from swathe.schema import at
@@ -123,7 +123,7 @@ class _Comparison:
             gains = self._merits[:, level] - self._merits[:, leader]
             each = self._sign * (pairs.values[:, level] - pairs.values[:, leader])
             squares = np.bincount(pairs.setting, (each - gains[pairs.setting]) ** 2)
-            noise = squares / (counts * (counts - 1)) if self._only_seeds else None
+            noise = moderated_variances(squares, counts) if self._only_seeds else None
             for box in (
                 flips(self._space, pairs.columns, gains, noise, len(self._levels) - 1) if gains.max() > 0 else ()
             ):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from swathe.scenarios.pairs import Pairs
@@ -29,7 +30,7 @@ class Sampling:
     def __init__(self, pairs: Pairs, *, exhaustive: bool) -> None:
         self._pairs, counts = pairs, np.bincount(pairs.setting)
         settings = pairs.by_setting(pairs.values)
-        self.means = settings.mean(axis=0)
+        self.means, self._is_binary = settings.mean(axis=0), len(np.unique(pairs.values)) == 2
         # Deviations whose products add up to the covariance of those means.
         if (exhaustive or len(counts) == 1) and counts.min() > 1:
             size = counts[pairs.setting, None]
@@ -52,7 +53,10 @@ class Sampling:
         if error > 0:
             freedom = 1 / ((variances / variances.sum()) ** 2 / (sizes - 1)).sum()  # Satterthwaite's.
             below, above = error * np.maximum(stdtrit(freedom, 0.975), skewed_quantiles(deviations))
-        if (changes := np.count_nonzero(cases)) < min(FEW_CHANGES, len(cases) / 2):
+        changes = np.count_nonzero(cases)
+        if self._is_binary:  # The pairs can also all differ alike by chance.
+            changes = min(changes, (cases != pd.Series(cases).groupby(self._stratum).transform("median")).sum())
+        if changes < min(FEW_CHANGES, len(cases) / 2):
             # Rare changes may have been missed. By the rule of three, so many more could come, either way.
             reach = 3 * (np.abs(cases).max() if changes else np.ptp(self._cases)) / len(cases)
             below, above = np.hypot([below, above], reach)
@@ -62,7 +66,8 @@ class Sampling:
                 np.array([-1, 1]) * np.ptp(values) if self._pairs.lost_unevenly else values[:, one] - values[:, other]
             )
             below, above = below + lost * (mean - extremes.min()), above + lost * (extremes.max() - mean)
-        return Difference(mean, mean - below, mean + above, error)
+        bound = np.ptp(self._pairs.values) if self._is_binary else np.inf
+        return Difference(mean, max(mean - below, -bound), min(mean + above, bound), error)
 
     def chances_of_highest(self, sign: float) -> Floats:
         """For each level, that its true mean times the sign is the highest. Exact ties share it."""

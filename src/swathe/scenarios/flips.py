@@ -15,6 +15,7 @@ MAX_CONDITIONS, MAX_CUTS, MAX_SETTINGS = 1200, 40, 20_000
 SECOND_CONDITION = 1.15  # The factor by which it must raise the gain.
 FALSE_ALARM = 0.02
 MAX_RULES = 2
+BORROWED = 2  # The degrees of freedom for which the noise over all settings counts in that at one.
 
 
 def flips(space: Space, columns: Columns, gains: Floats, noise: Floats | None, rivals: int) -> Iterator[Box]:
@@ -39,13 +40,19 @@ def flips(space: Space, columns: Columns, gains: Floats, noise: Floats | None, r
         waiting &= ~inside
 
 
+def moderated_variances(squares: Floats, counts: np.ndarray) -> Floats:
+    """Of each setting's mean, from its sum of squares. A few replicates can agree by chance, and seem free of noise."""
+    pooled = squares.sum() / (counts - 1).sum()
+    return (squares + BORROWED * pooled) / (counts - 1 + BORROWED) / counts
+
+
 def _chance(gains: Floats, noise: Floats | None) -> float:
     if len(gains) < (1 if noise is not None else 5) or gains.mean() <= 0:
         return 1
     variance = gains.var(ddof=1) if noise is None else noise.mean()
     with np.errstate(divide="ignore"):
         t = gains.mean() / np.sqrt(variance / len(gains))
-    return float(stdtr(len(gains) - 1 if noise is None else 2 + len(gains), -t))
+    return float(stdtr(len(gains) - 1 if noise is None else BORROWED + len(gains), -t))
 
 
 def _conditions(space: Space, columns: Columns) -> Iterator[Comparison]:

@@ -11,7 +11,7 @@ from swathe.errors import SwatheError, counted
 from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
 from swathe.space.region import Space
-from swathe.surrogates.features import Floats
+from swathe.surrogates.features import Floats, Mask
 from swathe.surrogates.magnitudes import Units
 from swathe.surrogates.samples import Samples
 
@@ -57,15 +57,18 @@ def match(space: Space, policy: str, samples: Samples, output: str) -> Pairs:
             "Run them at the same settings, or declare only the levels that were run."
         )
     missing = np.isnan(values) & matched[:, None]
-    complete, failures = matched & ~missing.any(axis=1), missing.sum(axis=0)
-    remarks = []
+    complete = matched & ~missing.any(axis=1)
+    lost, remarks = (~complete)[matched].mean(), []
     if unmatched := len(runs) - matched.sum() * parameter.count:
         remarks.append(f"It leaves out {counted(unmatched, 'run')} of {len(runs):,} for want of a match at every level")
-    if failures.any():
-        remarks.append(
-            f"In {(~complete)[matched].mean():.1%} of the sets of runs one has no value. The intervals allow for those"
-        )
-    uneven = failures.any() and chdtrc(len(failures) - 1, len(failures) * failures.var() / failures.mean()) < 0.01
+    if lost:
+        remarks.append(f"In {lost:.1%} of the sets of runs one has no value. The intervals allow for those")
     _, firsts, number = np.unique(sets.index.get_level_values("key")[complete], return_index=True, return_inverse=True)
     columns = take({name: samples.columns[name] for name in others}, settings[complete, 0][firsts].astype(int))
-    return Pairs(values[complete], number, columns, units, (~complete)[matched].mean(), bool(uneven), remarks)
+    return Pairs(values[complete], number, columns, units, lost, _differ_by_level(missing), remarks)
+
+
+def _differ_by_level(missing: Mask) -> bool:
+    """By Cochran's Q, in which a set that fails at every level hides nothing of how the levels differ."""
+    levels, spread = missing.shape[1], missing.var(axis=1).sum()
+    return bool(spread and chdtrc(levels - 1, (levels - 1) * missing.sum(axis=0).var() / spread) < 0.01)
