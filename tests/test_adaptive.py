@@ -15,6 +15,7 @@ from swathe.adaptive.settings import NO_KEYS, Sampler
 from swathe.design.kinds import Adaptive
 from swathe.design.replicates import next_replicates
 from swathe.design.sampled import take
+from swathe.report.adaptive_words import _outlook
 from swathe.space.region import read_space
 from swathe.surrogates.encoder import Encoder
 from swathe.surrogates.process import Process
@@ -145,6 +146,38 @@ def test_an_optimum_keeps_a_limit_or_says_that_none_does():
     assert best.a * best.b >= 0.25 and best.a + best.b < 1.06 and not best.note
     best = search(model, {"minimise": "y", "limits": "risk <= -1"}, 28)[1]["best"].iloc[0]
     assert "found no setting" in best.note and "breaks the limit risk <= -1" in best.note and best.a * best.b > 0.9
+
+
+def evidence_from(model, goal, space=SQUARE):
+    runs, goal = pd.DataFrame(Sampler(space, 1).spread(20)), Adaptive(kind="adaptive", runs=50, goal=goal).goal
+    return Evidence(space, goal, runs.assign(status="ok", **model(runs)), 20, 0, NO_KEYS)
+
+
+def test_a_count_that_has_only_been_zero_or_one_is_surely_below_three():
+    def model(t):
+        return {"y": -t.a - t.b, "count": 1.0 * (t.a > 0.5)}
+
+    limited, free = (evidence_from(model, {"minimise": "y"} | keys) for keys in ({"limits": "count < 3"}, {}))
+    assert limited.finalists(3) == free.finalists(3)
+    assert evidence_from(model, {"boundary": "count > 3"}).answer.estimate == 0
+
+
+def test_an_answer_lists_the_last_of_a_set_of_shares():
+    space, model = read_space({"m": {"shares": list("abc")}}), lambda t: {"y": t["m.a"]}
+    fresh = pd.DataFrame({"m.a": 0.5, "m.b": 0.3, "status": "ok", "y": [0.5] * 3})
+    best = evidence_from(model, {"minimise": "y"}, space).tables(fresh)["best"]
+    for table in (best, evidence_from(model, {"fit": "y"}, space).tables(fresh)["estimates"]):
+        assert len(table) > 1 and np.allclose(table[["m.a", "m.b", "m.c"]].sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("batch", [None, 1, 3, 32])
+@pytest.mark.parametrize(("rate", "advice"), [(0.28, "cut it further"), (0.18, "help little")])
+def test_the_advice_on_more_runs_does_not_depend_on_the_batch(batch, rate, advice):
+    design = Adaptive(kind="adaptive", runs=100, batch=batch, goal={"fit": "y"})
+    runs = np.array(design.round_ends(SQUARE))
+    foreseen = 1 - np.diff(runs // 20, prepend=0) / np.diff(runs, prepend=0)  # Every twentieth run misses its forecast.
+    rounds = pd.DataFrame({"runs": runs, "warm_runs": 0, "uncertainty": runs**-rate, "foreseen": foreseen})
+    assert advice in next(_outlook(design, {"rounds": rounds}))
 
 
 def test_equal_optima_tie_and_unequal_ones_do_not():

@@ -29,6 +29,7 @@ CLUSTERED = 0.05
 MIN_VALUES = 4
 MOSTLY = 0.9  # The fraction of runs in which a limit must hold, where it is on no number.
 WORKING = 0.5  # A setting is avoided unless it gives a value this often, as a fraction of where runs work best.
+UNREACHABLE = 100  # On the probit's scale.
 SIDE = "(side) "
 
 
@@ -156,20 +157,28 @@ class Beliefs:
             for each, scale in zip(self.thresholds, scales, strict=True)
         ]
 
+    @cached_property
+    def levels(self) -> list[float]:
+        """Each condition's, on its process's scale. The mean of zeros and ones comes near no level beyond them."""
+        return [
+            process.scaled(each.level) if process.units or 0 <= each.level <= 1 else np.sign(each.level) * UNREACHABLE
+            for process, each in zip(self.conditions, self.thresholds, strict=True)
+        ]
+
     def excesses(self, columns: Columns, sure: float) -> Floats:
         """For each setting, by how much the conditions fail if they must hold by so many deviations."""
         total = np.zeros(row_count(columns))
-        for process, each in zip(self.conditions, self.thresholds, strict=True):
+        for process, each, level in zip(self.conditions, self.thresholds, self.levels, strict=True):
             mean, deviation = process.marginal(columns)
-            total += np.maximum(sure * deviation - each.sign * (mean - process.scaled(each.level)), 0)
+            total += np.maximum(sure * deviation - each.sign * (mean - level), 0)
         return total
 
     def margins(self, columns: Columns) -> Floats:
         """By condition and setting, the deviations by which it holds."""
         scores = np.zeros((len(self.thresholds), row_count(columns)))
-        for row, process, each in zip(scores, self.conditions, self.thresholds, strict=True):
+        for row, process, each, level in zip(scores, self.conditions, self.thresholds, self.levels, strict=True):
             mean, deviation = process.marginal(columns)
-            row[:] = each.sign * (mean - process.scaled(each.level)) / deviation
+            row[:] = each.sign * (mean - level) / deviation
         return scores
 
     @cached_property

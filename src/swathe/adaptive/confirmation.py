@@ -8,10 +8,10 @@ from scipy.special import betaincinv, stdtrit
 
 from swathe.adaptive.beliefs import SIDE, complete
 from swathe.adaptive.optimum import Optimum, evenly_along
+from swathe.adaptive.settings import settings_table
 from swathe.adaptive.ties import BETTER, rivals_of
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
-from swathe.space.stored import to_stored
 from swathe.surrogates.features import Floats
 from swathe.surrogates.intervals import Z_95, skewed_quantiles
 from swathe.surrogates.magnitudes import mean_and_deviation
@@ -45,7 +45,7 @@ def confirmed(optimum: Optimum, fresh: Samples) -> dict[str, pd.DataFrame]:
     texts, space = optimum.beliefs.goal.values, optimum.beliefs.space
     ends = [measured.loc[measured["quantity"] == text, ["mean", "low", "high"]].to_numpy() for text in texts]
     about = {"fresh_runs": np.bincount(fresh.setting, complete(fresh)).astype(int), "note": notes}
-    table = pd.DataFrame(to_stored(space, fresh.columns))
+    table = settings_table(space, fresh.columns)
     if len(texts) == 1:
         table[["mean", "low", "high"]] = ends[0]
         best = pd.concat([table.assign(**about), *rivals_of(optimum, fresh.columns, ends[0][0])], ignore_index=True)
@@ -53,7 +53,7 @@ def confirmed(optimum: Optimum, fresh: Samples) -> dict[str, pd.DataFrame]:
             best.loc[0, "note"] = "; ".join(filter(None, [notes[0], BEATEN]))
         return {"confirmation": measured, "best": best}
     for text, part in zip(texts, ends, strict=True):
-        table[[f"{text}:mean" if text in space.names else text, f"{text}:low", f"{text}:high"]] = part
+        table[[f"{text}:mean" if text in table else text, f"{text}:low", f"{text}:high"]] = part
     about["note"] = [note or DOMINATED * lost for note, lost in zip(notes, _dominated(optimum, ends), strict=True)]
     return {"confirmation": measured, "best": table.assign(**about)}
 

@@ -101,8 +101,8 @@ class Optimum:
         objectives, limits = ([p.joint(candidates) for p in kind] for kind in (beliefs.processes, beliefs.conditions))
         draws = self.signs[:, None, None] * [draws_of(joint, sampler.random) for joint in objectives]
         excess = np.zeros((DRAWS, row_count(candidates))) + 1e9 * (beliefs.reliability(candidates) == 0)
-        for joint, process, limit in zip(limits, beliefs.conditions, beliefs.thresholds, strict=True):
-            excess += np.maximum(limit.sign * (process.scaled(limit.level) - draws_of(joint, sampler.random)), 0)
+        for joint, level, limit in zip(limits, beliefs.levels, beliefs.thresholds, strict=True):
+            excess += np.maximum(limit.sign * (level - draws_of(joint, sampler.random)), 0)
         costs = np.where(excess > excess.min(axis=1, keepdims=True), np.inf, self._compromises(draws))
         return Contest(candidates, objectives, limits, draws, costs.argmin(axis=1))
 

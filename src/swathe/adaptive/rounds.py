@@ -21,7 +21,7 @@ from swathe.space.expressions import Columns
 from swathe.space.keys import Keys, setting_keys, text_key
 from swathe.space.region import Space
 from swathe.space.stored import to_columns
-from swathe.surrogates.features import Floats, row_count
+from swathe.surrogates.features import Floats, row_count, with_last_shares
 from swathe.surrogates.threads import one_thread
 
 FORESEEN = 0.7  # The fraction of a round's runs that must fall within their forecasts for the fit to be believed.
@@ -124,7 +124,7 @@ class Evidence:
     @one_thread()
     def tables(self, fresh: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """`fresh` has the runs that confirm an optimum."""
-        blank = pd.DataFrame(columns=list(dict.fromkeys([*self.space.names, "mean", "low", "high"])))
+        blank = pd.DataFrame(columns=list(dict.fromkeys([*with_last_shares(self.space).names, "mean", "low", "high"])))
         if isinstance(seeker := self._seeker, Optimum):
             samples = read_samples(self.space, self.goal, fresh)
             return confirmed(Optimum(seeker.beliefs, samples.columns), samples) | {"estimates": blank}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from swathe.design.sampled import first_of_each, take
 from swathe.design.sobol_points import SobolPoints
@@ -11,7 +12,8 @@ from swathe.space.keys import setting_keys
 from swathe.space.parameters import DISTRIBUTIONS, Continuous, Parameter
 from swathe.space.region import Space
 from swathe.space.sampling import Quantiles, valid_blocks
-from swathe.surrogates.features import Floats, is_named, row_count, stacked
+from swathe.space.stored import to_stored
+from swathe.surrogates.features import Floats, is_named, row_count, stacked, with_last_shares
 
 # How near a quantile may come to 0 or 1. Many models break at the very end of a range, and a tail has no end.
 EDGE, TAIL = 1e-5, 1e-3
@@ -67,3 +69,8 @@ def _quantiles(parameter: Parameter, values: np.ndarray) -> Floats:
 def distinct(*parts: Columns) -> Columns:
     columns = stacked(parts)
     return take(columns, first_of_each(setting_keys(columns), NO_KEYS))
+
+
+def settings_table(space: Space, columns: Columns) -> pd.DataFrame:
+    """As an answer lists them, with the last of each set of shares."""
+    return pd.DataFrame(to_stored(with_last_shares(space), space.with_remainders(columns)))

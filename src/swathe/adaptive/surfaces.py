@@ -7,8 +7,8 @@ from scipy.special import ndtr
 from swathe.adaptive.answers import Answer, draws_of
 from swathe.adaptive.batches import Interest, Plan
 from swathe.adaptive.beliefs import Beliefs
+from swathe.adaptive.settings import settings_table
 from swathe.design.sampled import take
-from swathe.space.stored import to_stored
 from swathe.surrogates.features import row_count, stacked
 from swathe.surrogates.intervals import Z_95
 from swathe.surrogates.process import Process, density
@@ -56,7 +56,7 @@ class Boundary:
         [margins] = beliefs.margins(fair := beliefs.reliable(beliefs.fair))
         rows, weights = self._doubtful(margins)
         joint, chances = process.joint(take(fair, rows)), ndtr(margins)
-        holds = self._threshold.sign * (draws_of(joint, beliefs.sampler.random) - process.scaled(self._threshold.level))
+        holds = self._threshold.sign * (draws_of(joint, beliefs.sampler.random) - beliefs.levels[0])
         swings = ((holds > 0) - chances[rows]) @ weights / len(margins)
         fraction = chances.mean()
         deviation = np.hypot(swings.std(), 0.5 * np.sqrt(fraction * (1 - fraction) / len(margins)))
@@ -97,4 +97,4 @@ def _estimates(beliefs: Beliefs, process: Process) -> pd.DataFrame:
     columns = beliefs.reliable(take(beliefs.fair, slice(LISTED)))
     mean, deviation = process.marginal(columns)
     ends = {"low": process.restored(mean - Z_95 * deviation), "high": process.restored(mean + Z_95 * deviation)}
-    return pd.DataFrame(to_stored(beliefs.space, columns) | {"mean": process.predict(columns).mean[:, 0]} | ends)
+    return settings_table(beliefs.space, columns).assign(mean=process.predict(columns).mean[:, 0], **ends)

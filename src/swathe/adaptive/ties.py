@@ -7,11 +7,10 @@ import pandas as pd
 
 from swathe.adaptive.beliefs import Beliefs
 from swathe.adaptive.optimum import Optimum
-from swathe.adaptive.settings import distinct
+from swathe.adaptive.settings import distinct, settings_table
 from swathe.design.sampled import take
 from swathe.space.expressions import Columns
 from swathe.space.keys import setting_keys
-from swathe.space.stored import to_stored
 from swathe.surrogates.features import Floats, Mask, stacked
 from swathe.surrogates.intervals import Z_95
 
@@ -42,7 +41,7 @@ def rivals_of(optimum: Optimum, chosen: Columns, measured: Floats) -> Iterator[p
     values = mean + process.restored(centres) - process.restored(means[:1])
     doubts = np.ptp([process.restored(centres + way * Z_95 * spreads[rows]) for way in (-1, 1)], axis=0) / 2
     ends = np.array([values, values - np.hypot(mean - low, doubts), values + np.hypot(high - mean, doubts)])
-    table = pd.DataFrame(to_stored(beliefs.space, take(columns, np.array(rows))))
+    table = settings_table(beliefs.space, take(columns, np.array(rows)))
     table[["mean", "low", "high"]] = (ends if process.units else ends.clip(0, 1)).T
     yield table.assign(fresh_runs=0, note=BETTER if is_beaten else TIE)
 

@@ -13,25 +13,27 @@ from swathe.errors import counted
 from swathe.report.words import listed, number, percent
 from swathe.space.parameters import Continuous, Levels, written
 from swathe.space.region import Space
+from swathe.surrogates.features import with_last_shares
 
 Tables = Mapping[str, pd.DataFrame]
 AT_THE_END = 0.002  # Of a parameter's distribution.
 FALLING = 0.85  # The ratio of two uncertainties below which the later counts as smaller.
+HALFWAY = (0.3, 0.4, 0.5, 0.6, 0.7)  # Fractions of the runs. The median over them is proof against one odd round.
 
 
 def answers(space: Space, name: str, design: Adaptive, runs: pd.DataFrame, tables: Tables) -> list[str]:
     goal, last = design.goal, tables["rounds"].iloc[-1]
     if goal.fit:
-        found = [_fit(goal.fit, last["uncertainty"], tables["estimates"])]
+        sentences = [_fit(goal.fit, last["uncertainty"], tables["estimates"])]
     elif goal.boundary:
-        found = [_boundary(goal.boundary, last, tables["estimates"])]
+        sentences = [_boundary(goal.boundary, last, tables["estimates"])]
     else:
-        found = list((_best if len(goal.objectives) == 1 else _front)(space, design, tables))
+        sentences = list((_best if len(goal.objectives) == 1 else _front)(space, design, tables))
     for parameter, levels in _untried(space, runs, tables["warm_start"]):
-        found.append(
+        sentences.append(
             f"No run had {parameter} = {listed(levels, 'or', most=5)}, so nothing is known of that; raise 'runs'."
         )
-    return [*found, " ".join([*_spending(name, design, runs, tables["rounds"]), *_outlook(design, tables)])]
+    return [*sentences, " ".join([*_spending(name, design, runs, tables["rounds"]), *_outlook(design, tables)])]
 
 
 def _untried(space: Space, *tables: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
@@ -64,7 +66,7 @@ def _boundary(text: str, last: pd.Series, estimates: pd.DataFrame) -> str:
 
 def _setting(space: Space, row: pd.Series) -> str:
     values = []
-    for name, parameter in space.parameters.items():
+    for name, parameter in with_last_shares(space).parameters.items():
         value = row[name]
         if isinstance(parameter, Continuous):
             span = np.ptp(parameter.quantile(np.array([0.25, 0.75])))
@@ -77,17 +79,17 @@ def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
     [(text, sign)], best, fresh = design.goal.objectives, tables["best"].astype(object), tables["confirmation"]
     first, limits = best.iloc[0], f", keeping {listed(design.goal.limits)}," * bool(design.goal.limits)
     span, place = max(first["high"] - first["low"], 1e-4 * abs(first["mean"])), _setting(space, first)
-    found = f"The {'lowest' if sign > 0 else 'highest'} mean of {text}{limits} was found at {place}."
+    sentence = f"The {'lowest' if sign > 0 else 'highest'} mean of {text}{limits} was found at {place}."
     if first["note"]:
-        found = (
+        sentence = (
             f"The search for the {'lowest' if sign > 0 else 'highest'} {text} ended at {place}, but {first['note']}."
         )
     if first["fresh_runs"]:
-        found += (
+        sentence += (
             f" There, {counted(first['fresh_runs'], 'run')} on fresh seeds gave {number(first['mean'], span)} (95% "
             f"interval {number(first['low'], span)} to {number(first['high'], span)})."
         )
-    yield found
+    yield sentence
     yield from _doubts(fresh)
     if first["note"]:
         return
@@ -99,7 +101,7 @@ def _best(space: Space, design: Adaptive, tables: Tables) -> Iterator[str]:
     ends = {
         n: p.quantile(np.array([AT_THE_END, 1 - AT_THE_END]))
         for n, p in space.parameters.items()
-        if isinstance(p, Continuous)
+        if isinstance(p, Continuous) and space.unit_of(n) == n  # A share's range cannot be widened.
     }
     if outermost := [n for n, (low, high) in ends.items() if (best[n] < low).all() or (best[n] > high).all()]:
         yield f"It is at an end of the range of {listed(outermost, most=5)}, so a wider range may hold a better one."
@@ -158,7 +160,7 @@ def _spending(name: str, design: Adaptive, runs: pd.DataFrame, rounds: pd.DataFr
 
 
 def _outlook(design: Adaptive, tables: Tables) -> Iterator[str]:
-    """From how the uncertainty fell over the last doubling of the runs."""
+    """From how the uncertainty fell over the last doubling of the runs, however they were cut into rounds."""
     rounds, goal = tables["rounds"], design.goal
     if goal.objectives and (tables["confirmation"]["surprising"].any() or BETTER in list(tables["best"]["note"])):
         return  # The fit's reckoning has been refuted, or is of another setting.
@@ -174,19 +176,17 @@ def _outlook(design: Adaptive, tables: Tables) -> Iterator[str]:
             f"By the fit's own reckoning, no setting is likely to be better by more than {now:.2g}, unless in a narrow "
             "spot that no run came near."
         )
-    sizes = np.diff(rounds["runs"], prepend=0)[-3:]
-    if (recent := rounds["foreseen"][-3:]).notna().all() and (
-        share := np.average(recent, weights=sizes)
-    ) < FORESEEN + 0.1:
+    by_run = rounds["foreseen"].repeat(np.diff(rounds["runs"], prepend=0).astype(int))
+    if (coverage := by_run.iloc[len(by_run) // 2 :].mean()) < FORESEEN + 0.1:
         yield (
-            f"Only {share:.0%} of the last rounds' runs fell within the 95% intervals foreseen for them, so the fit is "
+            f"Only {coverage:.0%} of the later runs fell within the 95% intervals foreseen for them, so the fit is "
             "surer than it should be, and more runs would help."
         )
         return
-    totals = known["runs"] + known["warm_runs"]
-    if not len(earlier := known[totals <= 0.6 * totals.iloc[-1]]):
+    progress = (totals := known["runs"] + known["warm_runs"]) / totals.iloc[-1]
+    if progress.iloc[0] > 0.6:
         yield "The earlier rounds give nothing to judge by, but more runs would probably help."
-    elif now < FALLING * (before := earlier["uncertainty"][-2:].min()):
+    elif now < FALLING * (before := np.median(np.interp(HALFWAY, progress, known["uncertainty"]))):
         shown = percent if goal.boundary else "{:.2g}".format
         yield (
             f"Since about half of the runs were made, the uncertainty has fallen from {shown(before)} to {shown(now)}, "

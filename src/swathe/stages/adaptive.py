@@ -54,12 +54,12 @@ class Rounds:
     def runs(self, rows: pa.Table) -> pd.DataFrame:
         return self.search.tables(rows, self.segments)["runs"].to_pandas()
 
-    def evidence(self, rows: pa.Table) -> Evidence:
-        study, runs = self.workspace.study, self.runs(rows)
-        if len(own(rows)) and not (runs["status"] == OK).any():
+    def evidence(self, runs: pd.DataFrame) -> Evidence:
+        study, made = self.workspace.study, int((runs[PURPOSE] != WARM).sum())
+        if made and not (runs["status"] == OK).any():
             raise all_failed(study, len(runs), runs["error"].iloc[0])
         seed = text_key(f"{study.options.seed} {self.name}")
-        return Evidence(self.space, self.options.goal, runs, len(own(rows)), seed, self.avoided)
+        return Evidence(self.space, self.options.goal, runs, made, seed, self.avoided)
 
     def history_with(self, evidence: Evidence) -> pd.DataFrame:
         """With a row for the last round, if it has none yet."""
@@ -85,7 +85,7 @@ class Rounds:
         if (kept := len(own(rows))) < end:
             further = further_warm_rows(self.workspace, self.segments, rows, self.avoided)
         known = (np.cumsum(is_own := rows[PURPOSE].to_numpy() != WARM) <= start) | ~is_own
-        evidence = self.evidence(pa.concat_tables([rows.filter(known), further]))
+        evidence = self.evidence(self.runs(pa.concat_tables([rows.filter(known), further])))
         with at(self.place):
             if has_settled(history := self.history_with(evidence), self.options.until):
                 return {"rows": self.search.empty.to_pandas(), "answers": history}
@@ -99,7 +99,7 @@ class Rounds:
     def confirm(self) -> Tables:
         searched, count = self.ends[-1], self.options.confirming_runs
         rows = self.search.rows(searched, count, least=searched)
-        evidence = self.evidence(first(rows, searched))
+        evidence = self.evidence(self.runs(first(rows, searched)))
         with at(self.place):
             history = self.history_with(evidence)
             if missing := searched + count - len(own(rows)):
@@ -153,9 +153,8 @@ def collect(workspace: Workspace, stage: Stage, cores: int) -> None:
 
 def conclude(workspace: Workspace, stage: Stage, cores: int) -> Tables:
     rounds = Rounds(workspace, stage.part, _last_choice(stage))
-    rows, runs = rounds.rows, rounds.runs(rounds.rows)
-    fresh = len(_fresh(rows))
-    evidence = rounds.evidence(rows[: len(rows) - fresh])
+    runs, fresh = rounds.runs(rounds.rows), len(_fresh(rounds.rows))
+    evidence = rounds.evidence(runs[: len(runs) - fresh])
     with at(rounds.place):
         tables = evidence.tables(runs[len(runs) - fresh :])
         history = rounds.history if fresh else rounds.history_with(evidence)
