@@ -14,16 +14,18 @@ from swathe.space.expressions import Columns
 from swathe.space.region import Space
 from swathe.space.sampling import random_quantiles
 from swathe.space.stored import to_columns
-from swathe.surrogates.features import is_named, on_log_scale
+from swathe.surrogates.features import is_named, on_log_scale, with_last_shares
 
 MAX_PAIRS, MAX_POINTS, MAX_PANELS, MAX_ROWS = 12, 1500, 12, 40
+BANDS = ("q025", "q975", "95% of runs", 0.2), ("q25", "q75", "50% of runs", 0.4)
 
 
 def calibration_section(space: Space, tables: Mapping[str, pd.DataFrame]) -> Section:
+    prior = space.with_remainders(space.at_quantiles(random_quantiles(space, 10_000, 0)))
+    space, names = with_last_shares(space), list(tables["summary"]["parameter"])
     draws = to_columns(space, tables["posterior"])
-    names = [name for name in tables["summary"]["parameter"] if name in space.parameters]
     section = Section("Calibration", answers(tables), [*_series(tables["fitted"]), *_outputs(tables["fitted"])])
-    section.blocks += [_marginals(space, names, draws), *_pairs(space, names, draws)]
+    section.blocks += [_marginals(space, names, draws, prior), *_pairs(space, names, draws)]
     summary = tables["summary"].drop(columns="earlier_width").replace("", np.nan).dropna(axis=1, how="all")
     rounds = (
         "The runs of each round; round 0 holds those of other designs. Those compared share the data's labels, exact "
@@ -37,8 +39,8 @@ def calibration_section(space: Space, tables: Mapping[str, pd.DataFrame]) -> Sec
     return section
 
 
-def _marginals(space: Space, names: list[str], draws: Columns) -> Picture:
-    prior, axes = space.at_quantiles(random_quantiles(space, 10_000, 0)), panels(len(names), 2.0)
+def _marginals(space: Space, names: list[str], draws: Columns, prior: Columns) -> Picture:
+    axes = panels(len(names), 2.0)
     for panel, name in zip(axes, names, strict=True):
         draw_histograms(panel, space.parameters[name], {"posterior": draws[name], "prior": prior[name]}, bins=40)
         panel.set_xlabel(measured(name))
@@ -67,7 +69,7 @@ def _series(fitted: pd.DataFrame) -> Iterator[Picture]:
         axes = panels(len(groups), 2.6, across=2, width=min(WIDTH, 7 * len(groups)))
         for panel, (name, rows) in zip(axes, groups, strict=True):
             fan = rows[:: len(rows) // 250 + 1]
-            for low, high, label, alpha in (("q025", "q975", "95% of runs", 0.2), ("q25", "q75", "50% of runs", 0.4)):
+            for low, high, label, alpha in BANDS:
                 panel.fill_between(fan["step"], fan[low], fan[high], color=COLOURS[0], alpha=alpha, lw=0, label=label)
             panel.plot(rows["step"], rows["observed"], ".", color="black", label="data")
             panel.set(xlabel="step", ylabel=measured(name))
@@ -80,7 +82,7 @@ def _outputs(fitted: pd.DataFrame) -> Iterator[Picture]:
         [axes], places = panels(1, rows_height(len(rows)), width=7), np.arange(len(rows))
         values = rows[["observed", "q025", "q25", "q75", "q975"]].sub(rows["median"], axis=0)
         values = values.div(values.abs().max(axis=1).replace(0, 1), axis=0)
-        for low, high, label, alpha in (("q025", "q975", "95% of runs", 0.2), ("q25", "q75", "50% of runs", 0.4)):
+        for low, high, label, alpha in BANDS:
             axes.hlines(places, values[low], values[high], color=COLOURS[0], alpha=alpha, linewidth=8, label=label)
         axes.plot(values["observed"], places, "o", color="black", label="data")
         label_rows(axes, list(rows["name"]))

@@ -19,7 +19,7 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """Whether the model can produce the data comes first."""
     checks, summary = tables["checks"].set_index("check"), tables["summary"]
     fit, has_rounds = checks.loc["fit"], tables["rounds"]["round"].any()
-    runs = f"{counted(fit['runs'], 'run')}" if has_rounds else f"the table's {fit['runs']:,.0f} likeliest runs"
+    runs = counted(fit["runs"], "run") if has_rounds else f"the table's {fit['runs']:,.0f} likeliest runs"
     if not fit["passed"]:
         first = (
             f"The model cannot produce the data, as far as {runs} show: {fit['about']} (p = {fit['p_value']:.1g}). Do "
