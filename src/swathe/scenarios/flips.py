@@ -40,7 +40,7 @@ def flips(space: Space, columns: Columns, gains: Floats, noise: Floats | None, r
         waiting &= ~inside
 
 
-def moderated_variances(squares: Floats, counts: np.ndarray) -> Floats:
+def moderated_variances(squares: np.ndarray, counts: np.ndarray) -> Floats:
     """Of each setting's mean, from its sum of squares. A few replicates can agree by chance, and seem free of noise."""
     pooled = squares.sum() / (counts - 1).sum()
     return (squares + BORROWED * pooled) / (counts - 1 + BORROWED) / counts
