@@ -30,6 +30,14 @@ def test_released_runs_are_found(tmp_path, name):
     assert_frame_equal(now[list(runs)], runs, check_exact=True)  # With the seconds, which a new run would not repeat.
 
 
+def test_released_runs_of_a_users_model_lack_steps(tmp_path):
+    project, runs = released(tmp_path, "function")
+    [name] = project.study["series"]["keep"]
+    for statistic, are_kept in (("max", True), ("step_of_max", False)):
+        project.change(series={"keep": [name], "reduce": {"new": {"series": name, "statistic": statistic}}})
+        assert project.run()["seconds"].equals(runs["seconds"]) == are_kept
+
+
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_built_in_models_still_give_their_released_runs(tmp_path, name):
     project, runs = released(tmp_path, name)

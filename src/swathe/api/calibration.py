@@ -77,7 +77,7 @@ def calibrate(
     reduce = {name: how for name, how in inputs.analysis.series.reduce.items() if name in outputs}
     with at(describe_source(runs)):
         series_options = SeriesOptions(keep=options.series).model_copy(update={"reduce": reduce})
-        table, series = read_runs(runs, inputs.space, outputs, series_options, by_step=True)
+        table, series = read_runs(runs, inputs.space, outputs, series_options)
         table = table.assign(
             **{ROUND: 0, FRESH: False}, **{n: pd.Series(cells, dtype=object) for n, cells in series.items()}
         )

@@ -29,8 +29,6 @@ def run_table(runs: TableSource, space: Space, names: Iterable[str], series: Seq
                 raise
             table, histories = read_runs(runs, space, outputs)
             log.warning("%s gives no indices over time: %s", source, error)
-    blocks: dict[str, Any] = {
-        name: partial(list, [table[space.names].assign(**{name: pd.Series(values, dtype=object)})])
-        for name, values in histories.items()
-    }
+    courses = table[space.names].assign(**{name: pd.Series(values, dtype=object) for name, values in histories.items()})
+    blocks: dict[str, Any] = {name: partial(list, [courses]) for name in series if name in histories}
     return RunTable.of(source, table, space)._replace(series=blocks)

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from swathe.calibration.options import Noise, Observation, Series
 from swathe.errors import SwatheError, suggest
+from swathe.models.series import courses_in, values_at
 from swathe.space.columns import OK
 from swathe.space.keys import Keys, scramble, setting_keys, text_key
 from swathe.surrogates.features import Floats, Mask
@@ -67,7 +68,7 @@ class Data:
         for name, given in self.observed.items():
             cells = runs[name] if name in runs else pd.Series(np.nan, runs.index)
             if isinstance(given, Series):
-                values = np.array([_at_steps(cell, np.array(given.steps)) for cell in cells])
+                values = np.array([_at_steps(*course, np.array(given.steps)) for course in courses_in(runs, name)])
             else:
                 values = _as_numbers(name, cells, given)[:, None]
             parts.append(_measured(values, self.noise[name], keys, name) if name in self.noise else values)
@@ -103,16 +104,22 @@ class Data:
             if name not in runs or (isinstance(given, Series) and succeeded[name].isna().all()):
                 kind = "series" if isinstance(given, Series) else "output"
                 raise SwatheError(f"observed: the runs have no {kind} '{name}'. {suggest(name, outputs)}")
-            if isinstance(given, Series) and (most := succeeded[name].dropna().map(len).max()) <= given.steps[-1]:
-                raise SwatheError(
-                    f"observed: '{name}' has a value at step {given.steps[-1]:,}, but the longest run ends at step "
-                    f"{most - 1:,}. Steps count from 0."
-                )
+            if isinstance(given, Series):
+                _require_steps(name, given, [steps for _, steps in courses_in(succeeded, name)])
 
 
-def _at_steps(cell: object, steps: np.ndarray) -> Floats:
-    values = np.append(cell if isinstance(cell, np.ndarray | list) else [], np.nan)
-    return values[steps.clip(max=len(values) - 1)]
+def _at_steps(values: Floats, steps: Floats, observed: np.ndarray) -> Floats:
+    return np.where(values_at(steps, steps, observed) == observed, values_at(values, steps, observed), np.nan)
+
+
+def _require_steps(name: str, given: Series, runs: list[Floats]) -> None:
+    reported = np.unique(np.concatenate(runs))
+    if len(lacking := np.setdiff1d(given.steps, reported)):
+        listed = [f"{step:,.10g}" for step in (*reported[:3], *reported[3:][-1:])]
+        raise SwatheError(
+            f"observed: '{name}' has a value at step {lacking[0]:,}, and no run has. The model gives it at the steps "
+            f"{', '.join([*listed[:3], *['...'] * (len(reported) > 4), *listed[3:]])}."
+        )
 
 
 def _as_numbers(name: str, cells: pd.Series, given: Observation) -> Floats:

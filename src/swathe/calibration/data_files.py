@@ -17,7 +17,7 @@ def read_observations(source: TableSource) -> dict[str, Any]:
         if not (clock := sheet.find("step")):
             if len(sheet) > 1:
                 raise SwatheError(
-                    "with more than one row, the table needs a column 'step' that counts the model's steps from 0."
+                    "with more than one row, the table needs a column 'step' with the model's step of each row."
                 )
             return {name: _single(sheet, name) for name in sheet.names}
         steps = sheet.numbers(clock)

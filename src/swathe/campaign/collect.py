@@ -19,7 +19,7 @@ from swathe.campaign.segments import SERIES_TYPE, stored_segments
 from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError, counted
-from swathe.models.series import SeriesOptions
+from swathe.models.series import SeriesOptions, courses_in, with_steps
 from swathe.space.columns import STATUSES
 from swathe.space.stored import to_columns
 from swathe.study.study import Study
@@ -62,14 +62,17 @@ def stored_runs(ledger: Ledger, series: SeriesOptions) -> Iterator[pa.Table]:
     """The ledger's runs, a segment at a time, each with its number in the column `run`."""
     runs = np.argsort(ledger.segment, kind="stable").astype(np.int32)
     ends = np.cumsum(np.bincount(ledger.segment, minlength=len(ledger.segments)))
-    kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs} | {SERIES + n: SERIES_TYPE for n in series.keep}
+    stored = {name for segment in ledger.segments for name in segment.columns}
+    kept = [SERIES + name for name in series.keep]
+    kinds = {OUTPUT + name: pa.float64() for name in ledger.outputs}
+    kinds |= dict.fromkeys([*kept, *with_steps(kept, stored)], SERIES_TYPE)
     texts = ledger.texts
     kinds |= {TEXT + name: pa.string() for name in sorted(texts)}
     for segment, its_runs in zip(ledger.segments, np.split(runs, ends[:-1]), strict=True):
         if not len(its_runs):
             continue
-        unreduced = [r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
-        needed = {*kinds, *(REDUCED + f for f in series.by_formula), *(SERIES + name for name in unreduced)}
+        unreduced = [SERIES + r.series for f, r in series.by_formula.items() if REDUCED + f not in segment.recorded]
+        needed = {*kinds, *(REDUCED + f for f in series.by_formula), *with_steps(unreduced, stored)}
         present = [name for name in segment.columns if name in needed]
         table = segment.read(["seed", "error", "seconds", *present]).take(ledger.row[its_runs])
         columns = {
@@ -81,12 +84,9 @@ def stored_runs(ledger: Ledger, series: SeriesOptions) -> Iterator[pa.Table]:
             if REDUCED + formula in present:
                 columns[REDUCED + formula] = table[REDUCED + formula]
             else:
-                kept = (
-                    table[SERIES + reduction.series]
-                    if SERIES + reduction.series in present
-                    else pa.nulls(len(its_runs))
-                )
-                values = [reduction.apply(item.values.to_numpy()) if item.is_valid else None for item in kept]
+                name = SERIES + reduction.series
+                courses = courses_in(table.select(with_steps([name], present)).to_pandas(), name)
+                values = [reduction.apply(*course) for course in courses]
                 columns[REDUCED + formula] = pa.array(values, pa.float64())
         yield pa.table({"run": its_runs, **{name: table[name] for name in ("seed", "error", "seconds")}, **columns})
 
@@ -154,5 +154,6 @@ def tabulate(study: Study, ledger: Ledger, settings: pa.Table, block: pa.Table) 
     outputs = {name: pc.if_else(succeeded, block[column], None) for name, column in stored.items()}
     tables = {"runs": pa.table(identity | outcome | outputs)}
     if series.keep:
-        tables["series"] = pa.table(identity | {name: block[SERIES + name] for name in series.keep})
+        kept = {name.removeprefix(SERIES): block[name] for name in block.column_names if name.startswith(SERIES)}
+        tables["series"] = pa.table(identity | kept)
     return tables

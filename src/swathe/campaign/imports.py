@@ -18,8 +18,7 @@ def import_runs(workspace: Workspace, design: str) -> None:
     study, source = workspace.study, workspace.study.options.designs[design]
     assert isinstance(source, Runs)
     with at(f"{study.label}: designs.{design}: {source.path.name}"):
-        options, by_step = study.options, bool(study.observed_series)
-        runs, series = read_runs(source.path, study.space, options.outputs, options.series, by_step=by_step)
+        runs, series = read_runs(source.path, study.space, study.options.outputs, study.options.series)
     # `exclude` and `sample` may have narrowed the design.
     in_design = np.flatnonzero(
         pd.Index(study.keys(to_columns(study.space, runs))).isin(Designs(workspace).keys(design))

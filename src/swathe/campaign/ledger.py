@@ -16,6 +16,7 @@ from swathe.campaign.segments import ENTRY, FEW_ROWS, Segment
 from swathe.campaign.workers.messages import OUTPUT, TEXT
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
+from swathe.models.base import UserModel
 from swathe.space.columns import ERROR, OK, STATUSES, TIMEOUT
 from swathe.space.keys import Keys, scramble
 
@@ -104,9 +105,13 @@ class Ledger:
         return (list(numbers) for _, numbers in groupby(range(len(self.segments)), kind))
 
     def _has_outputs(self, segment: Segment, gave: pa.ChunkedArray) -> bool:
-        """Format 1 kept neither text nor the last values of most series, so asking for one takes new runs."""
+        """Format 1 kept no text, no steps of a series, and few last values, so asking for one takes new runs."""
         if segment.format > 1:
             return True
+        if isinstance(self._options.model, UserModel) and (
+            self._options.series.uses_steps or self._study.observed_series
+        ):
+            return False
         given = {name for names in gave.unique().to_pylist() for name in json.loads(names)}
         return all(OUTPUT + name in given for name in self._options.outputs)
 

@@ -20,7 +20,7 @@ from swathe.campaign import parquet
 from swathe.campaign.store import Store
 from swathe.campaign.workers.messages import OUTPUT, REDUCED, SERIES, TEXT, Result, Signature, signature_of
 from swathe.campaign.workspace import Workspace
-from swathe.models.series import SeriesOptions
+from swathe.models.series import STEPS, SeriesOptions
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +154,8 @@ class SegmentWriter:
             columns[OUTPUT + name] = pa.array(values, pa.float64())
         for name in self._reduced:
             columns[name] = pa.array([given.get(name) for given in extras], pa.float64())
-        for name in self._series:
+        stepped = [name + STEPS for name in self._series if any(name + STEPS in given for given in extras)]
+        for name in [*self._series, *stepped]:
             columns[name] = series_column(given.get(name) for given in extras)
         return pa.table({name: runs[name] for name in runs.column_names} | columns)
 

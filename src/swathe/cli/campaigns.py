@@ -191,7 +191,9 @@ def replay(options: Namespace) -> int:
         traceback.print_exc()
         return 1
     reduced = {
-        n: r.apply(run.series[r.series]) for n, r in study.options.series.reduce.items() if r.series in run.series
+        name: reduction.apply(run.series[reduction.series], run.steps.get(reduction.series))
+        for name, reduction in study.options.series.reduce.items()
+        if reduction.series in run.series
     }
     for name, value in (run.outputs | reduced).items():
         print(f"{name} = {value!r}")

@@ -73,11 +73,12 @@ class MesaModel(UserModel):
         reporters, advance = Reporters(model, self.reporters), _stepper(model)
         for step in range(self.steps + 1):
             if step:
-                advance(step)
+                with reporters.row_steps.during(step):
+                    advance(step)
             reporters.observe()
             if not getattr(model, "running", True):
                 break
-        return reporters.run()
+        return reporters.run(step)
 
 
 class _Constructor:

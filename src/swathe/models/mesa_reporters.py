@@ -6,7 +6,10 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from swathe.errors import SwatheError, suggest
+from swathe.models.mesa_steps import RowSteps
 from swathe.models.outputs import Run, as_run
 
 AGENTS = "agents"
@@ -21,16 +24,22 @@ class Reporters:
         self._collected: dict[str, list[Any]] = getattr(self._collector, "model_vars", {})
         self._names = list(names or self._collected or _agent_reporters(model))
         self._watched: dict[str, list[Any]] = {name: [] for name in self._names if name not in self._collected}
+        self.row_steps = RowSteps(model, self._collector if len(self._watched) < len(self._names) else None)
 
     def observe(self) -> None:
         for name, history in self._watched.items():
             history.append(_plain(self._report(name)))
 
-    def run(self) -> Run:
-        if len(self._watched) < len(self._names) and not any(self._collected.values()):
+    def run(self, last_step: int) -> Run:
+        row_steps = self.row_steps.steps()
+        if len(self._watched) < len(self._names) and not len(row_steps):
             self._collector.collect(self._model)  # Some models leave this to whoever displays them.
+            row_steps = np.array([last_step])
         histories = {name: self._watched.get(name) or list(map(_plain, self._collected[name])) for name in self._names}
-        return as_run({name: _by_part(history) for name, history in histories.items()})
+        run = as_run({name: _by_part(history) for name, history in histories.items()})
+        steps = {name: row_steps for name, values in run.series.items() if len(values) == len(row_steps)}
+        watched = tuple(f"{name}." for name in self._watched)
+        return run._replace(steps={n: steps[n] for n in steps if not f"{n}.".startswith(watched)} | dict(run.steps))
 
     def _report(self, name: str) -> Any:
         model, (owner, _, attribute) = self._model, name.partition(".")

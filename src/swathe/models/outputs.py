@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from swathe.errors import SwatheError
 
 Value = float | str  # Text is a category, and NaN a missing value.
+STEP_COLUMNS = ("step", "tick", "timestep", "time_step", "time", "t", "day", "week", "year", "generation")
 
 
 class Run(NamedTuple):
@@ -19,6 +20,7 @@ class Run(NamedTuple):
     series: dict[str, NDArray[Any]]
     trace: Any = None  # Node states; `np.asarray` gives them in the shape (steps + 1, nodes).
     unstorable: Mapping[str, str] = {}  # By name, what the model gave that is neither an output nor a series.
+    steps: Mapping[str, NDArray[Any]] = {}  # Of the series whose steps the model tells. The others count from 0.
 
 
 class RunFailedError(RuntimeError):
@@ -54,7 +56,18 @@ def as_run(result: object, timeless: Collection[str] = ()) -> Run:
             unstorable[name] = _description(value)
     if "trace" not in outputs or "trace" in series:
         trace = result.get("trace")
-    return Run(outputs, series, trace, unstorable)
+    return Run(outputs, series, trace, unstorable, _steps_of(series) if series else {})
+
+
+def _steps_of(series: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """A rising series that is named like time gives the steps of those beside it that have its length."""
+    steps: dict[str, NDArray[Any]] = {}
+    lasts = {name: name.rpartition(".")[2].lower() for name in series}
+    for clock in sorted((n for n in series if lasts[n] in STEP_COLUMNS), key=lambda n: STEP_COLUMNS.index(lasts[n])):
+        times, prefix = series[clock].astype(float).round(9), clock[: -len(lasts[clock])]  # Sums of 0.1 are inexact.
+        if np.isfinite(times).all() and (np.diff(times) > 0).all():
+            steps = {n: times for n in series if n.startswith(prefix) and len(series[n]) == len(times)} | steps
+    return steps
 
 
 def refuse_unstorable(unstorable: Mapping[str, str], advice: str) -> None:

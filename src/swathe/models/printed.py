@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from swathe.errors import SwatheError
-from swathe.models.outputs import Run, RunFailedError, as_run
+from swathe.models.outputs import STEP_COLUMNS, Run, RunFailedError, as_run
 from swathe.models.placeholders import JSON_TEXT
 
 MAX_RESULT_BYTES = 2**24
@@ -22,7 +22,6 @@ R_NUMBERS = {"NA": None, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
 # As Julia, R and C print them. Texts are matched too, so that nothing inside one is.
 BARE_WORDS = re.compile(rf"{JSON_TEXT}|(?P<infinite>\b[Ii]nf\b)|(?P<missing>-?\b(?:nan|NA)\b)")
 NAME_COLUMNS = ("variable", "name", "output", "metric", "measure", "key", "statistic", "compartment", "state")
-STEP_COLUMNS = ("step", "tick", "time", "t", "day", "week", "year", "timestep", "time_step", "generation")
 
 
 class Printed:

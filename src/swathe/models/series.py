@@ -1,6 +1,6 @@
 """Which series a study keeps, and how it reduces series to outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -15,6 +15,26 @@ SUMMARIES |= {"sum": np.sum, "last": lambda values: values[-1]}
 CROSSINGS = ("first_above", "first_below")
 KEYS = dict.fromkeys(CROSSINGS, ("level", "within")) | {"at": ("step",)}  # The other statistics take a window.
 CENSORED = "_censored"
+STEPS = " (steps)"  # Ends the name of the column that has a series' steps, where they are not 0, 1, 2 and so on.
+
+
+def with_steps(names: Iterable[str], columns: Collection[str]) -> list[str]:
+    """Of a table's columns, these series and the steps that any of them has."""
+    return [column for name in names for column in (name, name + STEPS) if column in columns]
+
+
+def courses_in(table: Any, name: str) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Each row's series and its steps, from a DataFrame. Both are empty where a run has none."""
+    for values, steps in table.reindex(columns=[name, name + STEPS]).to_numpy(object):
+        values = np.asarray(values if isinstance(values, np.ndarray | list) else [], float)
+        steps = np.asarray(steps) if isinstance(steps, np.ndarray | list) else np.arange(len(values))
+        yield values, steps if (steps % 1).any() else steps.astype(int)
+
+
+def values_at(values: NDArray[Any], steps: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.float64]:
+    """A series' latest value at each wanted step; NaN before it starts and after it ends."""
+    places = np.where(wanted <= (steps[-1] if len(steps) else -1), steps.searchsorted(wanted, "right"), 0)
+    return np.append(np.nan, values)[places]
 
 
 class Reduction(Section):
@@ -23,7 +43,7 @@ class Reduction(Section):
     window: Count | None = None
     step: Annotated[Whole, Field(ge=0)] | None = None
     level: Number | None = None
-    within: Count | None = None  # The steps in which a crossing is looked for. A run without one counts as this.
+    within: Count | None = None  # A crossing is looked for before this step. A run without one counts as this.
 
     @model_validator(mode="after")
     def _has_its_keys(self) -> Self:
@@ -50,10 +70,13 @@ class Reduction(Section):
             return float(SUMMARIES[self.statistic](final))
         steps = np.arange(len(values)) if steps is None else steps
         if self.step is not None:
-            return float(next(iter(values[steps == self.step]), np.nan))
+            return float(next(iter(values[steps == self.step][::-1]), np.nan))
         if self.level is None:
             return np.nan if np.isnan(final).any() else float(steps[-len(final) :][final.argmax()])
-        watched = values[steps < (self.within or 0)]
+        if not len(watched := values[steps < (self.within or 0)]):
+            raise SwatheError(
+                f"'{self.series}' starts at step {steps[0]:g}, so '{self.statistic}' needs a 'within' beyond that step."
+            )
         short = watched <= self.level if self.statistic == "first_above" else watched >= self.level
         if short.all():
             return float(self.within or 0)
@@ -86,6 +109,10 @@ class SeriesOptions(Section):
     @property
     def needed(self) -> list[str]:
         return list(dict.fromkeys([*self.keep, *(reduction.series for reduction in self.reduce.values())]))
+
+    @property
+    def uses_steps(self) -> bool:
+        return any(reduction.statistic not in SUMMARIES for reduction in self.reduce.values())
 
     @property
     def by_formula(self) -> dict[str, Reduction]:

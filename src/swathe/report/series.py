@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from swathe.models.series import values_at
 from swathe.report.drawing import COLOURS, colour_key, finish, measured, panels, short
 from swathe.report.page import Picture, Section
 from swathe.surrogates.features import Floats
 
 MAX_POINTS, MAX_PANELS = 250, 12
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
-Runs = Mapping[tuple[str, str], Sequence[Floats]]
+Courses = Sequence[tuple[Floats, Floats]]  # Each run's values and steps.
+Runs = Mapping[tuple[str, str], Courses]
 
 
 def series_section(samples: Runs, maps: Mapping[str, tuple[str, str]]) -> Section:
@@ -23,7 +25,9 @@ def series_section(samples: Runs, maps: Mapping[str, tuple[str, str]]) -> Sectio
         section.blocks.append(_fans({key: samples[key] for key in lines}))
     if pictures := [key for key in samples if key[1] in maps][:MAX_PANELS]:
         axes = panels(len(pictures), 3.3, across=2, width=8.4)
-        means = {key: np.ma.masked_invalid(samples[key]).mean(axis=0).filled(np.nan) for key in pictures}
+        means = {
+            key: np.ma.masked_invalid([run for run, _ in samples[key]]).mean(axis=0).filled(np.nan) for key in pictures
+        }
         for panel, (key, mean) in zip(axes, means.items(), strict=True):
             image = panel.imshow(mean.reshape(math.isqrt(len(mean)), -1), origin="lower", extent=(0, 1, 0, 1))
             panel.set(title=f"{short(key[0])}: {short(key[1])}", xlabel=maps[key[1]][0], ylabel=maps[key[1]][1])
@@ -49,11 +53,10 @@ def _fans(samples: Runs) -> Picture:
     return finish(axes, "series", caption, pd.concat(fans, names=["design", "series", "step"]).reset_index())
 
 
-def _quantiles(runs: Sequence[Floats]) -> pd.DataFrame:
-    steps = np.arange(0, longest := max(map(len, runs)), longest // MAX_POINTS + 1)
-    values = np.full((len(runs), len(steps)), np.nan)
-    for row, run in zip(values, runs, strict=True):
-        row[: len(steps[steps < len(run)])] = run[steps[steps < len(run)]]
+def _quantiles(runs: Courses) -> pd.DataFrame:
+    steps = np.unique(max((steps for _, steps in runs), key=lambda steps: steps[-1]))
+    steps = steps[:: len(steps) // MAX_POINTS + 1]
+    values = np.array([values_at(*run, steps) for run in runs])
     values[np.isinf(values)] = np.nan
     with warnings.catch_warnings(action="ignore"):  # A step at which no run has a value is blank.
         fan = dict(zip(QUANTILES, np.nanquantile(values, list(QUANTILES.values()), axis=0), strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from swathe.errors import SwatheError
 from swathe.files.tables import Sheet, TableSource, read_sheet
-from swathe.models.series import SeriesOptions
+from swathe.models.series import STEPS, SeriesOptions
 from swathe.run_tables.agents import model_rows
 from swathe.run_tables.exchangeability import BEYOND_CHANCE
 from swathe.run_tables.grouping import Runs, counts_up
@@ -53,19 +53,13 @@ def read_runs(
     space: Space,
     outputs: Sequence[str] = (),
     series: SeriesOptions | None = None,
-    *,
-    by_step: bool = False,
 ) -> ImportedRuns:
-    """Without `outputs`, every other column is one, apart from step counters and bookkeeping.
-
-    With `by_step`, a value's place in its series is its step in the table, as observed data need.
-    """
+    """Without `outputs`, every other column is one, apart from step counters and bookkeeping."""
     series = series or SeriesOptions()
     named = [name for name in outputs if name not in series.reduce]
     sheet = read_sheet(source, [*space.names, *named], columns=len(space.names) + 1)
     runs, sheet, layout, kept, _ = sort_into_runs(sheet, space, outputs, series)
-    align, succeeded = _at_table_steps if by_step else _on_one_grid, runs["status"] == OK
-    histories = {name: align(each, layout) for name, each in _histories(sheet, layout, series.keep).items()}
+    histories, succeeded = _on_one_grid(_histories(sheet, layout, series.keep), layout), runs["status"] == OK
     stored = {
         name: [values[run] if ok else None for run, ok in zip(kept, succeeded, strict=True)]
         for name, values in histories.items()
@@ -168,25 +162,21 @@ def _histories(sheet: Sheet, layout: Layout, names: Sequence[str]) -> dict[str, 
     return {name: np.split(sheet.numbers(name)[layout.rows], layout.firsts[1:]) for name in names}
 
 
-def _on_one_grid(histories: list[Floats], layout: Layout) -> list[Floats]:
-    """Stored series are compared place by place, so where runs were measured at different steps, gaps are NaN."""
-    times = np.nan_to_num(layout.times)
+def _on_one_grid(histories: dict[str, list[Floats]], layout: Layout) -> dict[str, list[Floats]]:
+    """The series and their steps. Where runs were measured at different steps, gaps are NaN."""
+    times = np.where(np.isnan(layout.times), layout.position, layout.times)
+    if not histories or (times == layout.position).all():
+        return histories
     inner = np.ones(len(times), bool)
     inner[layout.lasts] = False  # A run's last step is measured whatever the period.
     grid = np.unique(times[inner])
-    places = np.searchsorted(grid, times)
-    if (places == layout.position).all() or (times % 1).any() or len(grid) > 10 * layout.lengths.max():
-        return histories
-    return _spread(histories, places, layout)
-
-
-def _at_table_steps(histories: list[Floats], layout: Layout) -> list[Floats]:
-    steps = np.where(np.isnan(layout.times), layout.position, layout.times)
-    if (steps % 1).any() or steps.min() < 0 or steps.max() > 100 * layout.lengths.max():
-        raise SwatheError(
-            "to be set beside observed series, the steps must be whole numbers that count up from 0 or 1."
-        )
-    return _spread(histories, steps.astype(int), layout)
+    places, steps = np.searchsorted(grid, times), np.split(times, layout.firsts[1:])
+    if (places != layout.position).any() and not (times % 1).any() and len(grid) <= 10 * layout.lengths.max():
+        histories = {name: _spread(each, places, layout) for name, each in histories.items()}
+        steps = [
+            np.append(grid[:place], last) for place, last in zip(places[layout.lasts], times[layout.lasts], strict=True)
+        ]
+    return histories | {name + STEPS: steps for name in histories}
 
 
 def _spread(histories: list[Floats], places: np.ndarray, layout: Layout) -> list[Floats]:

@@ -9,6 +9,7 @@ import pandas as pd
 from swathe.design.saltelli import Plan
 from swathe.design.sampled import take
 from swathe.errors import counted
+from swathe.models.series import courses_in, values_at
 from swathe.sensitivity.evidence import NoIndices
 from swathe.sensitivity.metamodel import POOR_FIT, Metamodel
 from swathe.sensitivity.sobol import BLOCKS, intervals
@@ -33,17 +34,19 @@ class Course(NamedTuple):
 def read_course(space: Space, name: str, blocks: Iterable[pd.DataFrame], training: Samples) -> Course:
     """Only the steps that every run reaches, since those that go on are no fair sample."""
     runs: dict[int, list[Floats]] = {}
-    stride, lengths = 0, set[int]()
+    steps, last_steps = np.arange(0), set[float]()
     for block in blocks:
         places = pd.Index(training.keys).get_indexer(setting_keys(to_columns(space, block)))
-        for place, values in zip(places[places >= 0], block[name][places >= 0], strict=True):
-            if values is not None:
-                stride = stride or len(values) // MAX_STEPS + 1
-                lengths.add(len(values))
-                runs.setdefault(place, []).append(np.array(values[::stride], float))
-    if not runs or not min(lengths):
+        given = (places >= 0) & block[name].notna().to_numpy()
+        for place, (values, run_steps) in zip(places[given], courses_in(block[given], name), strict=True):
+            if not len(values):
+                raise NoIndices("some runs give no value of it")
+            steps = steps if len(steps) else np.unique(run_steps[:: len(values) // MAX_STEPS + 1])
+            last_steps.add(run_steps[-1])
+            runs.setdefault(place, []).append(values_at(values, run_steps, steps))
+    if not runs or not len(steps := steps[steps <= min(last_steps)]):
         raise NoIndices("some runs give no value of it")
-    steps, places = np.arange(0, min(lengths), stride), np.array(sorted(runs))
+    places = np.array(sorted(runs))
     stacks = [np.array([values[: len(steps)] for values in runs[place]]) for place in places]
     with np.errstate(all="ignore"):
         scale = np.max([np.abs(stack).max(axis=0) for stack in stacks], axis=0)
@@ -55,9 +58,7 @@ def read_course(space: Space, name: str, blocks: Iterable[pd.DataFrame], trainin
         variances = squares * (counts / (counts - 1))[:, None]
     if not varied.any():
         raise NoIndices("at each step, its mean is the same at every setting or some run has no value")
-    remarks = [f"Some runs end after {counted(min(lengths), 'step')}, so later steps have no indices"] * (
-        len(lengths) > 1
-    )
+    remarks = [f"Some runs end at step {min(last_steps):,.10g}, so later steps have no indices"] * (len(last_steps) > 1)
     if gaps := np.count_nonzero(~np.isfinite(scale)):
         remarks.append(f"Some run has no value at {counted(gaps, 'step')}, and those have no indices")
     standard = (means - means.mean(axis=0)) / unit

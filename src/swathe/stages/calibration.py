@@ -12,6 +12,7 @@ from swathe.campaign import parquet
 from swathe.campaign.failures import all_failed
 from swathe.campaign.rounds import calibration_round, chosen_rows, keep_rows
 from swathe.campaign.workspace import Workspace
+from swathe.models.series import with_steps
 from swathe.schema import at
 from swathe.space import columns
 from swathe.space.stored import to_columns, to_stored
@@ -42,7 +43,7 @@ def infer(workspace: Workspace, stage: Stage, cores: int) -> Tables:
     evidence = _evidence(workspace, runs)
     with at(f"{study.label}: calibration"):
         tables = analyse(evidence, study.options.calibration.draws, study.options.seed)
-    round_runs = runs[runs[ROUND] > 0].drop(columns=[FRESH, *study.observed_series])
+    round_runs = runs[runs[ROUND] > 0].drop(columns=[FRESH, *with_steps(study.observed_series, runs.columns)])
     numbers, name_clashes = round_runs.pop(ROUND), columns.ROUND in round_runs
     round_runs.insert(round_runs.columns.get_loc("replicate"), ROUND if name_clashes else columns.ROUND, numbers)
     return tables | {"posterior": _as_stored(workspace, tables["posterior"]), "runs": round_runs}
@@ -55,9 +56,10 @@ def _runs_before(stage: Stage) -> Iterator[pd.DataFrame]:
         runs = read_result(workspace, earlier.outputs[0])
         if earlier.kind == "runs":
             runs = runs.assign(**{ROUND: 0, FRESH: False})
-            for name in study.observed_series:
+            if study.observed_series:
                 with parquet.reading(earlier.outputs[1]) as file:
-                    runs[name] = file.read([name])[name].to_pandas()
+                    observed = with_steps(study.observed_series, file.schema_arrow.names)
+                    runs[observed] = file.read(observed).to_pandas()
         scenarios = study.options.scenarios
         yield runs[scenarios.is_baseline(study.space, runs)] if scenarios else runs
 

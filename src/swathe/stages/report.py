@@ -13,6 +13,7 @@ from swathe.campaign.designs import Designs
 from swathe.campaign.workspace import Workspace
 from swathe.design.kinds import Covering
 from swathe.models.builtin import BuiltinModel
+from swathe.models.series import courses_in, with_steps
 from swathe.report.adaptive import adaptive_section
 from swathe.report.calibration import calibration_section
 from swathe.report.campaign import DesignFacts, design_section, only_of_its_runs, provenance_section, runs_section
@@ -131,10 +132,10 @@ def _series(workspace: Workspace, adaptive: list[str]) -> Iterator[Section]:
     for design in options.designs if options.series.keep else ():
         with parquet.reading(workspace.table("series", design)) as file:
             for name in options.series.keep:
-                random, kept = np.random.default_rng(0), list[Floats]()
-                for batch in file.iter_batches(BLOCK_SERIES, columns=[name]):
-                    chosen = batch[name].filter(random.random(len(batch)) < SERIES_SAMPLE / file.metadata.num_rows)
-                    kept += [values.values.to_numpy().copy() for values in chosen.drop_null()]
+                random, kept = np.random.default_rng(0), list[tuple[Floats, Floats]]()
+                for batch in file.iter_batches(BLOCK_SERIES, columns=with_steps([name], file.schema_arrow.names)):
+                    chosen = batch.filter(random.random(len(batch)) < SERIES_SAMPLE / file.metadata.num_rows)
+                    kept += [course for course in courses_in(chosen.to_pandas(), name) if len(course[0])]
                 if kept:
                     samples[design, name] = kept
     if samples:

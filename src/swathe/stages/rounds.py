@@ -5,6 +5,7 @@ import pandas as pd
 from swathe.campaign.evaluation import Evaluator
 from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
+from swathe.models.series import with_steps
 from swathe.space.stored import to_columns
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
@@ -16,6 +17,7 @@ def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> dict[str, pd.Dat
     if not len(rows := rows[stage.share_of(len(rows))]):
         return {stage.part: rows}
     tables = Evaluator(workspace, pool).evaluate(to_columns(study.space, rows), rows["replicate"].to_numpy())
-    series = {name: tables["series"][name].to_pandas() for name in study.observed_series}
+    observed = with_steps(study.observed_series, tables["series"].column_names) if "series" in tables else []
+    series = {name: tables["series"][name].to_pandas() for name in observed}
     further = rows.drop(columns=[*study.space.names, "replicate"]).reset_index(drop=True)
     return {stage.part: tables["runs"].to_pandas().assign(**series, **further)}

@@ -14,6 +14,7 @@ from swathe.errors import SwatheError, suggest
 from swathe.files.provenance import stamped
 from swathe.files.tables import write_table
 from swathe.models.builtin import BuiltinModel
+from swathe.models.series import with_steps
 from swathe.space.columns import RUN_COLUMNS, chosen_in_rounds, outputs_among
 from swathe.space.region import Space
 from swathe.surrogates.runs import RunTable
@@ -66,9 +67,8 @@ def series_over_time(workspace: Workspace) -> list[str]:
 
 def series_blocks(workspace: Workspace, design: str, name: str) -> Iterator[pd.DataFrame]:
     with parquet.reading(workspace.table("series", design), pre_buffer=False) as file:
-        yield from (
-            batch.to_pandas() for batch in file.iter_batches(BLOCK_SERIES, columns=[*workspace.study.space.names, name])
-        )
+        columns = [*workspace.study.space.names, *with_steps([name], file.schema_arrow.names)]
+        yield from (batch.to_pandas() for batch in file.iter_batches(BLOCK_SERIES, columns=columns))
 
 
 def write_result(workspace: Workspace, path: Path, table: pd.DataFrame) -> None:

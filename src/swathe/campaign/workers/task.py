@@ -10,6 +10,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import numpy as np
+
 from swathe.campaign.workers.messages import KILLED, REDUCED, SERIES, Batch, Result
 from swathe.errors import ImpossibleSettingError, SwatheError
 from swathe.files.digests import PACKAGE_ROOT
@@ -17,7 +19,7 @@ from swathe.models.base import Model, Simulator
 from swathe.models.local_code import is_installed
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
 from swathe.models.programs import OUTSIDE_SIGNALS
-from swathe.models.series import SeriesOptions
+from swathe.models.series import STEPS, SeriesOptions
 from swathe.models.shipping import Parcel
 from swathe.models.stopwatch import STOPWATCH
 from swathe.space.columns import CRASH, ERROR, OK, RUN_COLUMNS, refuse_reserved
@@ -122,9 +124,12 @@ class Task:
     def _extras(self, run: Run) -> dict[str, Any]:
         given = [name for name in self.series.needed if name in run.series]
         extras: dict[str, Any] = {SERIES + n: run.series[n] if n in self.series.keep else None for n in given}
+        for name, steps in run.steps.items():
+            if name in self.series.keep and (steps != np.arange(len(steps))).any():
+                extras[SERIES + name + STEPS] = steps
         for formula, reduction in self.series.by_formula.items():
-            if reduction.series in given:
-                extras[REDUCED + formula] = reduction.apply(run.series[reduction.series])
+            if (name := reduction.series) in given:
+                extras[REDUCED + formula] = reduction.apply(run.series[name], run.steps.get(name))
         return extras
 
 
