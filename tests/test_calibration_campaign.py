@@ -152,3 +152,20 @@ def test_a_table_is_calibrated_under_the_baseline_too(project):
     runs["y"] = np.random.default_rng(0).normal(np.where(runs["plan"] == "act", x / 2, x), 0.2)
     posterior = swathe.calibrate(with_calibration(project, **POLICIES).path, runs, {"y": 3})["posterior"]
     assert set(posterior["plan"]) == {"wait"} and posterior["x"].mean() == pytest.approx(3, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("study", "name"),
+    [
+        ({"designs": {}, "calibration": {"observed": {"y": 4}, "runs": 75}}, "(calibration)"),
+        ({"designs": {"best": {"kind": "adaptive", "runs": 75, "goal": {"maximise": "y"}}}}, "best"),
+    ],
+)
+def test_a_pilot_times_rounds_on_their_own_first_runs(project, study, name):
+    project.model("").change(parameters={"x": {"min": 0, "max": 9}}, **study)
+    status, printed = project.swathe("plan")
+    [progress] = swathe.Campaign(project.path, project.results).status().to_dict("records")
+    assert status == 0 and f"Runs to make: 75, of which the pilot has made and stored {progress['done']}\n" in printed
+    assert (
+        progress["design"] == name and progress["done"] == len((project.folder / "calls.log").read_text().split()) > 2
+    )

@@ -10,6 +10,7 @@ from projects import Project
 
 from swathe.models.builtin import DEFINITIONS
 from swathe.models.revisions import code_digest
+from swathe.study.documents import read_yaml
 
 RELEASED = Path(__file__).parent / "data" / "released" / "campaigns"
 
@@ -32,10 +33,12 @@ def test_released_runs_are_found(tmp_path, name):
 
 def test_released_runs_of_a_users_model_lack_steps(tmp_path):
     project, runs = released(tmp_path, "function")
-    [name] = project.study["series"]["keep"]
     for statistic, are_kept in (("max", True), ("step_of_max", False)):
-        project.change(series={"keep": [name], "reduce": {"new": {"series": name, "statistic": statistic}}})
-        assert project.run()["seconds"].equals(runs["seconds"]) == are_kept
+        series = {"keep": ["daily"], "reduce": {"new": {"series": "daily", "statistic": statistic}}}
+        project.change(**read_yaml(tmp_path / "study.yaml") | {"series": series})
+        project.run()
+        now = pd.read_parquet(project.results / "study/runs/main.parquet")
+        assert now["seconds"].equals(runs["seconds"]) == are_kept
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)

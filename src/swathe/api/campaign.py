@@ -206,6 +206,20 @@ class Campaign:
         """Where the results are. The report is `report.html` in it."""
         return self._current().folder
 
+    def status(self) -> pd.DataFrame:
+        """The runs of each design that are done, failed and remaining, as `swathe status` gives them.
+
+        Examples
+        --------
+        >>> import swathe
+        >>> study = {"model": "sir", "parameters": {"beta": [0.1, 0.2]}, "designs": {"both": {"kind": "factorial"}}}
+        >>> swathe.Campaign(study, name="planned").status()
+          design  runs  done  failed  remaining
+        0   both     2     0       0          2
+        """
+        counts = [design.counts for design in Progress(self._current(afresh=True)).of_all()]
+        return pd.DataFrame(counts, columns=["design", "runs", "done", "failed", "remaining"])
+
     def retry(self) -> None:
         """Have the next `evaluate` or `run` try the failed runs again.
 
@@ -220,7 +234,7 @@ class Campaign:
         """
         self._pool.lead(self._current().store.request_retry)
 
-    def accept(self, reason: str = "", *, runs: int | None = None) -> str:
+    def accept(self, reason: str = "", *, runs: int | None = None, version: str | None = None) -> str:
         """Keep the stored runs after a change to the model, if some of them replay identically.
 
         Parameters
@@ -229,6 +243,8 @@ class Campaign:
             Why the change alters no result, for the provenance.
         runs : int, optional
             How many to replay; by default 5 to 20, which hold every level. 0 needs a `reason`.
+        version : str, optional
+            The fingerprint of the version to accept; by default the last one used.
 
         Returns
         -------
@@ -245,7 +261,7 @@ class Campaign:
         >>> after.accept().partition(".")[0]
         '2 stored runs were made again, and are identical'
         """
-        return self._pool.lead(partial(acceptance.accept, self._current(afresh=True), None, reason, runs))
+        return self._pool.lead(partial(acceptance.accept, self._current(afresh=True), version, reason, runs))
 
     def close(self) -> None:
         """End the worker processes, which otherwise wait for the next call for as long as the campaign exists."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from swathe.campaign.chunk import HOPELESS_FAILURES
 from swathe.campaign.progress import DesignProgress, Progress
 from swathe.campaign.runner import Runner
-from swathe.campaign.schedule import describe_runs, withdraw_schedules
+from swathe.campaign.schedule import withdraw_schedules
 from swathe.campaign.segments import SegmentWriter
 from swathe.campaign.sizing import runs_in_chunk
 from swathe.campaign.workers.dispatch import Dispatcher, Finished
@@ -51,13 +51,14 @@ class Cost:
         return chunks, max(5, math.ceil(2 * (seconds / chunks + longest + self.start_seconds) / 60))
 
 
-def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost:
+def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost | None:
     """Time random runs from those to come, for about this long, or less if their mean is soon clear.
 
     The runs that succeed are stored. A failure here may be this machine's, so the campaign tries that run itself.
     """
     workspace, study = progress.workspace, progress.workspace.study
-    runs = _pilot_runs(progress, design)
+    if not len(runs := progress.next_runs(design, MAX_PILOT_RUNS)):
+        return None
     for name in study.simulated:
         withdraw_schedules(workspace, name)
     workspace.version.note()
@@ -82,30 +83,17 @@ def estimate(progress: Progress, design: DesignProgress, seconds: float) -> Cost
     overhead = max(0.0, elapsed - times[1:].sum()) / len(times)
     if len(times) > MIN_PILOT_RUNS and times[0] > 2 * times[1:].max():
         times = times[1:]  # The first run paid for compiling or importing, which a job does once.
-    sampled = len(results) / len(design.to_run)
+    sampled = len(results) / design.to_make
     return Cost(
         results,
-        len(design.to_run),
+        design.to_make,
         float(times.mean()) + overhead,
         _uncertainty(times) * math.sqrt(1 - sampled) if sampled < 1 else 0.0,
         first_done - began - times[0],
         RANK_MB + math.ceil(memory / 2**20),
-        round(_stored_bytes(writer, runs, results) * len(design.to_run)),
+        round(_stored_bytes(writer, runs, results) * design.to_make),
         study.model.footprint.cores,
     )
-
-
-def _pilot_runs(progress: Progress, design: DesignProgress) -> pa.Table:
-    random, replicates = np.random.default_rng(0), progress.workspace.study.replicates(design.name)
-    chosen = np.sort(random.choice(design.to_run, min(len(design.to_run), MAX_PILOT_RUNS), replace=False))
-    rows, replicate = np.divmod(chosen, replicates)
-    runs = describe_runs(
-        progress.workspace.study,
-        progress.designs.take(design.name, rows),
-        progress.designs.keys(design.name)[rows],
-        replicate,
-    )
-    return runs.take(random.permutation(len(runs)))
 
 
 def _enough(results: Sequence[Result], elapsed: float, seconds: float) -> bool:

@@ -13,7 +13,7 @@ from swathe.campaign.designs import Designs
 from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.rounds import calibration_rows, ledger_of
-from swathe.campaign.schedule import first_listed
+from swathe.campaign.schedule import describe_runs, first_listed
 from swathe.campaign.searches import Search
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
@@ -41,6 +41,11 @@ class DesignProgress:
     @property
     def runs(self) -> int:
         return self.done + self.failed.total() + self.remaining
+
+    @property
+    def to_make(self) -> int:
+        """The remaining runs, less those that an earlier design will make."""
+        return len(self.to_run) + self.unchosen
 
     @property
     def counts(self) -> dict[str, object]:
@@ -91,6 +96,21 @@ class Progress:
         if name == CALIBRATION:
             return calibration_rows(self.workspace), sum(self.workspace.study.round_sizes)
         return Search(self.workspace, name).progress()
+
+    def next_runs(self, design: DesignProgress, most: int) -> pa.Table:
+        """A random sample of the runs that can be made now, as rows of a schedule."""
+        study, random = self.workspace.study, np.random.default_rng(0)
+        if design.name in study.simulated:
+            if not len(design.to_run):
+                return pa.table({})
+            chosen = np.sort(random.choice(design.to_run, min(len(design.to_run), most), replace=False))
+            rows, replicates = np.divmod(chosen, study.replicates(design.name))
+            settings, keys = self.designs.take(design.name, rows), self.designs.keys(design.name)
+        else:
+            ledger = ledger_of(self.workspace, table := self.chosen(design.name)[0], self.segments)
+            rows, replicates = ledger.locate(np.flatnonzero(ledger.due)[:most])
+            settings, keys = table.select(study.space.names).take(rows), ledger.keys
+        return describe_runs(study, settings, keys[rows], replicates).take(random.permutation(len(rows)))
 
     def _of_rounds(self, name: str) -> DesignProgress:
         rows, runs = self.chosen(name)

@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -21,14 +21,15 @@ from swathe.campaign.unfinished import describe_longest
 from swathe.campaign.units import duration, figure, size
 from swathe.campaign.workers.dispatch import task_of
 from swathe.campaign.workers.messages import SERIES, Result
-from swathe.errors import SwatheError, counted, suggest
+from swathe.errors import counted
 from swathe.models.outputs import RunFailedError
 from swathe.models.restarts import fresh_restarts
 from swathe.schema import at
 from swathe.space.columns import OK
+from swathe.stages.loop import choose_first_round
 from swathe.study.loading import check_analyses
 from swathe.study.study import Study
-from swathe.workflow.config import Jobs, workspaces_for
+from swathe.workflow.config import Jobs, only_workspace, workspaces_for
 
 
 def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]:
@@ -39,13 +40,6 @@ def _each(options: Namespace) -> Iterator[tuple[Progress, list[DesignProgress]]]
             yield progress, progress.of_all()
         else:
             print(f"{study.label}: nothing to simulate; its runs were made elsewhere.")
-
-
-def _only(options: Namespace) -> Progress:
-    workspaces = workspaces_for(options.study, options.results)
-    if len(workspaces) > 1:
-        raise SwatheError(f"name the study. {suggest('', (workspace.study.label for workspace in workspaces))}")
-    return Progress(workspaces[0])
 
 
 def _print_table(rows: Sequence[dict[str, object]]) -> None:
@@ -79,7 +73,7 @@ def _time_left(progress: Progress, designs: Sequence[DesignProgress]) -> str:
     if not any(design.remaining for design in designs):
         return "All runs are made."
     means = pd.Series([design.mean_seconds for design in designs])
-    seconds = means.fillna(means.mean()) @ [len(design.to_run) + design.unchosen for design in designs]
+    seconds = means.fillna(means.mean()) @ [design.to_make for design in designs]
     ranks = progress.running_ranks()
     running = f"{ranks} rank(s) are running." if ranks else "No job is making runs."
     if math.isnan(seconds):
@@ -90,14 +84,14 @@ def _time_left(progress: Progress, designs: Sequence[DesignProgress]) -> str:
 def plan(options: Namespace) -> int:
     hopeless = False
     for progress, designs in _each(options):
-        study, waiting = progress.workspace.study, [design for design in designs if len(design.to_run)]
+        study, waiting = progress.workspace.study, [design for design in designs if design.to_make]
         usual = study.model.footprint.runs_in_job(Jobs().ranks, study.options.execution.ranks)
-        ranks = max(1, options.ranks or usual)
+        ranks = options.ranks or usual
         _print_invalidated(progress, designs)
         costs = _pilots(progress, waiting, options.pilot_seconds)
         _print_table(
             [
-                {"design": d.name, "rows": d.rows, "runs": d.runs, "to run": len(d.to_run) + d.unchosen}
+                {"design": d.name, "rows": d.rows, "runs": d.runs, "to run": d.to_make}
                 | (_cost_cells(costs[d.name], ranks) if d.name in costs else {})
                 | ({"chunks now": progress.workspace.chunks(d.name)} if d.name in study.simulated else {})
                 for d in designs
@@ -110,12 +104,17 @@ def plan(options: Namespace) -> int:
                 hopeless = True
         elif not any(design.remaining for design in designs):
             print("All runs are made.")
-        if unchosen := sum(design.unchosen for design in designs):
-            print(
-                f"No pilot times the {counted(unchosen, 'run')} that earlier runs have still to decide. To time the "
-                "model, start with a small budget and see `swathe status` after raising it; those runs count."
-            )
+        if untimed := sum(design.unchosen for design in designs if design.name not in costs):
+            print(_untimed(untimed, designs, costs))
     return int(hopeless)
+
+
+def _untimed(runs: int, designs: Sequence[DesignProgress], costs: Mapping[str, Cost]) -> str:
+    words = f"No pilot times the {counted(runs, 'run')} that earlier runs have still to decide."
+    seconds = pd.Series([cost.run_seconds for cost in costs.values()] or [design.mean_seconds for design in designs])
+    if math.isnan(mean := seconds.mean()):
+        return words
+    return f"{words} If they are like the others, they take {duration(runs * mean)} more, one at a time."
 
 
 def _pilots(progress: Progress, designs: Sequence[DesignProgress], seconds: float) -> dict[str, Cost]:
@@ -125,7 +124,9 @@ def _pilots(progress: Progress, designs: Sequence[DesignProgress], seconds: floa
         print("A workflow is making these runs now, so there is no pilot; `swathe status` gives the time left.")
         return {}
     with progress.workspace.claim():
-        return {design.name: estimate(progress, design, seconds / len(designs)) for design in designs}
+        choose_first_round(progress.workspace)
+        costs = {design.name: estimate(progress, design, seconds / len(designs)) for design in designs}
+    return {name: cost for name, cost in costs.items() if cost}
 
 
 def _cost_cells(cost: Cost, ranks: int) -> dict[str, object]:
@@ -171,7 +172,7 @@ def _pilot_works(study: Study, results: Sequence[Result]) -> bool:
 
 
 def replay(options: Namespace) -> int:
-    progress = _only(options)
+    progress = Progress(only_workspace(options.study, options.results))
     study = progress.workspace.study
     chosen = find_run(progress, options.design, options.run, options.seed)
     print(f"Run {chosen.number} of {chosen.design}, seed {chosen.seed}: {chosen.params}", flush=True)
@@ -218,4 +219,5 @@ def retry(options: Namespace) -> None:
 
 
 def accept(options: Namespace) -> None:
-    print(acceptance.accept(_only(options).workspace, options.version, options.reason, options.runs))
+    workspace = only_workspace(options.study, options.results)
+    print(acceptance.accept(workspace, options.version, options.reason, options.runs))

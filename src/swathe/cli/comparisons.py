@@ -3,11 +3,14 @@
 from argparse import Namespace
 
 from swathe.api import comparison
+from swathe.cli.arguments import names
 
 
 def compare(options: Namespace) -> int:
-    sides = options.reference, options.candidate
-    verdict = comparison.compare(*sides, options.parameters, outputs=options.outputs, level=options.level)
+    sides, parameters = (options.reference, options.candidate), options.parameters and names(options.parameters)
+    verdict = comparison.compare(
+        *sides, parameters, outputs=names(options.outputs), level=options.level, seed=options.seed
+    )
     print(verdict)
     if options.report:
         from swathe.report.drawing import styled

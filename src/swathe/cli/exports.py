@@ -2,17 +2,16 @@
 
 from argparse import Namespace
 
-from swathe.errors import SwatheError, counted
+from swathe.errors import counted
 from swathe.netlogo.export import export_experiment
-from swathe.workflow.config import config_for
+from swathe.workflow.config import only_workspace
 
 
 def export(options: Namespace) -> None:
-    config = config_for(options.study, options.results)
-    if len(config.studies) > 1:
-        raise SwatheError(f"name the study to export: {', '.join(config.studies)}.")
+    workspace = only_workspace(options.study, options.results)
+    assert workspace.study.path
     chosen = {"design": options.design, "missing": options.missing, "netlogo": options.netlogo}
-    if not (files := export_experiment(config.studies[0], options.output, results=config.results, **chosen)):
+    if not (files := export_experiment(workspace.study.path, options.output, results=workspace.results, **chosen)):
         print("The tables hold every run, so nothing was written.")
         return
     runs, names = counted(sum(file.runs for file in files), "run"), ", ".join(str(file.path) for file in files)

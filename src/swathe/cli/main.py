@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = campaign_command("plan", "campaigns", "Time a small pilot and say what the remaining runs will cost.")
     add("--pilot-seconds", type=float, default=20, metavar="S", help="the pilot's length (default: 20; 0 for none)")
-    add("--ranks", type=int, metavar="N", help="the ranks in a job, for the advice (default: the study's, or 4)")
+    add("--ranks", type=positive, metavar="N", help="the ranks in a job, for the advice (default: the study's, or 4)")
 
     campaign_command("status", "campaigns", "Show done, failed and remaining runs, and the time left.")
 
@@ -94,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--objective", choices=["spread", "smallest"], default="spread", help="fill the space, or use the fewest rows")
     add("--extend", type=Path, metavar="ROWS", help="a table of rows to keep and add to")
     add("--exclude", type=Path, metavar="ROWS", action="append", default=[], help="a table of rows to avoid")
-    add("--sample", type=int, metavar="N", help="keep only a random N rows")
+    add("--sample", type=positive, metavar="N", help="keep only a random N rows")
     add("--seed", type=int, help="default: the study's, or 1")
     add("-o", "--output", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)")
 
@@ -116,8 +116,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--outputs", nargs="+", action="extend", default=[], metavar="NAME", help="default: the study's, or all")
     add("--group", action="append", default=[], metavar="NAME=A,B", help="parameters to take together as well")
     add("--boundary", action="append", default=[], metavar="NAME=CONDITION", help="such as 'high=y > 2'")
+    add("--baseline", type=Path, metavar="TABLE", help="runs at fixed parameters, to set the outputs against")
+    add("--tolerance", type=float, metavar="FRACTION", help="of variance that fixing parameters may cost")
     add("--report", action="store_true", help="also write report.html and figures/")
-    add("--cores", type=int, metavar="N", help="default: all")
+    add("--cores", type=positive, metavar="N", help="default: all")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where indices.csv and the other tables go")
 
     add = command("scenarios", "scenarios", "Find which level of a policy is best, from a table of runs.")
@@ -144,6 +146,7 @@ def _parser() -> argparse.ArgumentParser:
     add("candidate", type=Path, help="the new simulator's traces")
     add("--partition", type=Path, metavar="TABLE", help="the columns node and rank")
     add("--level", type=float, default=0.05, help="the chance of a false alarm (default: 0.05)")
+    add("--seed", type=int, default=0, help="of the test's permutations (default: 0)")
     add("--independent", action="store_true", help="the sides share no seed, so runs need not be paired")
     add("-o", "--output", type=Path, metavar="FILE", help="a table of the suspect edges, nodes, ranks and steps")
     add("--report", type=Path, metavar="FILE", help="a page with the findings and a picture of them")
@@ -156,6 +159,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--parameters", nargs="+", action="extend", metavar="NAME", help="the columns that hold the settings")
     add("--outputs", nargs="+", action="extend", default=[], metavar="NAME", help="default: all other columns")
     add("--level", type=float, default=0.05, help="the chance of a false alarm (default: 0.05)")
+    add("--seed", type=int, default=0, help="of the test's permutations (default: 0)")
     add("--report", type=Path, metavar="FILE", help="a page with the findings and both sides' outputs")
 
     add = command("stage", "stages", "Do one job of the workflow. Snakemake calls this.")

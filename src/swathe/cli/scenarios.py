@@ -4,8 +4,7 @@ from argparse import Namespace
 
 from swathe.api.scenarios import scenario_tables
 from swathe.cli.arguments import assignments, names
-from swathe.cli.reports import write_report
-from swathe.files.tables import write_table
+from swathe.cli.reports import write_report, write_tables
 from swathe.report.scenarios_words import answers
 
 
@@ -13,8 +12,7 @@ def scenarios(options: Namespace) -> None:
     better = assignments(options.better, "--better") if "=" in "".join(options.better) else "".join(options.better)
     chosen = {"by": options.by, "better": better or None, "baseline": options.baseline}
     tables = scenario_tables(options.study, options.runs, names(options.outputs), **chosen)
-    for name, table in tables.items():
-        write_table(table, options.output / f"{name}.csv", inputs=[options.runs])
+    write_tables(tables, options.output, options.runs)
     print(*answers(tables), sep="\n")
     if options.report:
         from swathe.report.scenarios import scenarios_section

@@ -8,7 +8,9 @@ from swathe.files.tables import write_table
 
 def verify(options: Namespace) -> int:
     sides, keys = (options.reference, options.candidate), {"level": options.level, "paired": not options.independent}
-    graph, ranks, verdict = verification.verify_on_graph(options.graph, *sides, options.partition, **keys, seed=0)
+    graph, ranks, verdict = verification.verify_on_graph(
+        options.graph, *sides, options.partition, **keys, seed=options.seed
+    )
     print(verdict)
     tables = verdict.tables()
     if options.output:

@@ -70,6 +70,14 @@ def update_without_runs(stage: Stage, cores: int) -> None:
             _stamp(each)
 
 
+def choose_first_round(workspace: Workspace) -> None:
+    """Where it rests on no other runs, so that a pilot can make some of its own."""
+    with Pool(1) as pool:
+        for stage in stages_of(workspace).values():
+            if stage.fits and not stage.after:
+                call(stage, pool)
+
+
 def _outdated(stages: Iterable[Stage]) -> list[Stage]:
     due: dict[Stage, None] = {}
     for stage in stages:

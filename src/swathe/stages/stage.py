@@ -31,6 +31,7 @@ class Stage:
     evaluates: bool = False  # Whether it makes runs of its own.
     model: Model | None = None  # The one that it runs, if that is not the study's.
     slow: bool = False  # Whether it may take many minutes however few runs the study has.
+    fits: bool = False  # Whether it fits a surrogate, though it needs only one core.
     given_digest: str = ""
 
     @property

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, field_validator
 
 from swathe.campaign.workspace import Workspace
-from swathe.errors import SwatheError
+from swathe.errors import SwatheError, suggest
 from swathe.schema import Count, OneOrMore, Section, Whole, at
 from swathe.study.documents import read_yaml
 from swathe.study.loading import load_study
@@ -124,3 +124,11 @@ def workspaces_for(study: Path | None, results: Path | None) -> list[Workspace]:
     if study and results:
         return [Workspace(load_study(study), results)]
     return list(config_for(study, results).workspaces().values())
+
+
+def only_workspace(study: Path | None, results: Path | None) -> Workspace:
+    """For a command that takes one study."""
+    workspaces = workspaces_for(study, results)
+    if len(workspaces) > 1:
+        raise SwatheError(f"name the study. {suggest('', (workspace.study.label for workspace in workspaces))}")
+    return workspaces[0]

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -182,7 +183,7 @@ class Project:
                 having.setdefault(stage.rule, []).append(stage)
         return list(map(self._rule, having.values()))
 
-    @property
+    @cached_property
     def schedules_locally(self) -> bool:
         """A schedule is as much work as the table of its runs."""
         stages = (stage for stages in self._stages.values() for stage in stages.values())

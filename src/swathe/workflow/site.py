@@ -29,7 +29,7 @@ class Site:
 
     def __init__(self, config: Config, executions: Mapping[str, Execution], *, submits: bool) -> None:
         self._config, self._executions, self._submits = config, executions, submits
-        self._jobs = config.job_sizes
+        self._jobs, self._runs = config.job_sizes, dict[str, int]()
 
     @cached_property
     def limits(self) -> Limits:
@@ -55,9 +55,11 @@ class Site:
         study = stage.workspace.study
         if not self._jobs or stage.evaluates or stage.slow:
             return False
-        runs = sum(study.estimated_rows(name) * study.replicates(name) for name in study.options.designs)
-        heavy = stage.needs == "cores" or study.options.series.keep or stage.kind in ("round", "calibration", "choice")
-        return max(1, runs + sum(study.round_sizes)) * (MAX_LOCAL_FITS if heavy else 1) <= self._jobs.local_runs
+        if study.name not in self._runs:
+            designs = sum(study.estimated_rows(name) * study.replicates(name) for name in study.options.designs)
+            self._runs[study.name] = max(1, designs + sum(study.round_sizes))
+        heavy = stage.needs == "cores" or stage.fits or study.options.series.keep
+        return self._runs[study.name] * (MAX_LOCAL_FITS if heavy else 1) <= self._jobs.local_runs
 
     def workers(self, study: str, footprint: Footprint, cores: int) -> int:
         """The runs that a chunk makes at once."""

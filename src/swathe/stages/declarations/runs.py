@@ -66,9 +66,9 @@ def _chunks(chosen: Stage, runs: int, chunks: int | None = None) -> list[Stage]:
 def adaptive_stages(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
     """They come after all other runs, so that the warm start does not depend on which job finishes first."""
     study, module = workspace.study, "swathe.stages.adaptive"
-    choice = partial(Stage, workspace, "choose_runs", "choice", f"{module}:choose", CHOICE_FILES)
+    choice = partial(Stage, workspace, "choose_runs", "choice", f"{module}:choose", CHOICE_FILES, fits=True)
     rows = partial(Stage, workspace, "generate_design", "design", f"{module}:write_design", ["designs/{part}.parquet"])
-    answer = partial(Stage, workspace, "answer_goal", "answer", f"{module}:conclude", ANSWER_FILES)
+    answer = partial(Stage, workspace, "answer_goal", "answer", f"{module}:conclude", ANSWER_FILES, fits=True)
     for name, design in study.adaptive.items():
         last = [each for each in stages.values() if each.kind in ("runs", "chunk")]
         ends = design.round_ends(study.space)
@@ -87,7 +87,7 @@ def adaptive_stages(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
 def calibration_stages(workspace: Workspace, stages: Stages) -> Iterator[Stage]:
     if not (study := workspace.study).options.calibration:
         return
-    stage = partial(Stage, workspace, analysis=CALIBRATION)
+    stage = partial(Stage, workspace, analysis=CALIBRATION, fits=True)
     evidence = [each for each in stages.values() if each.kind == "runs"]
     for number, size in enumerate(study.round_sizes, 1):
         chosen = stage(
