@@ -19,9 +19,16 @@ import pandas as pd
 from measuring import CHECKOUT, timed
 
 import swathe
+from swathe.study.documents import read_yaml
 
 PEERS = {"Mesa": "mesa", "NDlib": "ndlib", "graph-tool": "graph_tool", "SALib": "SALib"}
-PEERS |= {"OpenTURNS": "openturns", "EMA Workbench": "ema_workbench"}
+PEERS |= {
+    "OpenTURNS": "openturns",
+    "EMA Workbench": "ema_workbench",
+    "pyABC": "pyabc",
+    "sbi": "sbi",
+    "Optuna": "optuna",
+}
 BOX = {f"x{n}": {"min": 0, "max": 1} for n in range(6)}
 MODEL = """
 import math, random
@@ -29,6 +36,13 @@ import math, random
 def run(p, seed):
     y = math.sin(4 * p["x0"]) + 2 * p["x1"] * p["x2"] + math.exp(p["x3"] - p["x0"]) + 0.1 * p["x4"]
     return {"y": y + random.Random(seed).gauss(0, 0.1)}
+
+def run_series(p, seed):
+    draws, level, course = random.Random(seed), 10, []
+    for _ in range(30):
+        level += level * (0.1 + 0.4 * p["x0"]) * (1 - level / (100 + 200 * p["x1"])) + draws.gauss(0, 0.3 + p["x2"])
+        course.append(level)
+    return {"size": course}
 
 def run_batch(p, seeds):
     import numpy as np
@@ -178,8 +192,86 @@ def detector(nodes):
     yield "workflow", workflow(model={"builtin": "sir", "parts": 2}, fixed={"nodes": nodes, "initial": 5}, **study)
 
 
+def calibration(runs):
+    """Three parameters, and a series of 30 steps."""
+    exec(MODEL, model := {})
+    space, names = {name: BOX[name] for name in ("x0", "x1", "x2")}, ["x0", "x1", "x2"]
+    observed = model["run_series"](dict.fromkeys(names, 0.4), 0)
+    pd.DataFrame(observed).to_csv("observed.csv", index_label="step")
+    section = {"observed": "observed.csv", "runs": runs}
+    yield "workflow", workflow(model={"python": "model.py:run_series"}, parameters=space, calibration=section)
+    yield "swathe run", DIRECTLY
+    rows = pd.DataFrame(np.random.default_rng(runs).random((runs, 3)), columns=names)
+    rows["size"] = [model["run_series"](row, seed)["size"] for seed, row in enumerate(rows.to_dict("records"))]
+    rows.assign(step=[range(30)] * runs).explode(["size", "step"]).to_csv("runs.csv", index_label="run")
+    yield "command", ["swathe", "calibrate", "study.yaml", "--runs", "runs.csv", "-o", "out"]
+    yield "Python", python("swathe.calibrate('study.yaml', pd.read_csv('runs.csv'))")
+    yield "pyABC", ["calibrate_pyabc", runs]
+    yield "sbi", ["calibrate_sbi", runs]
+
+
+def adaptive(runs):
+    designs = {"main": {"kind": "adaptive", "runs": runs, "goal": {"maximise": "y"}}}
+    yield "workflow", workflow(model={"python": "model.py:run"}, parameters=BOX, designs=designs)
+    yield "swathe run", DIRECTLY
+    yield "Optuna", ["optuna_search", runs]
+
+
+def scenarios(runs):
+    """Four policies, with two replicates."""
+    space, designs = BOX | {"x4": [0, 1, 2, 3]}, {"main": {"kind": "sobol", "size": runs // 8}}
+    study = {"designs": designs, "replicates": 2, "scenarios": {"by": "x4", "outputs": "y", "better": "lower"}}
+    yield "workflow", workflow(model={"python": "model.py:run"}, parameters=space, **study)
+    yield "swathe run", DIRECTLY
+    pd.read_parquet("direct/study/runs/main.parquet").to_csv("runs.csv", index=False)
+    yield "command", ["swathe", "scenarios", "study.yaml", "--runs", "runs.csv", "-o", "out"]
+    yield "Python", python("swathe.scenario_tables('study.yaml', pd.read_csv('runs.csv'))")
+
+
+def comparison(runs):
+    """So many runs a side, each with a series of 30 steps. The candidate has other random numbers."""
+    designs, model = {"main": {"kind": "sobol", "size": runs // 4}}, {"python": "model.py:run_series"}
+    compare = {"candidate": {"python": "port.py:run_series"}, "runs": 4}
+    Path("port.py").write_text(MODEL.replace("Random(seed), 10", "Random(seed + 1), 10"))
+    yield "workflow", workflow(model=model, parameters=BOX, designs=designs, verification={"compare": compare})
+    yield "swathe run", DIRECTLY
+    exec(MODEL, code := {})
+    for side in range(2):
+        rows = pd.DataFrame(np.random.default_rng(0).random((runs // 4, 6)).repeat(4, axis=0), columns=list(BOX))
+        rows["size"] = [code["run_series"](row, 2 * n + side)["size"] for n, row in enumerate(rows.to_dict("records"))]
+        rows.assign(step=[range(30)] * runs).explode(["size", "step"]).to_csv(f"{side}.csv", index_label="run")
+    yield "command", ["swathe", "compare", "0.csv", "1.csv", "--parameters", *BOX, "--level", 0.01]
+    yield "Python", python(f"swathe.compare(pd.read_csv('0.csv'), pd.read_csv('1.csv'), {list(BOX)})")
+
+
+def r_program(runs):
+    shutil.copy(CHECKOUT / "examples/r/model.R", ".")
+    study = read_yaml(CHECKOUT / "examples/r/study.yaml")
+    study = {key: study[key] for key in ("model", "parameters", "fixed") if key in study}
+    yield "workflow", workflow(**study, designs={"main": {"kind": "sobol", "size": runs}})
+    yield "swathe run", DIRECTLY
+
+
+def netlogo(runs):
+    """With the tests' stand-in for BehaviorSpace, whose own time is left out."""
+    sys.path.append(str(CHECKOUT / "tests"))
+    from behaviorspace import NLOGO, write_table
+
+    Path("Town.nlogo").write_text(NLOGO, encoding="utf-8")
+    yield "swathe init", ["swathe", "init", ".", "--from", "Town.nlogo"]
+    study = read_yaml(path := Path("study.yaml")) | {"designs": {"main": {"kind": "sobol", "size": runs // 4}}}
+    path.write_text(json.dumps({key: value for key, value in study.items() if key != "sensitivity"}))
+    yield "swathe export", ["swathe", "export"]
+    yield "Python", python("swathe.export_experiment('study.yaml', 'again.xml')")
+    for experiment in Path().glob("experiment*.xml"):
+        write_table(experiment, Path("tables", f"{experiment.stem}.csv"))
+    yield "workflow", ["snakemake", "--cores", "all", "--quiet", "all"]
+    yield "swathe run", DIRECTLY
+
+
 SIZES = {campaign: 20_000, mesa_campaign: 100, heatbugs: 20_000, civil_violence: 20, epidemics: 50_000}
 SIZES |= {covering: 10_000, sensitivity: 300, saltelli: 1024, prediction: 500, verification: 2000, detector: 300}
+SIZES |= {calibration: 500, adaptive: 100, scenarios: 4000, comparison: 400, r_program: 1000, netlogo: 1000}
 
 
 def interpreter_with(module, interpreters):

@@ -102,5 +102,37 @@ def saltelli(size):
     print(analyze(PROBLEM, means, calc_second_order=False)["ST"])
 
 
+def calibrate(method, runs):
+    from calibration_peers import PEERS
+    from model import run_series
+
+    def model(params, seed):
+        return {f"size{step}": size for step, size in enumerate(run_series(params, seed)["size"])}
+
+    observed = {
+        f"size{step:.0f}": size for step, size in np.loadtxt("observed.csv", delimiter=",", skiprows=1).tolist()
+    }
+    PEERS[method]({name: {"min": 0, "max": 1} for name in NAMES[:3]}, model, observed, runs, 10_000)
+
+
+def calibrate_pyabc(runs):
+    calibrate("pyabc", runs)
+
+
+def calibrate_sbi(runs):
+    calibrate("sbi", runs)
+
+
+def optuna_search(runs):
+    """With its default sampler."""
+    import optuna
+    from model import run
+
+    def objective(trial):
+        return run({name: trial.suggest_float(name, 0, 1) for name in NAMES}, trial.number)["y"]
+
+    optuna.create_study(direction="maximize").optimize(objective, runs)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](int(sys.argv[2]))
