@@ -160,7 +160,7 @@ def runs_section(designs: Sequence[DesignFacts], series: SeriesOptions) -> Secti
         if reduction.within and name + CENSORED in (sample := designs[0].outputs) and sample[name + CENSORED].any():
             answers.append(
                 f"In {percent(sample[name + CENSORED].mean())} of the runs of {designs[0].name}, {reduction.series} "
-                f"never crosses {reduction.level:g} within {counted(reduction.within, 'step')}. These are censored: "
+                f"never crosses {reduction.level:g} before step {reduction.within:,}. These are censored: "
                 f"{name} counts them as {reduction.within:,}, so its mean is a lower bound."
             )
     section.blocks += [*_outputs(designs[0]), *(only_of_its_runs(d.name) for d in designs if d.adaptive)]
