@@ -131,3 +131,22 @@ def test_an_executable_gets_whole_arguments_and_a_folder_of_its_own(project):
     before = project.workspace.fingerprint
     project.write("tool.py", "")
     assert project.workspace.fingerprint != before
+
+
+def test_a_generator_beside_a_mesa_model_is_seeded_for_each_run(project):
+    project.write(
+        "model.py",
+        """
+        import mesa, numpy
+        draws = numpy.random.default_rng()
+        class Town(mesa.Model):
+            def step(self):
+                self.size = draws.random()
+            size = 0
+        """,
+    )
+    simulate = project.change(
+        model={"mesa": "model.py:Town", "steps": 1, "reporters": "size", "unused": "x"}
+    ).workspace.study.model.load()
+    first, other, again = (simulate({}, seed).outputs["size"] for seed in (1, 2, 1))
+    assert first == again != other

@@ -281,3 +281,10 @@ def test_snakemake_and_run_give_the_same_and_each_finds_the_others_work_done(tmp
     assert not jobs_in(snakemake(one.folder, "--cores", "2"))
     other.change(designs=designs | {"more": {"kind": "random", "size": 5}})
     assert jobs_in(snakemake(other.folder, "-n"))["simulate_chunk"] == 1
+
+
+def test_a_retry_finds_an_evaluated_run_that_only_lacks_an_output(project):
+    project.model('if x == 1: return {"z": 0}').change(designs={}, outputs=["y"])
+    with swathe.Campaign(project.path, project.results, cores=1) as campaign:
+        assert campaign.evaluate({"x": [1, 2]})["status"].tolist() == ["error", "ok"]
+    assert "will be tried again" in project.swathe("retry")[1]

@@ -11,6 +11,7 @@ from projects import swathe as command
 
 import swathe
 from swathe import SwatheError
+from swathe.campaign.progress import Progress
 
 LEVELS = pd.MultiIndex.from_product([[0, 1, 2], [0, 1, 2], ["u", "v"]], names=["a", "b", "mode"]).to_frame(index=False)
 
@@ -324,8 +325,10 @@ def port(params, seed):
 def test_a_study_compares_the_whole_course_of_a_series_that_it_does_not_keep(project):
     project.write("model.py", DETOUR)
     project.change(verification={"compare": {"candidate": {"python": "model.py:port"}, "runs": 4}})
-    for stage in ("design-main", "outputs-candidate-1of1", "outputs-reference-1of1", "compare"):
+    project.run()
+    for stage in ("outputs-candidate-1of1", "outputs-reference-1of1", "compare"):
         project.stage(stage)
+    assert Progress(project.workspace).stored_runs == 40  # The design's ten are among them.
     note = project.table("verification/verdict").note[0]
     assert note.startswith("FAIL") and "32 of 40 pairs differ. They first diverge at step 2 of path" in note
 

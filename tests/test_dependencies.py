@@ -7,6 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from swathe import SwatheError
+from swathe.models.local_code import with_imports
 from swathe.space.expressions import evaluate, parse
 
 
@@ -113,3 +114,11 @@ def test_derived_values_are_rounded_correctly_and_so_alike_on_any_processor(text
     function = exact.get(text, lambda x: x ** Decimal(1.7))  # noqa: RUF032
     x = np.random.default_rng(0).uniform(0.1, 9, 300)
     assert evaluate(parse(text), {"x": x}).tolist() == [float(function(Decimal(value))) for value in x]
+
+
+def test_two_sources_of_one_name_both_count(tmp_path):
+    files = [tmp_path / folder / "sim.py" for folder in ("one", "two")]
+    for file in files:
+        file.parent.mkdir()
+        file.touch()
+    assert list(with_imports(files, tmp_path / "study").values()) == files

@@ -1,5 +1,6 @@
 """How far a campaign has come, read from the store while jobs may still be writing to it."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from swathe.campaign.designs import Designs
+from swathe.campaign.failures import absence
 from swathe.campaign.lease import holder_of
 from swathe.campaign.ledger import ABSENT, OK_CODE, Ledger
 from swathe.campaign.rounds import calibration_rows, ledger_of
@@ -17,6 +19,7 @@ from swathe.campaign.schedule import describe_runs, first_listed
 from swathe.campaign.searches import Search
 from swathe.campaign.segments import Segment, stored_segments
 from swathe.campaign.unfinished import SUFFIX, read_unfinished
+from swathe.campaign.workers.messages import OUTPUT
 from swathe.campaign.workspace import Workspace
 from swathe.space.columns import OK, STATUSES
 
@@ -74,8 +77,13 @@ class Progress:
     @property
     def has_failures(self) -> bool:
         """Among all stored runs that no retry has been asked for, those of `evaluate` too."""
-        recent = (segment for segment in self.segments if segment.retries == self.workspace.retries)
-        return any(set(segment.read(["status"])["status"].unique().to_pylist()) - {OK} for segment in recent)
+        recent = [each.read(["status", "gave"]) for each in self.segments if each.retries == self.workspace.retries]
+        if any(set(runs["status"].unique().to_pylist()) - {OK} for runs in recent):
+            return True
+        options = self.workspace.study.options
+        lists = [json.loads(names) for runs in recent for names in runs["gave"].unique().to_pylist()]
+        outputs = [name.removeprefix(OUTPUT) for names in lists for name in names if name.startswith(OUTPUT)]
+        return any(absence(names, options.outputs or list(set(outputs)), options.series) for names in lists)
 
     def ledger(self, design: str) -> Ledger:
         replicates = self.workspace.study.replicates(design)

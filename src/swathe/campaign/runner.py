@@ -43,7 +43,7 @@ class Runner:
         pool, study = self._pool, self._workspace.study
         unsaved: Finished = []
         attempt, starved, restarts = Attempt(), list[str](), self._workspace.restarts
-        due, series_bytes = time.monotonic() + SAVE_SECONDS[0], 0
+        due, series_bytes, stores_series = time.monotonic() + SAVE_SECONDS[0], 0, bool(study.stored_series)
 
         def without_starved(finished: Finished) -> Finished:
             """A run that lacked memory is left for a job that has more."""
@@ -73,7 +73,7 @@ class Runner:
                     unsaved += finished
                     pool.bar.advance(len(finished))
                     observe(finished, dispatcher)
-                    if study.options.series.keep:
+                    if stores_series:
                         series_bytes += sum(8 * np.size(v) for _, result in finished for v in result[4].values())
                     if (
                         (began := time.monotonic()) > due

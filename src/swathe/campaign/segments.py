@@ -97,7 +97,7 @@ class SegmentWriter:
     def __init__(self, workspace: Workspace, folder: Path, number: int, *, continuing: bool = False) -> None:
         series = workspace.study.options.series
         self._store, self._folder, self._number, self._continuing = workspace.store, folder, number, continuing
-        self._series = [SERIES + name for name in series.keep]
+        self._series = [SERIES + name for name in workspace.study.stored_series]
         self._reduced = [REDUCED + formula for formula in series.by_formula]
         self._about = workspace.provenance(with_dependencies=False) | {
             "retries": workspace.retries,

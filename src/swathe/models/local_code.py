@@ -39,7 +39,7 @@ def _user_search_path() -> tuple[Path, ...]:
     return tuple(folder for folder in folders if not is_installed(folder) and folder != PACKAGE_ROOT)
 
 
-def _import_root(file: Path) -> Path:
+def import_root(file: Path) -> Path:
     """The folder above the outermost package that holds the file."""
     return next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
 
@@ -48,12 +48,18 @@ def with_imports(files: Iterable[Path], folder: Path) -> dict[str, Path]:
     """These files, all files in these folders, and the local modules that the Python ones import."""
     sources = {file.resolve() for path in files for file in _files_in(path)}
     scripts = [file for file in sources if file.suffix == ".py"]
-    homes = sorted({home for file in scripts for home in (file.parent, _import_root(file))})
+    homes = sorted({home for file in scripts for home in (file.parent, import_root(file))})
     # Each root apart: where two hold a module of one name, either might be the one imported.
     roots = [*homes, folder, *_user_search_path()]
     for first in dict.fromkeys(roots):
         sources |= import_closure(scripts, [first, *roots])
-    return {_portable_name(file, folder, roots): file for file in sources}
+    named: dict[str, Path] = {}
+    for file in sorted(sources, key=lambda file: os.path.relpath(file, folder)):
+        name = _portable_name(file, folder, roots)
+        while name in named:  # Files under different roots may have one name.
+            name = f".../{name}"
+        named[name] = file
+    return named
 
 
 def module_sources(name: str) -> list[Path]:
@@ -109,13 +115,13 @@ class Target:
     def sources(self, declared: Iterable[Path]) -> dict[str, Path]:
         if not is_installed(self.file):
             return with_imports([self.file, *declared], self.folder)
-        root = _import_root(self.file)
+        root = import_root(self.file)
         package = root / self.file.relative_to(root).parts[0]
         inside = import_closure([self.file], [root], within=package)
         return {f".../{file.relative_to(root)}": file for file in inside} | with_imports(declared, self.folder)
 
     def load(self) -> Any:
-        root = _import_root(self.file)
+        root = import_root(self.file)
         parts = self.file.with_suffix("").relative_to(root).parts
         by_path = self.location.endswith(".py")
         homes = dict.fromkeys(map(str, [self.file.parent, root, self.folder] if by_path else [self.folder]))

@@ -16,7 +16,7 @@ from swathe.models.local_code import Target
 from swathe.models.lookups import Lookups, lookups_in, parse_files
 from swathe.models.mesa_reporters import Reporters
 from swathe.models.outputs import Run
-from swathe.models.seeding import seed_global_generators
+from swathe.models.seeding import module_generators, reseed, seed_global_generators
 from swathe.schema import Count, OneOrMore
 
 
@@ -52,6 +52,7 @@ class MesaModel(UserModel):
 
     def load(self) -> Simulator:
         constructor, nested = self._constructor, self._nesting.nested
+        generators = module_generators(self.sources().values())
 
         def simulate(params: dict[str, Any], seed: int) -> Run:
             params = nested(params)
@@ -60,6 +61,8 @@ class MesaModel(UserModel):
                     meant = difflib.get_close_matches(name, constructor.names, n=1)
                     raise SwatheError(self.never_read(name, meant))
                 del params[name]
+            for number, generator in enumerate(generators):
+                reseed(generator, seed, (0, number))
             with _seeded(seed):
                 model = constructor.build(params, seed)
             try:

@@ -12,10 +12,11 @@ from swathe.campaign.workers.pool import Pool
 from swathe.campaign.workspace import Workspace
 from swathe.design.sampled import take
 from swathe.files.tables import read_sheet
+from swathe.models.packed_series import unpacked
 from swathe.schema import at
-from swathe.stages.series_probe import PACKED, unpacked, with_all_series
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
+from swathe.study.probe import Probe
 from swathe.study.study import refuse_too_many_runs
 from swathe.surrogates.features import row_count
 from swathe.verification.outputs.reading import SIDES, read_both
@@ -36,15 +37,16 @@ def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> Tables:
     if not len(rows):
         return {stage.part: pd.DataFrame()}
     if side == "candidate":
-        workspace = Workspace(with_all_series(study, study.spelt(options.candidate), side), workspace.results)
-    elif _candidates_series(stage) - set(study.options.series.keep):  # The study's own runs lack these.
-        workspace = Workspace(with_all_series(study, study.model, ""), workspace.results)
+        study = study.probed(Probe(side, study.spelt(options.candidate), role=side)).needing_packed_series()
+    elif _candidates_series(stage) - set(study.options.series.keep):  # Runs from before the comparison lack these.
+        study = study.needing_packed_series()
+    workspace = Workspace(study, workspace.results)
     with at(f"the {side}"):
         tables = Evaluator(workspace, pool).evaluate(take(columns, rows), numbers)
-    series = pd.DataFrame({name: tables["series"][name].to_pandas() for name in workspace.study.options.series.keep})
-    if PACKED in series:
-        others = pd.DataFrame(list(map(unpacked, series.pop(PACKED))))
-        series = series.join(others.drop(columns=list(study.space.inputs), errors="ignore"))
+    series = pd.DataFrame({name: tables["series"][name].to_pandas() for name in study.options.series.keep})
+    if study.packed_series in series:
+        others = pd.DataFrame(list(map(unpacked, series.pop(study.packed_series))))
+        series = series.join(others.drop(columns=[*study.space.inputs, *series], errors="ignore"))
     return {
         stage.part: tables["runs"].to_pandas().drop(columns=list(study.space.derived)).join(series.add_suffix(SERIES))
     }

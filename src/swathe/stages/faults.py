@@ -28,6 +28,7 @@ from swathe.models.networks.model import NetworkModel
 from swathe.models.networks.simulation import graph_for
 from swathe.models.outputs import Run
 from swathe.space.parameters import Levels, as_text
+from swathe.stages.names import CHANGES
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.study.probe import Probe
@@ -36,7 +37,6 @@ from swathe.verification.hardest import Curves, compare_curves, fill_slots, repl
 MAX_SETTINGS = 1000
 SIDES = ("correct", "faulty")
 CURVES = ["correct_mean", "correct_sd", "faulty_mean", "faulty_sd"]
-CHANGES = ("trace.step", "trace.node", "trace.state")
 FAULT = "(fault)"
 
 

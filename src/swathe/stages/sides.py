@@ -23,13 +23,12 @@ from swathe.models.networks.simulation import graph_for
 from swathe.models.outputs import Run, RunFailedError
 from swathe.schema import at
 from swathe.space.expressions import Columns
+from swathe.stages.names import CHANGES
 from swathe.stages.stage import Stage
 from swathe.study.probe import Probe
 from swathe.verification.options import CompareOptions
 from swathe.verification.sides import read_side
 from swathe.verification.verdict import judge
-
-CHANGES = ("trace.step", "trace.node", "trace.state")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swathe.models.local_code import Target, is_installed
+from swathe.models.local_code import Target, import_root, is_installed
 from swathe.starting.arguments import REQUIRED, Argument, Code
 
 LIBRARIES = {"dataclasses": "import dataclasses", "importlib": "import importlib", "random": "import random"}
@@ -31,7 +31,7 @@ class Wrapper:
 
     @property
     def _root(self) -> Path:
-        return next(folder for folder in self.target.file.parents if not (folder / "__init__.py").is_file())
+        return import_root(self.target.file)
 
     @property
     def file(self) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from swathe.design.kinds import MAX_CHUNKS, Adaptive, Posterior, Runs, Saltelli
 from swathe.errors import SwatheError
-from swathe.files.digests import file_digest
+from swathe.files.digests import digest, file_digest
 from swathe.models.base import Model, UserModel
 from swathe.models.command import CommandModel
 from swathe.models.series import SeriesOptions
@@ -65,6 +65,22 @@ class Study:
     def records_traces(self) -> bool:
         """Whether a probe stands in for the outputs, so that a failed run must stop the work."""
         return bool(self.probe and self.probe.keep)
+
+    @cached_property
+    def packed_series(self) -> str:
+        """For a comparison of outputs, the name under which every run stores all its series. Otherwise empty."""
+        if not self.options.verification.compare or self.records_traces or self.compares_traces:
+            return ""
+        return f"(all series {digest(sorted(self.options.outputs))})"
+
+    @property
+    def stored_series(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.options.series.keep, self.packed_series])))
+
+    def needing_packed_series(self) -> "Study":
+        """This study, for which a stored run counts only if it has them."""
+        series = self.options.series.model_copy(update={"keep": self.stored_series})
+        return replace(self, options=self.options.model_copy(update={"series": series}))
 
     def probed(self, probe: Probe) -> "Study":
         if not probe.keep:

@@ -30,7 +30,15 @@ def task_of(workspace: Workspace) -> Task:
     options, names = study.options, [*study.space.names, *study.space.derived]
     fixed = study.fixed_parcel or study.fixed_for_model
     return Task(
-        study.model, study.probe, names, fixed, study.helpers, options.outputs, options.series, workspace.restarts
+        study.model,
+        study.probe,
+        names,
+        fixed,
+        study.helpers,
+        options.outputs,
+        options.series,
+        workspace.restarts,
+        study.packed_series,
     )
 
 

@@ -18,6 +18,7 @@ from swathe.files.digests import PACKAGE_ROOT
 from swathe.models.base import Model, Simulator
 from swathe.models.local_code import is_installed
 from swathe.models.outputs import Run, RunCrashedError, RunFailedError, refuse_unstorable
+from swathe.models.packed_series import packed
 from swathe.models.programs import OUTSIDE_SIGNALS
 from swathe.models.series import STEPS, SeriesOptions
 from swathe.models.shipping import Parcel
@@ -49,6 +50,7 @@ class Task:
     outputs: list[str]
     series: SeriesOptions
     restarts: Path
+    packed_series: str
 
     def simulator(self) -> Simulator:
         simulate = (self.probe or self.model).load()
@@ -89,6 +91,8 @@ class Task:
             extras = self._extras(run) if wants_series else {}
             if not run.outputs and not extras:
                 return ERROR, "the model gave no output", seconds, {}, {}
+            if self.packed_series:
+                extras[SERIES + self.packed_series] = packed(run, self.outputs)
             return OK, "", seconds, run.outputs, extras
 
         return perform
