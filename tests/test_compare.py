@@ -326,8 +326,9 @@ def test_a_study_compares_the_whole_course_of_a_series_that_it_does_not_keep(pro
     project.write("model.py", DETOUR)
     project.change(verification={"compare": {"candidate": {"python": "model.py:port"}, "runs": 4}})
     project.run()
-    for stage in ("outputs-candidate-1of1", "outputs-reference-1of1", "compare"):
-        project.stage(stage)
+    with project.workspace.claim():  # As under Snakemake.
+        for stage in ("outputs-candidate-1of1", "outputs-reference-1of1", "compare"):
+            project.stage(stage)
     assert Progress(project.workspace).stored_runs == 40  # The design's ten are among them.
     note = project.table("verification/verdict").note[0]
     assert note.startswith("FAIL") and "32 of 40 pairs differ. They first diverge at step 2 of path" in note

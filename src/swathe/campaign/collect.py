@@ -130,14 +130,14 @@ def _bundled(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 def tables_at(study: Study, ledger: Ledger, settings: pa.Table, runs: NDArray[np.integer]) -> dict[str, pa.Table]:
     """Of these runs, in memory. The store must have all of the ledger's, and `settings` a row for each of its keys."""
-    stored = pa.concat_tables(stored_runs(ledger, study.options.series))
+    stored = pa.concat_tables(stored_runs(ledger, study.wanted_series))
     block = stored.take(np.argsort(stored["run"].to_numpy())[runs])
     return tabulate(study, ledger, settings.take(runs // ledger.each), block)
 
 
 def tabulate(study: Study, ledger: Ledger, settings: pa.Table, block: pa.Table) -> dict[str, pa.Table]:
     """The tables that users see, from stored runs and a row of `settings` for each."""
-    series, runs = study.options.series, block["run"].to_numpy()
+    series, runs = study.wanted_series, block["run"].to_numpy()
     identity = {name: settings[name] for name in settings.column_names}
     if (space := study.space).derived:
         identity |= {n: v for n, v in space.with_derived(to_columns(space, settings)).items() if n in space.derived}

@@ -85,7 +85,7 @@ class Ledger:
             status, first = _codes(table["status"], STATUSES.index)[rows], self.segments[numbers[0]]
             matches = (offsets < self.each) & (self.keys[positions] == settings[rows])
             runs = positions * self.each + offsets.astype(np.int64)
-            if not (first.serves(self._options.series) and self._has_outputs(first, table["gave"])):
+            if not (first.serves(self._study.wanted_series) and self._has_outputs(first, table["gave"])):
                 self.unserved[runs[matches & (status == OK_CODE)]] = True
                 matches &= status != OK_CODE
             rows, runs = rows[matches], runs[matches]

@@ -1,6 +1,7 @@
 """The stages of a comparison by outputs: running each of two models over a design, and judging their tables."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,13 +38,13 @@ def simulate(workspace: Workspace, stage: Stage, pool: Pool) -> Tables:
     if not len(rows):
         return {stage.part: pd.DataFrame()}
     if side == "candidate":
-        study = study.probed(Probe(side, study.spelt(options.candidate), role=side)).needing_packed_series()
+        study = replace(study.probed(Probe(side, study.spelt(options.candidate), role=side)), needs_packed_series=True)
     elif _candidates_series(stage) - set(study.options.series.keep):  # Runs from before the comparison lack these.
-        study = study.needing_packed_series()
+        study = replace(study, needs_packed_series=True)
     workspace = Workspace(study, workspace.results)
     with at(f"the {side}"):
         tables = Evaluator(workspace, pool).evaluate(take(columns, rows), numbers)
-    series = pd.DataFrame({name: tables["series"][name].to_pandas() for name in study.options.series.keep})
+    series = pd.DataFrame({name: tables["series"][name].to_pandas() for name in study.wanted_series.keep})
     if study.packed_series in series:
         others = pd.DataFrame(list(map(unpacked, series.pop(study.packed_series))))
         series = series.join(others.drop(columns=[*study.space.inputs, *series], errors="ignore"))

@@ -12,7 +12,8 @@ from swathe.campaign.workspace import Workspace
 from swathe.models.networks.fault import Fault
 from swathe.models.networks.parts import lost_arcs
 from swathe.models.networks.simulation import graph_for
-from swathe.stages.faults import CHANGES, SIDES, Configurations, fault_in, slots_in, trace_file
+from swathe.stages.faults import SIDES, Configurations, fault_in, slots_in, trace_file
+from swathe.stages.names import CHANGES
 from swathe.stages.stage import Stage
 from swathe.stages.tables import read_result
 from swathe.verification import images

@@ -38,6 +38,7 @@ class Study:
     options: StudyFile
     inputs: Inputs
     probe: Probe | None = None
+    needs_packed_series: bool = False  # Whether a stored run counts only if it has them.
 
     @property
     def label(self) -> str:
@@ -77,10 +78,11 @@ class Study:
     def stored_series(self) -> list[str]:
         return list(dict.fromkeys(filter(None, [*self.options.series.keep, self.packed_series])))
 
-    def needing_packed_series(self) -> "Study":
-        """This study, for which a stored run counts only if it has them."""
-        series = self.options.series.model_copy(update={"keep": self.stored_series})
-        return replace(self, options=self.options.model_copy(update={"series": series}))
+    @cached_property
+    def wanted_series(self) -> SeriesOptions:
+        """What a stored run must have, and its tables show."""
+        series = self.options.series
+        return series.model_copy(update={"keep": self.stored_series}) if self.needs_packed_series else series
 
     def probed(self, probe: Probe) -> "Study":
         if not probe.keep:
