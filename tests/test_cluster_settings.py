@@ -6,7 +6,7 @@ import pytest
 from projects import jobs_in, snakemake, wait_until
 
 from swathe import SwatheError
-from swathe.campaign.sizing import size_chunks
+from swathe.campaign.sizing import forget_local_sizes, record_sizes, size_chunks, size_local_chunks
 from swathe.models.registry import read_model
 from swathe.stages.declarations import stages_of
 from swathe.workflow.config import read_config
@@ -46,6 +46,17 @@ def test_only_the_light_stages_of_a_small_study_skip_the_queue(project):
 
     assert local(1000) == {"design-main", "runs-main", "sensitivity", "report"}
     assert local(50_000) == {"design-main", "runs-main", "report"} and local(10**6) == local(99, local_runs=0) == set()
+
+
+def test_one_machine_gets_few_chunks_and_a_cluster_does_not_inherit_them(project):
+    size_local_chunks(workspace := project.change(replicates=20_000).workspace)
+    record_sizes(workspace)
+    assert (workspace := project.workspace).chunks("main") == 4
+    forget_local_sizes(workspace)
+    assert workspace.chunks("main") == 14
+    forget_local_sizes(workspace := project.change(execution={"ranks": 1}).workspace)
+    size_local_chunks(workspace)
+    assert workspace.chunks("main") == 14  # These run side by side.
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from swathe.study.study import Study
 log = logging.getLogger(__name__)
 
 HOPELESS_FAILURES = 10
+PROGRESS_SECONDS = 300
 LONG_SECONDS = 30  # A run this long is noted as it goes, in case the job is killed without warning.
 
 
@@ -74,7 +76,8 @@ class _Watch:
 
     def __init__(self, schedule: Path, lease: Lease, unfinished: Unfinished, prognosis: "_Prognosis") -> None:
         self._schedule, self._lease, self._unfinished, self._prognosis = schedule, lease, unfinished, prognosis
-        self._checked = self._noted = time.monotonic()
+        self._checked = self._noted = self._told = time.monotonic()
+        self._made, self._total = 0, len(unfinished.runs)
         self.dispatcher: Dispatcher | None = None
 
     def __call__(self, finished: Finished, dispatcher: Dispatcher) -> None:
@@ -88,6 +91,10 @@ class _Watch:
                 raise SwatheError(
                     "a newer job has taken over these runs, so this one stops. Its finished runs are kept."
                 )
+        self._made += len(finished)
+        if now - self._told > PROGRESS_SECONDS and finished and not sys.stderr.isatty():  # A terminal has a bar.
+            self._told = now
+            log.info("%s of this chunk's %s runs are made.", f"{self._made:,}", f"{self._total:,}")
         if now - self._noted > LONG_SECONDS:
             self._noted = now
             self._unfinished.note({n: age for n, age in dispatcher.running().items() if age > LONG_SECONDS})

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from swathe.campaign.workers.messages import signature_of
 from swathe.errors import SwatheError
 from swathe.files.contents import inner_ending, read_text
 from swathe.files.tables import Sheet, read_sheet
@@ -237,8 +238,15 @@ def _results_in(folder: Path, _state: object) -> Results:
     return results
 
 
+_watched: dict[
+    Path, tuple[list[Path], object]
+] = {}  # By study folder, its files and folders of tables, with their dates.
+
+
 def look_up(params: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """Workers make their runs in the study's folder."""
-    folder = Path.cwd()
-    files = [*table_files(folder), *folder.glob(PROTOCOL_FILE)]
-    return _results_in(folder, tuple((path, path.stat().st_mtime_ns) for path in files)).outputs(params, seed)
+    """Workers make their runs in the study's folder. Listing it for each run would take most of the time."""
+    paths, dates = _watched.get(folder := Path.cwd(), ([], None))
+    if dates != tuple(map(signature_of, paths)):
+        paths = [folder / PROTOCOL_FILE, folder / TABLES, *sorted((folder / TABLES).rglob("*"))]
+        _watched[folder] = paths, (dates := tuple(map(signature_of, paths)))
+    return _results_in(folder, dates).outputs(params, seed)

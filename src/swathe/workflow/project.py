@@ -19,7 +19,7 @@ from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from swathe.campaign.dependencies.surroundings import pass_on_surroundings
 from swathe.campaign.lease import Lease
-from swathe.campaign.sizing import size_chunks
+from swathe.campaign.sizing import forget_local_sizes, record_sizes, size_chunks, size_local_chunks
 from swathe.campaign.workspace import Workspace
 from swathe.errors import SwatheError
 from swathe.models.base import Footprint
@@ -98,7 +98,7 @@ class Project:
                 if workflow.is_main_process and workspace.claimant() is None:  # A cluster's jobs must only read.
                     for notice in prepare(workspace, self._stages[name]):
                         print(notice, file=sys.stderr)
-                    self._size_chunks(name, workspace)
+                    self._size_chunks(name, workspace, queues_jobs=bool(workflow.resource_settings.nodes))
             self.targets = list(map(str, self._targets()))
         self._workflow = workflow
         self._claims: list[Lease] = []
@@ -109,10 +109,13 @@ class Project:
         if workflow.is_main_process:
             self._adapt_to_cluster()
 
-    def _size_chunks(self, name: str, workspace: Workspace) -> None:
+    def _size_chunks(self, name: str, workspace: Workspace, *, queues_jobs: bool) -> None:
+        forget_local_sizes(workspace)
         if workspace.study.simulated and self._config.job_sizes:
             workers = self.site.workers(name, workspace.study.model.footprint, 1)
             size_chunks(workspace, workers, 60 * self.site.minutes(name))
+        elif not queues_jobs:
+            size_local_chunks(workspace)
 
     def _adapt_to_cluster(self) -> None:
         if sizes := self._config.job_sizes:
@@ -129,6 +132,7 @@ class Project:
         with _plain_errors():
             for workspace in self._workspaces.values():
                 self._claims.append(workspace.claim())
+                record_sizes(workspace)  # Not before now, so that a dry run leaves no file.
         if not self._workflow.local_exec:
             shell.prefix(_escaped(self.site.shell_prefix(on_login_node=True)))
             for notice in self.site.notices():
