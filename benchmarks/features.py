@@ -207,7 +207,8 @@ def calibration(runs):
     yield "command", ["swathe", "calibrate", "study.yaml", "--runs", "runs.csv", "-o", "out"]
     yield "Python", python("swathe.calibrate('study.yaml', pd.read_csv('runs.csv'))")
     yield "pyABC", ["calibrate_pyabc", runs]
-    yield "sbi", ["calibrate_sbi", runs]
+    if runs <= 1000:
+        yield "sbi", ["calibrate_sbi", runs]
 
 
 def adaptive(runs):

@@ -51,8 +51,8 @@ def test_only_the_light_stages_of_a_small_study_skip_the_queue(project):
 def test_one_machine_gets_few_chunks_and_a_cluster_does_not_inherit_them(project):
     size_local_chunks(workspace := project.change(replicates=20_000).workspace)
     record_sizes(workspace)
-    assert (workspace := project.workspace).chunks("main") == 4
-    forget_local_sizes(workspace)
+    assert project.workspace.chunks("main") == 4
+    forget_local_sizes(workspace := project.workspace)
     assert workspace.chunks("main") == 14
     forget_local_sizes(workspace := project.change(execution={"ranks": 1}).workspace)
     size_local_chunks(workspace)

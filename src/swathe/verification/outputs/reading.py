@@ -230,13 +230,13 @@ def _parameter(sheets: dict[str, Sheet], name: str) -> tuple[Parameter, dict[str
     columns = {}
     for label, sheet in sheets.items():
         with at(label):
-            columns[label] = (sheet.texts(name), sheet.lenient_numbers(name)[0])
-    if {text.lower() for texts, _ in columns.values() for text in texts.unique()} <= {"true", "false"}:
-        return Levels((False, True)), sheets
-    if all(np.isfinite(numbers).all() for _, numbers in columns.values()):
-        return Continuous("uniform", -np.inf, np.inf), sheets
+            columns[label] = sheet.lenient_numbers(name)[0]
+    if all(np.isfinite(numbers).all() for numbers in columns.values()):
+        words = {str(cell).lower() for sheet in sheets.values() for cell in sheet.column(name).unique()}
+        return Levels((False, True)) if words <= {"true", "false"} else Continuous("uniform", -np.inf, np.inf), sheets
     levels, respelt = dict[str, str](), {}
-    for label, (texts, numbers) in columns.items():
+    for label, numbers in columns.items():
+        texts = sheets[label].texts(name)
         spelt = texts.mask(~np.isnan(numbers), np.char.mod("%.15g", numbers)).mask(texts.str.lower().isin(ABSENT), "NA")
         spellings = {text.casefold(): text for text in spelt.unique()}
         if twin := next((text for text in spelt.unique() if spellings[text.casefold()] != text), None):
