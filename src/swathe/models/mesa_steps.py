@@ -5,45 +5,57 @@ describes the step before if it is taken while the agents are still as that step
 """
 
 import pickle
-import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from swathe.models.seeding import GENERATORS
+
 KEPT_BY_MESA = ("steps", "time", "_time", "_steps")
 MAX_ITEMS = 100  # Every agent may hold one large collection.
-GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+COLLECTIONS = (list, set, dict)
 
 
-class State(NamedTuple):
-    agents: list[Any]
-    model: list[Any]
+class State:
+    """The very objects that the agents and the model hold, which any assignment replaces."""
 
-    @classmethod
-    def of(cls, model: Any) -> "State":
-        of_agents = (value for agent in getattr(model, "agents", ()) for value in vars(agent).values())
-        of_model = (value for name, value in vars(model).items() if name not in KEPT_BY_MESA)
-        draws = [hash(pickle.dumps(value)) for value in vars(model).values() if isinstance(value, GENERATORS)]
-        return cls(list(_contents(of_agents)), [*_contents(of_model), *draws])
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._of_agents, self._of_model = list(self._agent_values()), list(self._model_values())
 
-    def changes_to(self, later: "State") -> tuple[bool, bool]:
-        """Whether the agents have changed, and whether the model's own values have."""
-        return _differ(self.agents, later.agents), _differ(self.model, later.model)
+    def agents_changed(self) -> bool:
+        return _differ(self._of_agents, self._agent_values())
+
+    def model_changed(self) -> bool:
+        return _differ(self._of_model, self._model_values())
+
+    def _agent_values(self) -> Iterator[Any]:
+        return _contents(chain.from_iterable(vars(agent).values() for agent in getattr(self._model, "agents", ())))
+
+    def _model_values(self) -> Iterator[Any]:
+        values = [value for name, value in vars(self._model).items() if name not in KEPT_BY_MESA]
+        yield from _contents(values)
+        yield from (hash(pickle.dumps(value)) for value in values if isinstance(value, GENERATORS))
 
 
 def _contents(values: Iterable[Any]) -> Iterator[Any]:
-    """The very objects, which any assignment replaces, and the contents of those that change in place."""
+    """With the contents of those that change in place."""
     for value in values:
         yield value
-        if isinstance(value, list | set | dict):
+        if isinstance(value, COLLECTIONS):
             yield len(value)
             yield from islice(value.values() if isinstance(value, dict) else value, MAX_ITEMS)
         elif isinstance(value, np.ndarray):
             yield hash(value.flat[:MAX_ITEMS].tobytes())
+
+
+def _differ(earlier: Iterable[Any], later: Iterable[Any]) -> bool:
+    pairs = zip_longest(earlier, later, fillvalue=NotImplemented)
+    return not all(old is new or (type(old) is type(new) is int and old == new) for old, new in pairs)
 
 
 class RowSteps:
@@ -76,12 +88,16 @@ class RowSteps:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        start, at_rows, collect = State.of(self._model), list[State](), self._collector.collect
+        start, collect = State(self._model), self._collector.collect
+        rows: list[tuple[bool, State]] = []  # Whether the model had changed before its first row, and its state after.
 
         def watched(*args: Any, **kwargs: Any) -> Any:
-            before = State.of(self._model)
-            result = collect(*args, **kwargs)
-            at_rows.extend([before, State.of(self._model)])  # A reporter may change things too.
+            self._collector.collect = collect
+            if start.agents_changed():
+                self._early_by_agents = False
+                return collect(*args, **kwargs)
+            changed, result = start.model_changed(), collect(*args, **kwargs)
+            rows.append((changed, State(self._model)))  # A reporter may change things too.
             return result
 
         self._collector.collect = watched
@@ -89,19 +105,10 @@ class RowSteps:
             yield
         finally:
             self._collector.collect = collect
-        if at_rows:
-            before, after = start.changes_to(at_rows[0]), at_rows[1].changes_to(State.of(self._model))
-            self._early_by_agents = not before[0] if before[0] or after[0] else None
-            if self._early_by_model is None and (before[1] or after[1]):
-                self._early_by_model = not before[1]
+        for changed_before, at_row in rows:
+            self._early_by_agents = at_row.agents_changed() or None
+            if self._early_by_model is None and (changed_before or at_row.model_changed()):
+                self._early_by_model = not changed_before
 
     def _rows(self) -> int:
         return max(map(len, getattr(self._collector, "model_vars", {}).values()), default=0)
-
-
-def _differ(earlier: list[Any], later: list[Any]) -> bool:
-    if len(earlier) != len(later):
-        return True
-    return not all(
-        old is new or (type(old) is type(new) is int and old == new) for old, new in zip(earlier, later, strict=True)
-    )
