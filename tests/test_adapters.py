@@ -94,6 +94,7 @@ def test_the_executable_example_matches_queueing_theory(project, monkeypatch):
     assert swathe.simulate(project.study["model"], params, 1).outputs["mean_wait"] == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_r_example_gives_the_same_run_in_both_ways_and_keeps_every_digit(project, tool, monkeypatch):
     tool("Rscript", works=["Rscript", "-e", "library(jsonlite)"])
     runs, params, seed = example(project, "r", "study.yaml")

@@ -70,6 +70,7 @@ def test_the_cost_is_the_normal_density_of_every_run_and_the_gradient_is_its_slo
     assert tuning.cost(one)[1] == pytest.approx(approx_fprime(one, oracle, 1e-6), rel=1e-3, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_process_learns_uneven_noise_and_leaves_even_noise_even():
     columns, noise = Sampler(SQUARE, 1).spread(150), np.random.default_rng(0).normal(size=150)
     places, mean = {"a": np.array([0.1, 0.9]), "b": np.array([0.5, 0.5])}, np.sin(4 * columns["b"])

@@ -51,6 +51,7 @@ def test_more_agents_than_cells_is_an_error_and_in_a_campaign_one_failed_run(pro
 
 
 @pytest.mark.parametrize("row", REFERENCE.to_dict("records"), ids=["outbursts", "lasting violence"])
+@pytest.mark.slow
 def test_mean_outputs_agree_with_a_second_implementation(row):
     """The margin is 0.4% to 3.3% of a mean, except for the number and the peaks of outbursts."""
     params, ours, theirs = {name: row[name] for name in NAMES if name in row}, 120, 1000

@@ -27,6 +27,7 @@ def test_each_failure_is_a_row_and_the_rest_finish(project, ranks):
     assert len(project.calls()) == 10
 
 
+@pytest.mark.slow
 def test_failures_stand_until_a_retry_or_a_longer_timeout(project):
     project.model(TROUBLE).change(parameters={"x": [0, 1, 5]}, execution={"timeout": 0.5})
     seeds = project.run()["seed"].tolist()

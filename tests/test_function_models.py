@@ -107,6 +107,7 @@ def test_the_users_modules_run_as_they_are_in_memory(tmp_path, monkeypatch):
     assert campaign_of(importing, tmp_path).evaluate({"x": 2})["y"].tolist() == [20]
 
 
+@pytest.mark.slow
 def test_generators_made_outside_the_function_are_seeded_for_each_run(tmp_path):
     outside, plain, frozen = np.random.default_rng(0), random.Random(0), stats.norm()
 

@@ -64,6 +64,7 @@ def test_a_job_whose_server_is_elsewhere_does_its_own_work(served):
     assert len(served.calls()) == 10
 
 
+@pytest.mark.slow
 def test_ranks_take_leave_of_the_launcher_which_might_otherwise_kill_them(served):
     done = subprocess.run(["mpiexec", "-v", *served.chunk_command(2)[1:]], capture_output=True, text=True, check=True)
     assert done.stdout.count("cmd=finalize_ack") == 2

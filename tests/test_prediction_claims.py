@@ -57,6 +57,7 @@ class Fit:
         return answer(name, self.options.outcomes[name].expand(name), main, self.tables)
 
 
+@pytest.mark.slow
 def test_scores_and_importances_do_not_depend_on_an_outputs_units():
     def runs(seed):
         table = settings_of(40, seed, replicates=2)

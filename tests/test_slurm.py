@@ -18,6 +18,7 @@ return {"y": x, "node": int(socket.gethostname()[-1])}
 """
 
 
+@pytest.mark.slow
 def test_a_cancelled_multi_node_job_is_retried_with_more_time(project, slurm):
     project.with_workflow().model(ON_NODES).change(replicates=8, execution={"ranks": 2, "minutes": 7}).write("hold", "")
     project.at_site(nodes=2).stage("design-main")

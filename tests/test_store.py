@@ -114,6 +114,7 @@ def test_an_input_file_is_known_by_its_content(project):
     assert (project.run()["y"] - first["x"]).between(8, 9).all()
 
 
+@pytest.mark.slow
 def test_killed_ranks_lose_only_their_last_seconds(project, tmp_path):
     project.model("time.sleep(0.15 * os.path.exists('slow'))").change(replicates=40, execution={"chunks": 1})
     project.write("slow", "")

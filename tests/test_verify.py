@@ -63,11 +63,9 @@ def small_epidemics(draws):
     return np.stack(states, axis=1)
 
 
-@pytest.mark.parametrize(
-    ("shared_steps", "comparisons"),
-    [(0, 60), (4, 60), *(pytest.param(steps, 500, marks=pytest.mark.slow) for steps in (0, 4))],
-)
-def test_false_alarms_are_as_common_as_the_level_says(shared_steps, comparisons):
+@pytest.mark.slow
+@pytest.mark.parametrize("shared_steps", [0, 4])
+def test_false_alarms_are_as_common_as_the_level_says(shared_steps, comparisons=500):
     """Each count lies within the binomial's central 99%. Sides with shared seeds begin alike, and then part."""
     graph, random, p_values = swathe.read_graph(SMALL), np.random.default_rng(shared_steps), []
     for number in range(comparisons):

@@ -44,6 +44,7 @@ def test_a_leak_fails_no_run(project):
     assert project.run()["status"].eq("ok").all()
 
 
+@pytest.mark.slow
 def test_a_suspended_job_does_not_time_out(project):
     project.model("while not os.path.exists('go'): time.sleep(0.01)")
     project.change(parameters={"x": [0]}, execution={"timeout": 1.5}).schedule()

@@ -129,6 +129,7 @@ def test_a_dry_run_lists_every_job_of_the_paper_and_makes_nothing(project):
     assert not project.results.exists()
 
 
+@pytest.mark.slow
 def test_a_bad_study_stops_the_workflow_without_a_traceback(project):
     printed = snakemake(project.with_workflow().change(replicate=2).folder, "--cores", "1", succeeds=False)
     assert "study.yaml: unknown key 'replicate'" in printed and "Traceback" not in printed
