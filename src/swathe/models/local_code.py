@@ -139,7 +139,7 @@ class Target:
         """Import from the source itself: cached bytecode misses an edit that keeps the file's size and date."""
         loaded = sys.modules.get(self.file.stem)
         clash = loaded is not None and getattr(loaded, "__file__", None) != str(self.file)
-        name = f"{self.file.stem}_model" if clash else self.file.stem
+        name = f"_swathe_{self.file.stem}" if clash else self.file.stem  # It must hide no module of the user's.
         spec = importlib.util.spec_from_file_location(name, self.file)
         assert spec is not None
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
