@@ -5,9 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -229,24 +228,28 @@ def _outputs(tables: list[Table], protocol: Protocol) -> dict[str, list[Any]]:
     return outputs
 
 
-@lru_cache(maxsize=1)
-def _results_in(folder: Path, _state: object) -> Results:
-    results = Results(read_protocol(folder), folder)
-    if not results:
-        advice = f"`swathe export` writes the experiment for NetLogo, whose table goes in the folder {TABLES}."
-        raise SwatheError(" ".join(["NetLogo has made no run of this study yet.", advice, *results.passed_over]))
-    return results
+class _Snapshot:
+    """A folder's results, with the dates of its tables. Listing it for each run would take most of the time."""
 
+    latest: ClassVar["_Snapshot | None"] = None
 
-_watched: dict[
-    Path, tuple[list[Path], object]
-] = {}  # By study folder, its files and folders of tables, with their dates.
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._paths = [folder / PROTOCOL_FILE, folder / TABLES, *(folder / TABLES).rglob("*")]
+        self._signatures = list(map(signature_of, self._paths))
+        self.results = Results(read_protocol(folder), folder)
+        if not self.results:
+            advice = f"`swathe export` writes the experiment for NetLogo, whose table goes in the folder {TABLES}."
+            raise SwatheError(
+                " ".join(["NetLogo has made no run of this study yet.", advice, *self.results.passed_over])
+            )
+
+    def holds_for(self, folder: Path) -> bool:
+        return folder == self._folder and self._signatures == list(map(signature_of, self._paths))
 
 
 def look_up(params: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """Workers make their runs in the study's folder. Listing it for each run would take most of the time."""
-    paths, dates = _watched.get(folder := Path.cwd(), ([], None))
-    if dates != tuple(map(signature_of, paths)):
-        paths = [folder / PROTOCOL_FILE, folder / TABLES, *sorted((folder / TABLES).rglob("*"))]
-        _watched[folder] = paths, (dates := tuple(map(signature_of, paths)))
-    return _results_in(folder, dates).outputs(params, seed)
+    """Workers make their runs in the study's folder."""
+    if not (_Snapshot.latest and _Snapshot.latest.holds_for(Path.cwd())):
+        _Snapshot.latest = _Snapshot(Path.cwd())
+    return _Snapshot.latest.results.outputs(params, seed)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swathe.errors import SwatheError, counted
+from swathe.space.parameters import nearest_positions
 from swathe.surrogates.features import Floats, Mask
 
 PRINTED = 5e-6  # The relative error of a number that was saved with six digits.
@@ -30,7 +31,7 @@ def unrounded(values: Floats, levels: Floats, most: float = np.inf) -> Floats:
     """Each value as the one of the sorted `levels` that it is but for rounding, since a side may save fewer digits."""
     if not len(levels):
         return values
-    nearest = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, values)]
+    nearest = levels[nearest_positions(levels, values)]
     return np.where(np.abs(values - nearest) <= np.minimum(PRINTED * np.abs(nearest), most), nearest, values)
 
 
